@@ -1,0 +1,18 @@
+"""Cutting Vision Transformer tokens in medical images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from medtokenbudget.backbone.loading import load_backbone
+
+__all__ = ["load_backbone"]
+
+# Loaded on first use, so that help, dry runs and table steps never import torch.
+_MODULES = {"load_backbone": "medtokenbudget.backbone.loading"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

@@ -1,0 +1,1 @@
+"""The frozen Vision Transformer and the features that it yields."""

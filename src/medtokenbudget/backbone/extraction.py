@@ -1,0 +1,72 @@
+"""One pass of the frozen backbone: tokens, and the signals beside them."""
+
+import copy
+
+import torch
+from timm.layers import LayerScale
+from timm.models import VisionTransformer
+from torch import Tensor, nn
+
+from medtokenbudget.backbone.features import Features
+from medtokenbudget.backbone.signals import (
+    Neighbours,
+    attention_entropy,
+    local_contrast,
+    over_largest,
+)
+from medtokenbudget.errors import UserError
+from medtokenbudget.runtime import Compute
+
+
+class Extractor:
+    def __init__(
+        self, model: VisionTransformer, compute: Compute, neighbours: Neighbours = "raster"
+    ) -> None:
+        if model.cls_token is None:
+            raise UserError("The backbone has no class token, which the teacher signal needs.")
+        self.compute, self.neighbours = compute, neighbours
+        # Small batches keep activations in a CPU's cache.
+        self.batch_size = 64 if compute.device == "cuda" else 4 * compute.threads
+        self.model = _for_inference(model, compute)
+        self.mean, self.std = (
+            torch.tensor(model.pretrained_cfg[name], device=compute.device).view(3, 1, 1)  # type: ignore[index]
+            for name in ("mean", "std")
+        )
+        # Reading the last block's own queries and keys leaves every block's attention fused.
+        self._last: dict[str, Tensor] = {}
+        attention = self.model.get_submodule("blocks")[-1].attn  # type: ignore[index]
+        self._scale = attention.scale
+        attention.q_norm.register_forward_hook(lambda *call: self._last.update(queries=call[2]))
+        attention.k_norm.register_forward_hook(lambda *call: self._last.update(keys=call[2]))
+
+    @torch.inference_mode()
+    def __call__(self, pixels: Tensor) -> Features:
+        """Features in fp32 from uint8 images [B, H, W, 3]."""
+        images = (pixels.to(self.compute.device).permute(0, 3, 1, 2) / 255 - self.mean) / self.std
+        output = self.model.forward_features(images.to(self.compute.dtype)).float()
+        queries, keys = self._last.pop("queries").float(), self._last.pop("keys").float()
+        attention = (self._scale * queries @ keys.mT).softmax(-1).mean(1)
+
+        prefix = self.model.num_prefix_tokens
+        tokens = output[:, prefix:]
+        return Features(
+            tokens=tokens,
+            class_token=output[:, 0],
+            entropy=attention_entropy(attention[:, prefix:, prefix:]),
+            norm=over_largest(tokens.norm(dim=-1)),
+            contrast=local_contrast(tokens, self.neighbours),
+            teacher=over_largest(attention[:, 0, prefix:]),
+        )
+
+
+def _for_inference(model: VisionTransformer, compute: Compute) -> VisionTransformer:
+    """A copy with LayerScale folded into the layer before it, and weights cast once."""
+    model = copy.deepcopy(model).eval().requires_grad_(False)
+    for block in model.blocks:
+        for scale_name, linear_name in (("ls1", "attn.proj"), ("ls2", "mlp.fc2")):
+            scale = getattr(block, scale_name, None)
+            if isinstance(scale, LayerScale):
+                for parameter in block.get_submodule(linear_name).parameters():
+                    parameter.movedim(0, -1).mul_(scale.gamma)
+                setattr(block, scale_name, nn.Identity())
+    return model.to(compute.device, compute.dtype)

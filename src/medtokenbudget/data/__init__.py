@@ -1,0 +1,1 @@
+"""From downloads and folders to a manifest of images, labels, groups and masks."""

@@ -1,0 +1,47 @@
+"""The official downloads, by file name."""
+
+from dataclasses import dataclass
+
+OFFICIAL = "official:"  # in params.yaml, marks a source as one of these
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    size: int  # bytes; approximate where there is no checksum
+    checksum: str | None  # algorithm:digest
+    images: int | None = None  # what the archive is checked by where no checksum is known
+
+
+_ISIC = "https://isic-archive.s3.amazonaws.com/challenges"
+
+CATALOGUE = {
+    "ISIC_2019_Training_Input.zip": Download(
+        f"{_ISIC}/2019/ISIC_2019_Training_Input.zip",
+        9_771_618_190,
+        "md5:0ecdc9554ef6273b04e59a0bc420ca9d",
+    ),
+    "ISIC_2019_Training_GroundTruth.csv": Download(
+        f"{_ISIC}/2019/ISIC_2019_Training_GroundTruth.csv",
+        1_291_479,
+        "md5:2c02bdcc6e7f36d355f4f86b210595ae",
+    ),
+    "ISIC_2019_Training_Metadata.csv": Download(
+        f"{_ISIC}/2019/ISIC_2019_Training_Metadata.csv",
+        1_214_351,
+        "md5:8ca5fdef200ffd8579f48c823b504f7e",
+    ),
+    "ISIC2018_Task1_Training_GroundTruth.zip": Download(
+        f"{_ISIC}/2018/ISIC2018_Task1_Training_GroundTruth.zip", 27_000_000, None, images=2594
+    ),
+    "HAM10000_segmentations_lesion_tschandl.zip": Download(
+        "https://dataverse.harvard.edu/api/access/datafile/3838943",
+        10_808_743,
+        "md5:6e8d252e09cfdb0189199f15985a5b84",
+    ),
+    "kvasir-dataset-v2.zip": Download(
+        "https://datasets.simula.no/downloads/kvasir/kvasir-dataset-v2.zip",
+        2_489_312_085,
+        "sha256:1c7129a377a7730d019e1d18808e26bb33d5b0af986bfd067783ba986d297fc4",
+    ),
+}

@@ -1,0 +1,94 @@
+"""Fetching one file, with progress, resume and retry, and checking that it is the official one."""
+
+import hashlib
+import logging
+import shutil
+from http import HTTPStatus
+from pathlib import Path
+
+import requests
+from rich.console import Console
+from rich.progress import DownloadColumn, Progress, TransferSpeedColumn
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+from medtokenbudget.data.catalogue import Download
+from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.errors import UserError
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 6
+FIRST_WAIT = 1.0  # seconds; doubles with each attempt
+TIMEOUT = 60
+
+
+def is_url(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+def fetch(location: str, target: Path) -> None:
+    """Copy a file, or download an address, going on from whatever `target` already holds."""
+    if not is_url(location):
+        shutil.copyfile(location, target)
+        return
+    retrying = Retrying(
+        stop=stop_after_attempt(ATTEMPTS),
+        wait=wait_exponential(multiplier=FIRST_WAIT),
+        retry=retry_if_exception(_is_transient),
+        before_sleep=lambda state: log.warning("attempt %d failed; retrying", state.attempt_number),
+        reraise=True,
+    )
+    try:
+        retrying(_download_rest, location, target)
+    except requests.RequestException as error:
+        raise UserError(
+            f"Downloading {location} failed: {error}\n"
+            f"Run again to resume, or fetch {target.name} another way, put it in a folder and "
+            "name that folder as `mirror`."
+        ) from error
+
+
+def mismatch(file: Path, official: Download) -> str | None:
+    """How the file differs from the official one, if it does."""
+    if official.checksum is None:
+        images = len(ImageFiles(file).names())
+        return None if images == official.images else f"{images} images, not {official.images}"
+    if (size := file.stat().st_size) != official.size:
+        return f"{size:,} bytes, not {official.size:,}"
+    algorithm, _, expected = official.checksum.partition(":")
+    with file.open("rb") as stream:
+        found = hashlib.file_digest(stream, algorithm).hexdigest()
+    return None if found == expected else f"{algorithm} {found}, not {expected}"
+
+
+def _download_rest(url: str, target: Path) -> None:
+    held = target.stat().st_size if target.exists() else 0
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
+        if held and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            if response.headers.get("Content-Range") != f"bytes */{held}":
+                target.unlink()
+                _download_rest(url, target)
+            return
+        response.raise_for_status()
+        if response.status_code != HTTPStatus.PARTIAL_CONTENT:
+            held = 0  # the server ignored the range
+        length = response.headers.get("Content-Length")
+        columns = (*Progress.get_default_columns(), DownloadColumn(), TransferSpeedColumn())
+        with (
+            target.open("ab" if held else "wb") as file,
+            Progress(*columns, console=Console(stderr=True)) as progress,
+        ):
+            total = held + int(length) if length else None
+            bar = progress.add_task(target.name, total=total, completed=held)
+            for block in response.iter_content(1 << 16):
+                progress.advance(bar, file.write(block))
+
+
+def _is_transient(error: BaseException) -> bool:
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        return status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
+    if isinstance(error, requests.exceptions.SSLError):
+        return "CERTIFICATE_VERIFY_FAILED" not in str(error)
+    return isinstance(error, requests.RequestException)

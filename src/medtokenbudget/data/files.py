@@ -1,0 +1,47 @@
+"""A folder or a zip, read alike and in place."""
+
+import hashlib
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+
+from medtokenbudget.errors import UserError
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"}
+
+
+class ImageFiles:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not path.exists():
+            raise UserError(f"{path} does not exist.")
+        try:
+            self._root: Path | zipfile.ZipFile = path if path.is_dir() else zipfile.ZipFile(path)
+        except zipfile.BadZipFile as error:
+            raise UserError(f"{path} is neither a folder nor a complete zip file.") from error
+
+    def names(self) -> list[str]:
+        """Sorted relative paths of the images, without system litter."""
+        if isinstance(self._root, Path):
+            names = [file.relative_to(self._root).as_posix() for file in self._root.rglob("*")]
+        else:
+            names = self._root.namelist()
+        return sorted(name for name in names if _is_image(PurePosixPath(name)))
+
+    def read(self, name: str, checksum: str | None = None) -> bytes:
+        try:
+            root = self._root
+            content = (root / name).read_bytes() if isinstance(root, Path) else root.read(name)
+        except (OSError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+            raise UserError(f"Cannot read {name} in {self.path}: {error}") from error
+        if checksum is not None and hashlib.sha256(content).hexdigest() != checksum:
+            raise UserError(f"{name} in {self.path} changed during the run. Run again.")
+        return content
+
+    def checksum(self, name: str) -> str:
+        return hashlib.sha256(self.read(name)).hexdigest()
+
+
+def _is_image(path: PurePosixPath) -> bool:
+    litter = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
+    return path.suffix.lower() in IMAGE_SUFFIXES and not litter

@@ -1,0 +1,51 @@
+"""The two ways of splitting a data set."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import StratifiedGroupKFold
+
+from medtokenbudget.errors import UserError
+
+SEED = 42
+SPLITS = ("train", "val", "test")
+_SPLIT_OF_FOLD = ["test"] * 2 + ["val"] + ["train"] * 7
+
+
+def link_groups(images: pd.Series, links: pd.DataFrame) -> pd.Series:
+    """Group images that share a value in any column of `links`, directly or through others.
+
+    A group is named after the first value that its first image has, or else after that image.
+    """
+    rows = np.arange(len(images))
+    edges = [(rows, rows)]
+    names = images
+    for _, values in reversed(list(links.items())):
+        first = pd.Series(rows, index=values.index).groupby(values).transform("min")
+        edges.append((rows, np.where(values == "", rows, first)))
+        if values.name != "checksum":
+            names = values.where(values != "", names)
+    sources, targets = np.concatenate(edges, axis=1)
+    _, component = connected_components(coo_array((np.ones(len(sources)), (sources, targets))))
+    return names.groupby(component).transform("first")
+
+
+def split_by_image(count: int) -> np.ndarray:
+    """The paper's 80/20 split."""
+    order = np.random.RandomState(SEED).permutation(count)
+    return np.where(np.argsort(order) < int(0.8 * count), "train", "val")
+
+
+def split_by_group(labels: pd.Series, groups: pd.Series) -> np.ndarray:
+    """70/10/20, stratified by class, with no group in two splits."""
+    folds = StratifiedGroupKFold(len(_SPLIT_OF_FOLD), shuffle=True, random_state=SEED)
+    split = np.empty(len(labels), dtype=object)
+    try:
+        for name, (_, rows) in zip(
+            _SPLIT_OF_FOLD, folds.split(labels, labels.cat.codes, groups), strict=True
+        ):
+            split[rows] = name
+    except ValueError as error:
+        raise UserError(f"Too few images or lesions to split 70/10/20: {error}") from error
+    return split

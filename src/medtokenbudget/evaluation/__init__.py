@@ -1,0 +1,1 @@
+"""From per-image predictions to metrics and statistics."""

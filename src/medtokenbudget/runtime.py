@@ -1,0 +1,47 @@
+"""Setting torch up to be fast and to give the same bytes every time."""
+
+import ctypes
+import os
+import platform
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from medtokenbudget.errors import UserError
+from medtokenbudget.seeding import seed_for
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: Literal["cpu", "cuda"] = "cpu"
+    precision: Literal["fp32", "bf16"] = "fp32"
+    threads: int = 1
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.precision == "bf16" else torch.float32
+
+    def activate(self) -> None:
+        """Apply the settings to this process."""
+        torch.set_num_threads(self.threads)
+        if self.device == "cuda":
+            if not torch.cuda.is_available():
+                raise UserError("torch cannot use CUDA here. Set compute.device to cpu.")
+            os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+            torch.use_deterministic_algorithms(True)
+        if platform.libc_ver()[0] == "glibc":
+            # Keep freed memory: otherwise every batch pays page faults for all its activations.
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_MAX, 0)
+            mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16")
+
+
+def generator_for(*purpose: str | int) -> torch.Generator:
+    """A CPU generator, so that every device sees the same draws."""
+    return torch.Generator().manual_seed(seed_for(*purpose))
