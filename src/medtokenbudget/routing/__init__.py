@@ -1,0 +1,1 @@
+"""Cutting tokens after the backbone, and training a classifier on what is left."""
