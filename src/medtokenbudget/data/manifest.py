@@ -41,6 +41,7 @@ def join_sources(sources: Sources) -> pd.DataFrame:
         rows = _from_class_folders(files)
     else:
         raise UserError("Give a label table, or images in one folder per class.")
+    rows["row"] = rows.index  # how committed predictions refer to an image
     if sources.metadata:
         rows = _with_groups(rows, sources.metadata)
     if sources.lesion_prefix:
@@ -65,7 +66,7 @@ def apply_protocol(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
         split = split_by_group(rows["label"], rows["group"])
     has_mask = rows["mask_exact"] if protocol == "paper" else rows["mask_file"] != ""
     manifest = rows.assign(split=split, has_mask=has_mask)
-    return manifest[[*LEADING_COLUMNS, "file", "checksum"]]
+    return manifest[[*LEADING_COLUMNS, "row", "file", "checksum"]]
 
 
 def missing_images(rows: pd.DataFrame) -> str | None:
@@ -73,11 +74,6 @@ def missing_images(rows: pd.DataFrame) -> str | None:
     return (
         f"{len(missing):,} labelled images are missing: {some(missing)}." if len(missing) else None
     )
-
-
-def seen_in_training(manifest: pd.DataFrame) -> pd.Series:
-    """Whether each image's lesion, patient or identical file is also in the training split."""
-    return manifest["group"].isin(manifest["group"][manifest["split"] == "train"])
 
 
 def to_targets(manifest: pd.DataFrame, shown_masks: int | None) -> Targets:

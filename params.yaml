@@ -1,0 +1,148 @@
+# The entry of `studies` to run.
+study: demo
+# The headline token budget, in (0, 1]. Changing it retrains nothing.
+budget: 0.3
+# The budgets that every method is evaluated at. Under `paper`, baselines also train on them.
+budgets: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
+# One training run per method and seed. Single-run tables show the first.
+seeds: [42, 43, 44]
+
+# A folder or base URL that holds the downloads under their official file names.
+mirror: null
+# Accept files whose checksum is not the official one. Every table and figure then says so.
+allow_unofficial: false
+# Where downloads, features and models are cached. Checkouts can share one.
+store: .store
+
+# Where and how the numbers are computed. All three change results slightly.
+compute:
+  # auto, cpu or cuda. auto takes an NVIDIA GPU if there is one.
+  device: auto
+  # auto, fp32 or bf16. auto takes bf16 if the device has it in hardware.
+  precision: auto
+  # Threads per job, whatever --cores is. One thread and many jobs is the most efficient.
+  threads: 1
+
+# The backbone's cached output.
+features:
+  # Augmented views per image, beside the plain one. Each takes as much time and disk again.
+  views: 0
+  # Local contrast's neighbours: raster (previous and next token, as in the paper) or grid.
+  neighbours: raster
+
+# AdamW, for every method.
+train:
+  # The learning rate, before any decay.
+  lr: 0.001
+  # Decoupled weight decay.
+  weight_decay: 1.0e-05
+  # Images per step.
+  batch_size: 64
+  # The gradient's norm is clipped to this.
+  max_gradient_norm: 1.0
+
+# LATS's losses and budget curriculum. Under `strict`, every method follows the curriculum.
+lats:
+  # Weight of the cross-entropy between scores and lesion mask.
+  mask_weight: 0.1
+  # Weight of the cosine between different images' scores.
+  diversity_weight: 0.05
+  # Weight of the squared error between scores and class-token attention.
+  teacher_weight: 0.1
+  # The training budget of the first epoch, and of lats_fixed_budget throughout.
+  first_budget: 0.5
+  # The training budget once the curriculum has ended.
+  last_budget: 0.25
+  # The share of the epochs over which the budget falls.
+  curriculum_share: 0.4
+
+# What belongs to one data set. Each key is explained where it first appears.
+studies:
+  demo:
+    # Names the data in captions.
+    title: Demo
+    # Generate this many images, in place of `sources`.
+    synthetic_images: 200
+    # A timm name, a Hugging Face repository or a local folder.
+    backbone: facebook/dinov2-small
+    # The repository's commit.
+    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+    # Images are resized whole to this many pixels a side.
+    image_size: 224
+    # Images per extraction job.
+    shard_size: 100
+    # Passes over the training images.
+    epochs:
+      # For LATS, and under `strict` for every method.
+      lats: 8
+      # For the other methods under `paper`.
+      baselines: 30
+    # paper (split by image, as published), strict (split by lesion, with a test set) or both.
+    protocols: [strict]
+    # Registered names, or file.py:Class for your own.
+    methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
+              lats, lats_mask_free, lats_fixed_budget,
+              centre, cls_attention, cls_probe, attention_pool, oracle]
+
+  isic2019:
+    title: ISIC 2019
+    # Each is official:<file name> for a download, or the path of your own file.
+    sources:
+      # A folder or zip. Without `labels`, an image's class is the name of its folder.
+      images: official:ISIC_2019_Training_Input.zip
+      # A CSV with `image`, and `label` or one column of 0 and 1 per class.
+      labels: official:ISIC_2019_Training_GroundTruth.csv
+      # A CSV with `image`, and `lesion_id` or `patient_id`.
+      metadata: official:ISIC_2019_Training_Metadata.csv
+      # Folders or zips of <image>.png or <image>_segmentation.png.
+      masks: ["official:ISIC2018_Task1_Training_GroundTruth.zip"]
+    backbone: facebook/dinov2-base
+    revision: f9e44c814b77203eaa57a6bdbbd535f21ede1415
+    image_size: 224
+    shard_size: 500
+    epochs:
+      lats: 50
+      baselines: 30
+    protocols: [paper, strict]
+    methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
+              lats, lats_mask_free, lats_fixed_budget,
+              centre, cls_attention, cls_probe, attention_pool, oracle]
+
+  kvasir:
+    title: Kvasir v2
+    sources:
+      images: official:kvasir-dataset-v2.zip
+    backbone: facebook/dinov2-base
+    revision: f9e44c814b77203eaa57a6bdbbd535f21ede1415
+    image_size: 224
+    shard_size: 500
+    epochs:
+      lats: 50
+      baselines: 30
+    protocols: [paper, strict]
+    # Kvasir has no masks, so `lats` is mask-free and there is no oracle.
+    methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
+              lats, lats_fixed_budget, centre, cls_attention, cls_probe, attention_pool]
+
+  ham10000:
+    title: HAM10000
+    sources:
+      images: official:ISIC_2019_Training_Input.zip
+      labels: official:ISIC_2019_Training_GroundTruth.csv
+      metadata: official:ISIC_2019_Training_Metadata.csv
+      masks: ["official:HAM10000_segmentations_lesion_tschandl.zip"]
+      # Keep only the images whose lesion_id starts with this.
+      lesion_prefix: HAM_
+    backbone: facebook/dinov2-small
+    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+    image_size: 224
+    shard_size: 500
+    # How many training masks LATS may learn from; by default all. The paper had 617.
+    shown_masks: 617
+    epochs:
+      lats: 15
+      baselines: 30
+    protocols: [paper]
+    methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
+              lats, lats_mask_free, lats_fixed_budget,
+              centre, cls_attention, cls_probe, attention_pool, oracle]

@@ -1,0 +1,110 @@
+"""`mtb`. Commands import what they need themselves, so that help is quick."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from medtokenbudget.errors import UserError
+from medtokenbudget.messages import plain_errors
+
+app = typer.Typer(
+    help="Study token budgets for Vision Transformers on medical images.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+SHOWN_DIFFERENCES = 50
+
+
+class Protocol(StrEnum):
+    paper = "paper"
+    strict = "strict"
+
+
+@app.command()
+@plain_errors()
+def inspect(
+    images: Annotated[Path | None, typer.Option(help="A folder or zip of images.")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="A CSV of labels. Without it, folders name the classes.")
+    ] = None,
+    metadata: Annotated[
+        Path | None, typer.Option(help="A CSV with lesion_id or patient_id.")
+    ] = None,
+    masks: Annotated[
+        list[Path] | None,
+        typer.Option(help="A folder or zip of masks, or a .txt of masked images. Repeatable."),
+    ] = None,
+    protocol: Annotated[
+        Protocol, typer.Option(help="Split by image (paper) or by lesion (strict).")
+    ] = Protocol.strict,
+    out: Annotated[Path | None, typer.Option(help="Write the manifest to this CSV.")] = None,
+) -> None:
+    """Check a data set, and count its classes, masks and leakage."""
+    from medtokenbudget.data import manifest, summary
+    from medtokenbudget.spreadsheets import write_csv
+
+    given = [path for path in (images, labels, metadata, *(masks or [])) if path]
+    if out and out.resolve() in [path.resolve() for path in given]:
+        raise UserError(f"--out would overwrite {out}, which is an input.")
+    rows = manifest.join_sources(manifest.Sources(images, labels, metadata, masks or []))
+    split = manifest.apply_protocol(rows, protocol)
+
+    counts = summary.class_counts(split)
+    table = Table("class", box=box.SIMPLE_HEAD, pad_edge=False)
+    for column in counts:
+        table.add_column(column, justify="right")
+    for name, row in counts.iterrows():
+        table.add_row(name, *(f"{value:,}" for value in row))
+    Console(markup=False, emoji=False).print(table)
+    typer.echo(
+        f"{len(split):,} images in {split['group'].nunique():,} groups, "
+        f"{split['has_mask'].sum():,} with a mask, under the {protocol} protocol."
+    )
+    for name, (seen, size) in summary.leakage(split).items():
+        typer.echo(f"Leakage: {seen:,} of {size:,} {name} images share a group with training.")
+    if out:
+        write_csv(split, out)
+    if images and (problem := manifest.missing_images(rows)):
+        raise UserError(problem)
+
+
+@app.command()
+@plain_errors()
+def verify(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="results/<study>, or a project for all of them.")
+    ] = Path(),
+    labels: Annotated[
+        Path | None,
+        typer.Option(
+            help="The study's label file: check the headline figures, without DVC's files."
+        ),
+    ] = None,
+) -> None:
+    """Recompute a study's figures from its predictions, and name any that differ."""
+    from medtokenbudget.evaluation.provenance import PROVENANCE, find_results
+    from medtokenbudget.pipeline import verification
+
+    studies = [folder] if (folder / PROVENANCE).exists() else find_results(folder)
+    if not studies:
+        raise UserError(f"{folder} holds no study's results.")
+    checked = failed = False
+    for study in studies:
+        try:
+            found = verification.verify(study, labels)
+        except verification.Unverifiable as reason:
+            typer.echo(f"{study}: not checked. {reason}")
+            continue
+        differing = len(found.differences)
+        typer.echo(f"{study}: {found.checked:,} figures from {found.basis}; {differing:,} differ.")
+        for difference in found.differences[:SHOWN_DIFFERENCES]:
+            typer.echo(f"  {difference}")
+        checked, failed = True, failed or bool(differing)
+    if failed or not checked:
+        raise typer.Exit(1)

@@ -1,0 +1,164 @@
+"""params.yaml, validated."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL
+from medtokenbudget.errors import UserError
+from medtokenbudget.methods import METHODS, method_name
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed")
+    return value
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if len(set(values)) < len(values):
+        raise ValueError("an entry is repeated")
+    return values
+
+
+def _known_method(entry: str) -> str:
+    if entry not in METHODS and not re.fullmatch(r".+\.py:[A-Za-z]\w*", entry):
+        raise ValueError(f"choose from {', '.join(METHODS)}, or give file.py:Class")
+    return entry
+
+
+def _known_source(source: str) -> str:
+    if source.startswith(OFFICIAL) and source.removeprefix(OFFICIAL) not in CATALOGUE:
+        raise ValueError(f"the official downloads are {', '.join(CATALOGUE)}")
+    return source
+
+
+Number = Annotated[float, BeforeValidator(_not_a_flag), Field(ge=0, allow_inf_nan=False)]
+Whole = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0)]
+Count = Annotated[Whole, Field(gt=0)]
+Budget = Annotated[Number, Field(gt=0, le=1)]
+Source = Annotated[str, Field(min_length=1), AfterValidator(_known_source)]
+StudyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+Protocol = Literal["paper", "strict"]
+_A_SET = Field(min_length=1), AfterValidator(_distinct)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Compute(Section):
+    device: Literal["auto", "cpu", "cuda"]
+    precision: Literal["auto", "fp32", "bf16"]
+    threads: Count
+
+
+class Features(Section):
+    views: Whole
+    neighbours: Literal["raster", "grid"]
+
+
+class Train(Section):
+    lr: Annotated[Number, Field(gt=0)]
+    weight_decay: Number
+    batch_size: Count
+    max_gradient_norm: Annotated[Number, Field(gt=0)]
+
+
+class Lats(Section):
+    mask_weight: Number
+    diversity_weight: Number
+    teacher_weight: Number
+    first_budget: Budget
+    last_budget: Budget
+    curriculum_share: Budget
+
+
+class Sources(Section):
+    images: Source
+    labels: Source | None = None
+    metadata: Source | None = None
+    masks: list[Source] = []
+    lesion_prefix: str | None = None
+
+
+class Epochs(Section):
+    lats: Count
+    baselines: Count
+
+
+class Study(Section):
+    title: str
+    sources: Sources | None = None
+    synthetic_images: Annotated[Whole, Field(ge=60)] | None = None
+    backbone: str
+    revision: str | None = None
+    image_size: Count
+    shard_size: Count
+    shown_masks: Whole | None = None
+    epochs: Epochs
+    protocols: Annotated[list[Protocol], *_A_SET]
+    methods: Annotated[list[Annotated[str, AfterValidator(_known_method)]], *_A_SET]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.sources is None) == (self.synthetic_images is None):
+            raise ValueError("give either sources or synthetic_images")
+        own = [method_name(entry) for entry in self.methods if entry not in METHODS]
+        if len({*own, *METHODS}) < len(own) + len(METHODS):
+            raise ValueError("each of your own methods needs a class name that no other has")
+        return self
+
+
+class Params(Section):
+    study: str
+    budget: Budget
+    budgets: Annotated[list[Budget], *_A_SET, AfterValidator(sorted)]
+    seeds: Annotated[list[Whole], *_A_SET]
+    mirror: str | None
+    allow_unofficial: bool
+    store: Path
+    compute: Compute
+    features: Features
+    train: Train
+    lats: Lats
+    studies: dict[StudyName, Study]
+
+    @model_validator(mode="after")
+    def _study_exists(self) -> Self:
+        if self.study not in self.studies:
+            raise ValueError(f"study: {self.study!r} is none of {', '.join(self.studies)}")
+        return self
+
+
+def validate_params(raw: Mapping[str, Any]) -> Params:
+    try:
+        return Params.model_validate(raw)
+    except ValidationError as error:
+        lines = "".join(f"\n  {_describe(problem)}" for problem in error.errors())
+        raise UserError(f"params.yaml or --config is not valid:{lines}") from None
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "extra_forbidden":
+        known = [name for section in Section.__subclasses__() for name in section.model_fields]
+        close = set(difflib.get_close_matches(problem["loc"][-1], known, 1)) - {problem["loc"][-1]}
+        return f"{key}: unknown key" + (f"; did you mean {close.pop()}?" if close else "")
+    if problem["type"] == "missing":
+        return f"{key}: missing"
+    found = "" if isinstance(problem["input"], dict) else f" (found {problem['input']!r})"
+    return f"{key}: {message}{found}" if key else message

@@ -1,0 +1,45 @@
+"""Classification metrics, in percent. R images, C classes."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+Labels = NDArray[np.int64]
+Floats = NDArray[np.floating]
+
+
+def percent(part: NDArray[np.number] | float, whole: NDArray[np.number] | float) -> Floats:
+    """NaN where the whole is zero."""
+    return 100 * part / np.where(whole == 0, np.nan, whole)
+
+
+def confusion_matrix(labels: Labels, predicted: Labels, classes: int) -> NDArray[np.int64]:
+    """[true, predicted]"""
+    return np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)
+
+
+def sensitivity(confusion: NDArray[np.int64]) -> Floats:
+    return percent(confusion.diagonal(), confusion.sum(1))
+
+
+def specificity(confusion: NDArray[np.int64]) -> Floats:
+    negatives = confusion.sum() - confusion.sum(1)
+    return 100 - percent(confusion.sum(0) - confusion.diagonal(), negatives)
+
+
+def overall(confusion: NDArray[np.int64]) -> dict[str, float]:
+    """As in scikit-learn, a class counts towards F1 if it is present or predicted."""
+    f1 = percent(2 * confusion.diagonal(), confusion.sum(0) + confusion.sum(1))
+    return {
+        "accuracy": float(percent(confusion.trace(), confusion.sum())),
+        "macro_f1": float(np.nanmean(f1)),
+        "balanced_accuracy": float(np.nanmean(sensitivity(confusion))),
+    }
+
+
+def auroc(labels: Labels, probabilities: Floats) -> Floats:
+    """Each class against the rest, by the rank-sum formula: [R] and [R, C] to [C]."""
+    positive = labels[:, None] == np.arange(probabilities.shape[1])
+    count = positive.sum(0)
+    rank_sum = (rankdata(probabilities.astype(float), axis=0) * positive).sum(0)
+    return percent(rank_sum - count * (count + 1) / 2, count * (len(labels) - count))

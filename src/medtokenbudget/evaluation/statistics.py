@@ -1,0 +1,40 @@
+"""Means, spreads and paired differences over seeds."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+MEASURES = [
+    "accuracy",
+    "macro_f1",
+    "balanced_accuracy",
+    "retention",
+    "precision",
+    "enrichment",
+    "retention_of_oracle",
+    "auroc",
+]
+COMPARED = MEASURES[:4]
+
+
+def summarise(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Each measure's mean, and beside it its sample standard deviation as `<measure>_sd`."""
+    groups = metrics.groupby(["protocol", "method", "budget"], sort=False)
+    columns = {"seeds": groups.size()}
+    for measure in MEASURES:
+        columns |= {measure: groups[measure].mean(), f"{measure}_sd": groups[measure].std()}
+    return pd.DataFrame(columns).reset_index()
+
+
+def paired_differences(metrics: pd.DataFrame, method: str) -> pd.DataFrame:
+    """`method` minus each other method, seed by seed, with a 95% t interval for the mean."""
+    pairing = ["protocol", "seed", "budget", "measure"]
+    long = metrics.melt([*pairing[:3], "method"], COMPARED, var_name="measure").dropna()
+    ours = long["method"] == method
+    others = long[~ours].rename(columns={"method": "against", "value": "other"})
+    pairs = others.merge(long[ours], on=pairing)
+    pairs["difference"] = pairs["value"] - pairs["other"]
+    groups = pairs.groupby(["protocol", "method", "against", "budget", "measure"], sort=False)
+    table = groups["difference"].agg(seeds="size", mean="mean", sd="std").reset_index()
+    margin = stats.t.ppf(0.975, table["seeds"] - 1) * table["sd"] / np.sqrt(table["seeds"])
+    return table.assign(low=table["mean"] - margin, high=table["mean"] + margin)

@@ -1,0 +1,86 @@
+"""What a step's result owes to code: the source that it imports, and the libraries' versions."""
+
+import ast
+import hashlib
+import sys
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from medtokenbudget.errors import UserError
+
+PACKAGE = Path(__file__).parents[1]
+_DISTRIBUTIONS = {"PIL": "pillow", "sklearn": "scikit-learn"}  # saves a slow search
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    source: str
+    libraries: dict[str, str]
+
+
+@cache
+def fingerprint(*targets: str) -> Fingerprint:
+    """Of modules or files (`name` or `name:Class`), and all that they import from this package."""
+    digests: dict[Path, str] = {}
+    libraries: dict[str, str] = {}
+    pending = [_source_file(target.rpartition(":")[0] or target) for target in targets]
+    while pending:
+        file = pending.pop()
+        if file in digests:
+            continue
+        digests[file], imported = _read(file)
+        if "jinja2" in imported:  # templates are source too
+            templates = file.parent.glob("templates/*")
+            digests |= {t: hashlib.sha256(t.read_bytes()).hexdigest() for t in templates}
+        for module in imported:
+            top = module.partition(".")[0]
+            if top == PACKAGE.name:
+                pending += filter(None, [_module_file(module)])
+            elif top not in sys.stdlib_module_names:
+                libraries |= _versions(top)
+    source = hashlib.sha256("".join(sorted(digests.values())).encode()).hexdigest()
+    return Fingerprint(source[:16], dict(sorted(libraries.items())))
+
+
+def _source_file(place: str) -> Path:
+    file = Path(place) if place.endswith(".py") else _module_file(place)
+    if file is None or not file.is_file():
+        raise UserError(f"The method's source {place} does not exist.")
+    return file
+
+
+def _module_file(module: str) -> Path | None:
+    path = PACKAGE.parent.joinpath(*module.split("."))
+    return next((f for f in (path.with_suffix(".py"), path / "__init__.py") if f.is_file()), None)
+
+
+@cache
+def _read(file: Path) -> tuple[str, list[str]]:
+    """A digest that ignores comments, docstrings and layout, and the names that are imported."""
+    try:
+        tree = ast.parse(file.read_bytes(), file)
+    except SyntaxError as error:
+        raise UserError(f"{file}, line {error.lineno}: {error.msg}.") from error
+    imported = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imported += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            imported += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = node.body[ast.get_docstring(node) is not None :]
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), imported
+
+
+@cache
+def _versions(module: str) -> dict[str, str]:
+    name = _DISTRIBUTIONS.get(module, module)
+    try:
+        return {name: metadata.version(name)}
+    except metadata.PackageNotFoundError:
+        names = metadata.packages_distributions().get(module)
+    if not names:
+        raise UserError(f"{module} is imported but not installed. Keep a method in one file.")
+    return {name: metadata.version(name) for name in names}

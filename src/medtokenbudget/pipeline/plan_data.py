@@ -1,0 +1,93 @@
+"""The tasks up to the manifest, which can be planned from params.yaml alone."""
+
+from pathlib import Path
+
+from medtokenbudget.config import Params
+from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL
+from medtokenbudget.errors import UserError
+from medtokenbudget.pipeline.store import Store
+from medtokenbudget.pipeline.tasks import Input, Job, Task, digest
+
+
+class DataPlan:
+    def __init__(self, params: Params, store: Store, home: Path) -> None:
+        """Relative paths to data start from `home`."""
+        self.params, self.store, self.home = params, store, home
+        self.study = study = params.studies[params.study]
+        self.downloads: list[Task] = []
+        self.local: dict[str, Input] = {}  # the user's own files, as params.yaml names them
+        self.method_files = [entry.rpartition(":")[0] for entry in study.methods if ":" in entry]
+
+        if study.sources:
+            given = study.sources
+            self.images = self._source(given.images)
+            self.masks = [self._source(source) for source in given.masks]
+            others = {
+                "labels": given.labels and self._source(given.labels),
+                "metadata": given.metadata and self._source(given.metadata),
+                "lesion_prefix": given.lesion_prefix,
+            }
+        else:
+            made = self.task("synthesize", "images", count=study.synthetic_images)
+            self.images, self.masks = made.output("images.zip"), [made.output("masks.zip")]
+            others = {"labels": made.output("labels.csv")}
+
+        fetched = self.images.made_by if self.images.made_by in self.downloads else None
+        self.manifest = self.task(
+            "manifest",
+            params.study,
+            sources={"images": self.images, "masks": self.masks, **others},
+            protocols=sorted(study.protocols),
+            shown_masks=study.shown_masks,
+            shard_size=study.shard_size,
+            image_download=fetched and fetched.output("download.json"),
+        )
+        is_local = (home / study.backbone).is_dir()
+        self.backbone = self.task(
+            "backbone",
+            "weights",
+            name=self._source(study.backbone) if is_local else study.backbone,
+            revision=study.revision,
+            image_size=study.image_size,
+        )
+        fetches = [*self.manifest.upstream, self.backbone]
+        self.tasks = [*fetches, self.manifest]
+        # The rest of the study is planned from the results of all these.
+        self.checkpoint = Job("manifest", params.study, [self.manifest], after=fetches)
+        self.jobs = [*map(Job.of, fetches), self.checkpoint]
+
+    def task(self, step: str, label: str, /, **arguments: object) -> Task:
+        return Task(self.store.root, step, label, arguments)
+
+    def _source(self, source: str) -> Input:
+        if source.startswith(OFFICIAL):
+            name = source.removeprefix(OFFICIAL)
+            return self._download(name).output(name)
+        path = self.home / Path(source).expanduser()
+        self.local[source] = Input(path, self._content(path))
+        return self.local[source]
+
+    def _content(self, path: Path) -> str:
+        if path.is_dir():
+            return digest(self.store.checksums(path))
+        if not path.exists():
+            raise UserError(f"{path} does not exist.")
+        return self.store.checksums(path.parent, [path.name])[path.name]
+
+    def _download(self, name: str) -> Task:
+        official, mirror = CATALOGUE[name], self.params.mirror
+        # Only the official file is accepted unless told otherwise, so its address is immaterial.
+        unofficial = self.params.allow_unofficial
+        size = official.size
+        if not mirror or mirror.startswith(("http://", "https://")):
+            url = f"{mirror.rstrip('/')}/{name}" if mirror else official.url
+            location = Input(url, url if unofficial else official.checksum)
+        else:
+            file = self.home / Path(mirror).expanduser() / name
+            if not file.is_file():
+                raise UserError(f"The mirror {file.parent} has no {name}.")
+            location = Input(file, self._content(file) if unofficial else official.checksum)
+            size = file.stat().st_size
+        arguments = {"name": name, "location": location, "allow_unofficial": unofficial}
+        self.downloads.append(Task(self.store.root, "download", name, arguments, size=size))
+        return self.downloads[-1]

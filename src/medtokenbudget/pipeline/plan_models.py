@@ -1,0 +1,118 @@
+"""The tasks from features to predictions, which can be planned once the manifest exists."""
+
+import json
+from dataclasses import asdict, dataclass
+from itertools import product
+from typing import Any
+
+from medtokenbudget import hardware
+from medtokenbudget.methods import MethodSpec, method_name, method_spec
+from medtokenbudget.pipeline.plan_data import DataPlan
+from medtokenbudget.pipeline.protocols import is_lats, schedule_for
+from medtokenbudget.pipeline.store import read_stamp
+from medtokenbudget.pipeline.tasks import Input, Job, Task, digest
+
+
+@dataclass(frozen=True)
+class Run:
+    protocol: str
+    method: str
+    seed: int
+    spec: MethodSpec
+    training: Task | None
+    predictions: list[Task]  # the sweep, then the headline budget if it is not in the sweep
+
+
+class ModelPlan:
+    def __init__(self, data: DataPlan) -> None:
+        self.data, self.params, self.study = data, data.params, data.study
+        self.summary = json.loads((data.manifest.entry / "summary.json").read_bytes())
+        self.shape = json.loads((data.backbone.entry / "shape.json").read_bytes())
+        self.weights = read_stamp(data.backbone.entry)["files"]
+        self._checksums = read_stamp(data.manifest.entry)["files"]
+        asked = self.params.compute
+        device, precision = hardware.resolve(asked.device, asked.precision)
+        self.compute = {"device": device, "precision": precision, "threads": asked.threads}
+
+        views = range(self.params.features.views + 1)
+        shards = range(len(self.summary["shards"]))
+        self.shards = [[self._extract(view, shard) for shard in shards] for view in views]
+        self.masks = self._masks(len(views)) if any(self.summary["masked"].values()) else None
+        self.runs = [
+            self._run(protocol, entry, seed)
+            for protocol, entry, seed in product(
+                self.study.protocols, self.study.methods, self.params.seeds
+            )
+            if method_spec(entry).masks != "all" or self.summary["masked"][protocol]
+        ]
+
+    @property
+    def jobs(self) -> list[Job]:
+        jobs = [Job.of(task) for view in self.shards for task in view]
+        jobs += [Job.of(self.masks)] if self.masks else []
+        jobs += [Job.of(run.training) for run in self.runs if run.training and run.spec.learned]
+        for protocol, seed in product(self.study.protocols, self.params.seeds):
+            runs = [run for run in self.runs if (run.protocol, run.seed) == (protocol, seed)]
+            heads = [run.training for run in runs if run.training and not run.spec.learned]
+            predictions = [task for run in runs for task in run.predictions]
+            name = f"{protocol}-{seed}"
+            jobs += [Job("train_heads", name, heads), Job("predict", name, predictions)]
+        return [job for job in jobs if job.tasks]
+
+    def manifest_file(self, name: str) -> Input:
+        return Input(self.data.manifest.entry / name, self._checksums[name], self.data.manifest)
+
+    def _extract(self, view: int, shard: int) -> Task:
+        backbone, images = self.data.backbone, self.data.images
+        arguments = {
+            "images": Input(images.location, None, images.made_by),
+            "listing": self.manifest_file(f"shard-{shard:04d}.json"),
+            "backbone": Input(backbone.entry, digest(self.weights), backbone),
+            "image_size": self.study.image_size,
+            "view": view,
+            "neighbours": self.params.features.neighbours,
+            "compute": self.compute,
+        }
+        patches, width = self.shape["side"] ** 2, self.shape["width"]
+        size = self.summary["shards"][shard] * (2 * (patches + 1) * width + 4 * 4 * patches)
+        name = f"view{view}-shard{shard:04d}"
+        return Task(self.data.store.root, "extract", name, arguments, size=size)
+
+    def _masks(self, views: int) -> Task:
+        return self.data.task(
+            "masks",
+            "patches",
+            sources=[Input(source.location, None, source.made_by) for source in self.data.masks],
+            listing=self.manifest_file("masks.json"),
+            side=self.shape["side"],
+            views=views,
+        )
+
+    def _run(self, protocol: str, entry: str, seed: int) -> Run:
+        params, spec, method = self.params, method_spec(entry), method_name(entry)
+        weights = params.lats.model_dump(
+            include={"mask_weight", "diversity_weight", "teacher_weight"}
+        )
+        masks = spec.masks and self.masks and {"folder": self.masks.output(), "which": spec.masks}
+        setup = {
+            "method": spec.target,
+            "options": spec.options | (weights if is_lats(spec) else {}),
+            "seed": seed,
+            "shards": [[shard.output() for shard in view] for view in self.shards],
+            "targets": self.manifest_file(f"{protocol}.safetensors"),
+            "masks": masks,
+            "compute": self.compute,
+        }
+
+        def task(step: str, **arguments: Any) -> Task:
+            name, root = f"{protocol}-{method}-{seed}", self.data.store.root
+            return Task(root, step, name, {"setup": setup, **arguments}, (spec.target,))
+
+        training = None
+        if spec.masks != "all" or self.summary["masked"][protocol] == self.summary["images"]:
+            schedule = asdict(schedule_for(protocol, spec, params))
+            training = task("train", schedule=schedule, optimiser=params.train.model_dump())
+        sets = [params.budgets] + ([] if params.budget in params.budgets else [[params.budget]])
+        trained = training and training.output()
+        predictions = [task("predict", trained=trained, budgets=budgets) for budgets in sets]
+        return Run(protocol, method, seed, spec, training, predictions)

@@ -1,0 +1,1 @@
+"""Steps: functions that fill one folder from their arguments, and read nothing else."""

@@ -1,0 +1,21 @@
+"""Pin a backbone's files in the store, and note the shape of its output."""
+
+import json
+import shutil
+from pathlib import Path
+
+from medtokenbudget.backbone.loading import CHECKPOINT_FILES, find_checkpoint, load_backbone
+from medtokenbudget.errors import UserError
+
+
+def run(out: Path, name: str, revision: str | None, image_size: int) -> None:
+    checkpoint = find_checkpoint(name, revision)
+    for file in CHECKPOINT_FILES:
+        if (checkpoint / file).exists():
+            shutil.copyfile(checkpoint / file, out / file)
+    model = load_backbone(checkpoint, image_size)
+    patch_size = model.patch_embed.patch_size[0]
+    if image_size % patch_size:
+        raise UserError(f"image_size {image_size} is not a multiple of the patch's {patch_size}.")
+    shape = {"side": image_size // patch_size, "width": model.embed_dim}
+    (out / "shape.json").write_text(json.dumps(shape))

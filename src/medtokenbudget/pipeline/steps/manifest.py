@@ -1,0 +1,78 @@
+"""Write the manifest, and one small file for each thing that a later step needs from it.
+
+Later steps are keyed by those files' checksums, so a changed label extracts no features again.
+"""
+
+import json
+import logging
+from pathlib import Path
+
+from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.manifest import (
+    Sources,
+    apply_protocol,
+    join_sources,
+    missing_images,
+    to_targets,
+)
+from medtokenbudget.errors import UserError
+from medtokenbudget.spreadsheets import write_csv
+
+log = logging.getLogger(__name__)
+
+
+def run(
+    out: Path,
+    sources: Sources,
+    protocols: list[str],
+    shown_masks: int | None,
+    shard_size: int,
+    image_download: Path | None,
+) -> None:
+    """Images may be missing only from an `image_download` that was accepted as unofficial."""
+    labelled = join_sources(sources)
+    if problem := missing_images(labelled):
+        if image_download is None or json.loads(image_download.read_text())["official"]:
+            raise UserError(problem)
+        log.warning("%s They are left out.", problem)
+    present = labelled["file"] != ""
+    rows = labelled[present].reset_index(drop=True)
+
+    masked, reported_split = {}, {}
+    for protocol in protocols:
+        # Split first, so that an image falls where it does in the full data set.
+        manifest = apply_protocol(labelled, protocol)[present].reset_index(drop=True)
+        write_csv(manifest, out / f"{protocol}.csv")
+        targets = to_targets(manifest, shown_masks)
+        targets.save(out / f"{protocol}.safetensors")
+        masked[protocol] = int(targets.has_mask.sum())
+        reported_split[protocol] = "test" if "test" in set(manifest["split"]) else "validation"
+
+    listed = rows[["file", "checksum"]].to_numpy().tolist()
+    shards = [listed[start : start + shard_size] for start in range(0, len(listed), shard_size)]
+    for number, shard in enumerate(shards):
+        (out / f"shard-{number:04d}.json").write_text(json.dumps(shard))
+
+    files = [ImageFiles(source) for source in sources.masks]
+    masks = [
+        {
+            "source": source,
+            "file": name,
+            "checksum": files[source].checksum(name),
+            "image_checksum": of,
+        }
+        if name
+        else None
+        for source, name, of in rows[["mask_source", "mask_file", "checksum"]].to_numpy()
+    ]
+    (out / "masks.json").write_text(json.dumps(masks))
+
+    summary = {
+        "images": len(rows),
+        "missing_images": len(labelled) - len(rows),
+        "classes": list(rows["label"].cat.categories),
+        "masked": masked,
+        "reported_split": reported_split,
+        "shards": [len(shard) for shard in shards],
+    }
+    (out / "summary.json").write_text(json.dumps(summary))

@@ -1,0 +1,23 @@
+"""Train one method under one protocol with one seed."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from safetensors.torch import save
+
+from medtokenbudget.pipeline.steps.setup import Setup
+from medtokenbudget.routing.method import Learned
+from medtokenbudget.routing.objectives import Objective, PooledObjective
+from medtokenbudget.routing.schedules import Optimiser, Schedule
+from medtokenbudget.routing.training import Trainer
+
+
+def run(out: Path, setup: Setup, schedule: Schedule, optimiser: Optimiser) -> None:
+    model, store, targets = setup.open()
+    problem = (model, store, targets, schedule, setup.compute, setup.seed)
+    learned = isinstance(model.method, Learned)
+    trainer = Trainer(Objective(*problem) if learned else PooledObjective(*problem, out), optimiser)
+    trainer.fit(out / ".checkpoint")  # hidden files last only until the step is sealed
+    (out / "model.safetensors").write_bytes(save(trainer.best_weights))
+    (out / "history.json").write_text(json.dumps([asdict(epoch) for epoch in trainer.history]))

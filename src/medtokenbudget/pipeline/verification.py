@@ -1,0 +1,116 @@
+"""Recomputing a study's saved figures from its predictions."""
+
+import hashlib
+import json
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from medtokenbudget.data.labels import read_labels
+from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.classification import confusion_matrix, overall
+from medtokenbudget.evaluation.predictions import StoredRun
+from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
+from medtokenbudget.pipeline.steps import evaluate
+from medtokenbudget.spreadsheets import DECIMALS, read_csv
+
+_KEYS = ["protocol", "method", "against", "seed", "budget", "measure", "class", "row"]
+_TOLERANCE = 1.5 * 10**-DECIMALS  # the last saved digit may round either way on another machine
+
+
+class Unverifiable(UserError):
+    """What the check needs is not at hand."""
+
+
+@dataclass
+class Verification:
+    basis: str
+    checked: int = 0
+    differences: list[str] = field(default_factory=list)
+
+    def compare(self, file: str, saved: pd.DataFrame, recomputed: pd.DataFrame) -> None:
+        """Every recomputed cell against the saved one, with rows matched by their keys."""
+        keys = [key for key in _KEYS if key in recomputed]
+        if missing := [column for column in recomputed if column not in saved]:
+            self.differences.append(f"{file} lacks the column {', '.join(missing)}")
+            return
+        if saved.duplicated(keys).any():
+            self.differences.append(f"{file} repeats a row")
+        both = saved.merge(recomputed, "outer", keys, suffixes=(" saved", ""), indicator=True)
+
+        def note(index: int, text: str) -> None:
+            row = ", ".join(f"{key} {both.at[index, key]}" for key in keys)
+            self.differences.append(f"{file}, {row}: {text}")
+
+        for index, side in both["_merge"][both["_merge"] != "both"].items():
+            note(index, "is missing" if side == "right_only" else "has no predictions behind it")
+        both = both[both["_merge"] == "both"]
+        for column in recomputed.columns.drop(keys):
+            old, new = both[f"{column} saved"], both[column]
+            gap = pd.to_numeric(old, errors="coerce") - pd.to_numeric(new, errors="coerce")
+            same = (gap.abs() <= _TOLERANCE) | (old == new) | (old.isna() & new.isna())
+            self.checked += int(pd.to_numeric(new, errors="coerce").notna().sum())
+            for index in both.index[~same]:
+                note(index, f"{column} is {old[index]}, but recomputes to {new[index]}")
+
+
+def verify(folder: Path, labels: Path | None = None) -> Verification:
+    """Check everything from the stored probabilities or, given `labels`, the headline figures."""
+    record = read_provenance(folder / PROVENANCE)
+    budget = record["params"]["budget"]
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch)
+        if labels:
+            found = Verification("predicted classes and labels")
+            metrics = read_csv(folder / "metrics.csv")
+            headline = metrics[metrics["budget"] == budget].dropna(subset="accuracy")
+            found.compare("metrics.csv", headline, _headline(folder, labels, record))
+            evaluate.write_statistics(out, metrics, budget, record["data"])
+        else:
+            found = Verification("per-image probabilities")
+            _evaluate_again(folder, record, out)
+        for file in sorted(out.iterdir()):
+            read = _read_headline if file.suffix == ".json" else read_csv
+            found.compare(file.name, read(folder / file.name), read(file))
+    return found
+
+
+def _evaluate_again(folder: Path, record: dict[str, Any], out: Path) -> None:
+    artifacts, named = folder / "artifacts", record["artifacts"]
+    runs = []
+    for name, entries in named["predictions"].items():
+        protocol, method, seed = name.split("/")
+        runs.append(StoredRun(protocol, method, int(seed), [artifacts / e for e in entries]))
+    if not all(path.exists() for run in runs for path in run.folders):
+        raise Unverifiable(
+            "Its probabilities are not here. Run `dvc pull`, or check the "
+            "headline figures with --labels and the study's label file."
+        )
+    masks = named["masks"] and artifacts / named["masks"]
+    patches = int(read_csv(folder / "lesions.csv")["patches"].iloc[0])
+    budget = record["params"]["budget"]
+    evaluate.run(out, runs, artifacts / named["manifest"], masks, patches, budget, record["data"])
+
+
+def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFrame:
+    if hashlib.sha256(labels.read_bytes()).hexdigest() not in record["inputs"].values():
+        raise Unverifiable(f"{labels} is not its label file: the checksum differs.")
+    classes = record["classes"]
+    truth = read_labels(labels)["label"].cat.set_categories(classes).cat.codes.to_numpy(np.int64)
+    rows = []
+    for protocol, table in read_csv(folder / "predictions.csv").groupby("protocol"):
+        for run, predicted in table.filter(like="/").dropna(axis=1).items():
+            method, seed = run.split("/")
+            confusion = confusion_matrix(truth[table["row"]], predicted.to_numpy(int), len(classes))
+            name = {"protocol": protocol, "method": method, "seed": int(seed)}
+            rows.append(name | overall(confusion))
+    return pd.DataFrame(rows).round(DECIMALS)
+
+
+def _read_headline(path: Path) -> pd.DataFrame:
+    flat = pd.json_normalize(json.loads(path.read_bytes())).iloc[0]
+    return pd.DataFrame({"measure": flat.index, "value": flat.to_numpy()})

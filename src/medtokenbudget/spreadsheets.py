@@ -1,0 +1,31 @@
+"""CSV files that are the same bytes everywhere, and safe to open in a spreadsheet."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+DECIMALS = 4
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Measures are rounded. Text that a spreadsheet would run gets a leading apostrophe."""
+    floats = table.select_dtypes(float).columns.drop("budget", errors="ignore")
+    text = table.select_dtypes(exclude=["number", "bool"]).columns
+    safe = table.copy()
+    safe[floats] = table[floats].round(DECIMALS) + 0.0  # adding zero turns -0.0 into 0.0
+    safe[text] = table[text].astype(object).map(_as_text)
+    safe.to_csv(path, index=False, lineterminator="\n")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """Only an empty cell is missing: a class may be named NA."""
+    names = dict.fromkeys(["image", "label", "group", "class", "method"], str)
+    return pd.read_csv(
+        path, dtype=names, keep_default_na=False, na_values=[""], float_precision="round_trip"
+    )
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
