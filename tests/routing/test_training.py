@@ -1,0 +1,141 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from medtokenbudget.backbone.features import write_shard
+from medtokenbudget.config import validate_params
+from medtokenbudget.data.targets import Targets
+from medtokenbudget.errors import UserError
+from medtokenbudget.methods import METHODS
+from medtokenbudget.pipeline.protocols import is_lats, schedule_for
+from medtokenbudget.pipeline.steps import train
+from medtokenbudget.pipeline.steps.setup import Masks, Setup
+from medtokenbudget.routing.objectives import Objective
+from medtokenbudget.routing.schedules import Optimiser, Schedule
+from medtokenbudget.routing.training import Trainer
+from medtokenbudget.runtime import Compute
+
+from support import default_params, random_features
+
+OPTIMISER = Optimiser(lr=1e-3, weight_decay=1e-5, batch_size=8, max_gradient_norm=1)
+SCHEDULE = Schedule(((0.5, 0.7),) * 4, cosine_decay=True, validation_budget=0.5)
+PARAMS = validate_params(default_params() | {"study": "isic2019"})
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """48 images in two views. The class shows only in a lesion of 3x3 patches."""
+    folder, labels = tmp_path_factory.mktemp("data"), np.arange(48) % 2
+    lesion = torch.zeros(48, 6, 6, dtype=torch.bool)
+    for image in range(48):
+        lesion[image, image % 3 : image % 3 + 3, 1:4] = True
+    lesion = lesion.flatten(1)
+    for view in range(2):
+        features = random_features(48, seed=view)
+        features.tokens[..., 0] += 6 * lesion
+        features.tokens[..., 1] += lesion * torch.tensor(12 * labels - 6)[:, None]
+        (folder / f"view{view}").mkdir()
+        write_shard(folder / f"view{view}", [features], 48)
+    np.save(folder / "lesion.npy", np.stack([lesion] * 2))
+    rows = np.arange(48)
+    Targets(labels, rows >= 0, rows < 16, rows[:32], rows[32:], rows[32:]).save(folder / "targets")
+    return folder
+
+
+def setup_for(name, data, seed=1):
+    spec = METHODS[name]
+    weights = {"mask_weight": 1, "diversity_weight": 0.05, "teacher_weight": 0.1}
+    options = weights if is_lats(spec) else spec.options
+    shards, masks = [[data / "view0"], [data / "view1"]], spec.masks and Masks(data, spec.masks)
+    return Setup(spec.target, options, seed, shards, data / "targets", masks, Compute())
+
+
+def fit(out, setup, schedule=SCHEDULE, optimiser=OPTIMISER):
+    out.mkdir(exist_ok=True)
+    train.run(out, setup, schedule, optimiser)
+    return (out / "model.safetensors").read_bytes(), json.loads((out / "history.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["lats", "attention_pool", "random", "oracle"])
+def test_training_learns_the_classes(name, data, tmp_path):
+    _, history = fit(tmp_path, setup_for(name, data))
+    assert max(epoch["val_accuracy"] for epoch in history) > 90
+
+
+def test_lats_learns_to_keep_the_lesion_of_unseen_images(data, tmp_path):
+    fit(tmp_path, setup_for("lats", data), dataclasses.replace(SCHEDULE, min_gain=-101))
+    model, store, _ = setup_for("lats", data).open()
+    model.load_state_dict(load_file(tmp_path / "model.safetensors"))
+    kept = model.eval().method.reduce(store.read(torch.arange(32, 48)), [16], None).kept[:, 0]
+    assert kept.numpy()[np.load(data / "lesion.npy")[0, 32:]].mean() > 0.95
+
+
+def test_lats_sees_only_the_shown_masks_and_the_mask_free_variant_none(data):
+    features = setup_for("lats", data).open()[1].read(torch.tensor([15, 16, 40]))
+    assert features.has_mask.tolist() == [True, False, False]
+    assert features.lesion.sum(1).tolist() == [9, 0, 0]
+    assert setup_for("lats_mask_free", data).open()[1].read(torch.tensor([15])).lesion is None
+
+
+@pytest.mark.parametrize("name", ["lats", "random"])
+def test_an_interrupted_run_resumes_to_the_same_bytes(name, data, tmp_path, monkeypatch):
+    whole = fit(tmp_path / "whole", setup_for(name, data))
+    original, epochs = Trainer.train_epoch, []
+
+    def interrupted_once(trainer, epoch):
+        epochs.append(epoch)
+        if epochs == [0, 1, 2]:
+            raise KeyboardInterrupt
+        return original(trainer, epoch)
+
+    monkeypatch.setattr(Trainer, "train_epoch", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        fit(tmp_path / "resumed", setup_for(name, data))
+    torch.rand(1)  # the global generator must not matter
+    assert fit(tmp_path / "resumed", setup_for(name, data)) == whole
+    assert epochs == [0, 1, 2, 2, 3]
+    assert fit(tmp_path / "other", setup_for(name, data, seed=2)) != whole
+
+
+def test_the_papers_rule_needs_a_real_gain_and_stops_after_twelve_epochs(
+    data, tmp_path, monkeypatch
+):
+    accuracies = iter([50, 60, 60.2, 60.3, *[60.5] * 30])
+    monkeypatch.setattr(Objective, "accuracy", lambda _: next(accuracies))
+    schedule = schedule_for("paper", METHODS["lats"], PARAMS)
+    _, history = fit(tmp_path, setup_for("centre", data), schedule)
+    assert [epoch["epoch"] for epoch in history if epoch["chosen"]] == [0, 2, 6]
+    assert history[-1]["epoch"] == 18
+
+
+def test_a_diverging_run_is_an_error_and_leaves_no_model(data, tmp_path):
+    with pytest.raises(UserError, match="not finite"):
+        fit(tmp_path, setup_for("lats", data), optimiser=dataclasses.replace(OPTIMISER, lr=1e30))
+    assert not (tmp_path / "model.safetensors").exists()
+
+
+def test_the_papers_schedules():
+    lats, fixed, baseline = (
+        schedule_for("paper", METHODS[name], PARAMS)
+        for name in ("lats", "lats_fixed_budget", "norm")
+    )
+    assert [lats.budgets[epoch] for epoch in (0, 10, 20, 49)] == [
+        (0.5,),
+        (0.375,),
+        (0.25,),
+        (0.25,),
+    ]
+    assert [lats.rate_factor(epoch) for epoch in (0, 25)] == pytest.approx([1, 0.5])
+    assert [epoch for epoch in range(45, 50) if lats.validates(epoch)] == [46, 48, 49]
+    assert (lats.validation_budget, fixed.budgets) == (0.5, ((0.5,),) * 50)
+    assert (baseline.epochs, baseline.rate_factor(29), baseline.validation_budget) == (30, 1, 0.1)
+    assert baseline.budgets[0] == tuple(PARAMS.budgets)
+
+
+def test_strict_trains_every_method_alike():
+    schedules = {schedule_for("strict", m, PARAMS) for m in METHODS.values() if m.curriculum}
+    assert len(schedules) == 1

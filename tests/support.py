@@ -1,0 +1,136 @@
+"""Small things to test on: features, checkpoints, data sets and a web server."""
+
+import contextlib
+import io
+import json
+import os
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import timm
+import torch
+import yaml
+from PIL import Image
+from safetensors.torch import save_file
+
+from medtokenbudget.backbone.features import Features
+from medtokenbudget.data.synthetic import generate
+
+ROOT = Path(__file__).parents[1]
+TINY_VIT = {"img_size": 32, "patch_size": 4, "embed_dim": 32, "depth": 2, "num_heads": 2}
+
+
+def real_data():
+    """The folder of official tables and images, which is not part of the repository."""
+    if "MTB_TEST_DATA" not in os.environ:
+        pytest.skip("set MTB_TEST_DATA to a folder with ISIC's tables; see docs/development.md")
+    return Path(os.environ["MTB_TEST_DATA"])
+
+
+def default_params():
+    return yaml.safe_load((ROOT / "params.yaml").read_text())
+
+
+def random_features(images=3, side=6, width=32, seed=0, **given):
+    generator = torch.Generator().manual_seed(seed)
+    signals = torch.rand(4, images, side * side, generator=generator)
+    fields = dict(zip(["entropy", "norm", "contrast", "teacher"], signals, strict=True))
+    fields["tokens"] = torch.randn(images, side * side, width, generator=generator)
+    fields["class_token"] = torch.randn(images, width, generator=generator)
+    return Features(**fields | given)
+
+
+def save_tiny_vit(folder, **changes):
+    """A random ViT with an 8x8 grid, as a local checkpoint in timm's format."""
+    arguments = TINY_VIT | changes
+    torch.manual_seed(0)
+    model = timm.create_model("vit_tiny_patch16_224", num_classes=0, **arguments)
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(model.state_dict(), folder / "model.safetensors")
+    preprocessing = {"mean": [0.4, 0.5, 0.6], "std": [0.1, 0.2, 0.3], "input_size": [3, 32, 32]}
+    config = {
+        "architecture": "vit_tiny_patch16_224",
+        "num_classes": 0,
+        "model_args": arguments,
+        "pretrained_cfg": preprocessing,
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    return model.eval()
+
+
+def save_own_data(folder, count):
+    """photos/, masks/ and labels.csv, as a researcher would have them."""
+    lines = ["image,label,lesion_id"]
+    for name in ("photos", "masks"):
+        (folder / name).mkdir(parents=True)
+    for number, sample in enumerate(generate(count)):
+        sample.image.resize((64, 48)).save(folder / "photos" / f"{number:03d}.png")
+        sample.mask.resize((64, 48)).save(folder / "masks" / f"{number:03d}.png")
+        lines.append(f"{number:03d},{sample.label},{sample.lesion_id}")
+    (folder / "labels.csv").write_text("\n".join(lines) + "\n")
+
+
+def encoded(image=None, kind="PNG", **options):
+    buffer = io.BytesIO()
+    (image or Image.new("RGB", (8, 8))).save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def save_zip(path, members):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return path
+
+
+class Mirror(ThreadingHTTPServer):
+    """Serves `files` on loopback, with ranges. Each request takes the next of `faults`."""
+
+    def __init__(self, files):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.files, self.faults, self.ranges = files, [], []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.closing = threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        fault = self.server.faults.pop(0) if self.server.faults else None
+        content = self.server.files.get(self.path.lstrip("/"))
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        self.server.ranges.append(start)
+        if content is None or isinstance(fault, int):
+            return self.send_error(fault or 404)
+        if fault == "no ranges":
+            start = 0
+        if start >= len(content):
+            self.send_response(416)
+            self.send_header("Content-Range", f"bytes */{len(content)}")
+            return self.end_headers()
+        body = content[start:]
+        self.send_response(206 if start else 200)
+        if fault != "silent cut":
+            self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(
+                body[: len(body) // 2] if fault in ("cut", "silent cut", "stall") else body
+            )
+        if fault == "stall":
+            self.server.closing.wait(120)
+        return None
+
+    def log_message(self, *_):
+        pass
