@@ -28,7 +28,7 @@ def test_real_dinov2_equals_transformers():
     demo = default_params()["studies"]["demo"]
     ours = mtb.load_backbone(demo["backbone"], revision=demo["revision"])
     theirs = transformers.AutoModel.from_pretrained(demo["backbone"], revision=demo["revision"])
-    # At the checkpoint's own size, since the two libraries resample position embeddings differently.
+    # At the checkpoint's own size: the two libraries resample position embeddings differently.
     images = torch.randn(1, 3, 518, 518, generator=torch.Generator().manual_seed(0))
     expected = theirs(images).last_hidden_state
     torch.testing.assert_close(ours.forward_features(images), expected, atol=1e-3, rtol=1e-3)

@@ -15,6 +15,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from rich.filesize import decimal
+
 from medtokenbudget import hardware
 from medtokenbudget.config import validate_params
 from medtokenbudget.errors import UserError
@@ -72,7 +74,7 @@ class Graph:
 
     @plain_errors()
     def reclaim(self) -> None:
-        log.warning("Freed %.2f GB in %s.", self.store.reclaim() / 1e9, self.store.root)
+        log.warning("Freed %s in %s.", decimal(self.store.reclaim()), self.store.root)
 
     @cached_property
     def _data(self) -> DataPlan:
@@ -152,8 +154,7 @@ class Graph:
         if size:
             free = shutil.disk_usage(self.store.root).free
             statement = (
-                f"{what} need {size / 1e9:.2f} GB in {self.store.root}; "
-                f"{free / 1e9:.2f} GB is free."
+                f"{what} need {decimal(size)} in {self.store.root}; {decimal(free)} is free."
             )
             if size > free:
                 raise UserError(f"{statement} Free some, set `store`, or run `snakemake reclaim`.")

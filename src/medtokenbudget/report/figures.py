@@ -1,14 +1,16 @@
 """Figures 1 and 2, which need no images."""
 
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
 from medtokenbudget.report.results import Results
-from medtokenbudget.report.style import ACCENT, MUTED, PALETTE, new_figure
+from medtokenbudget.report.style import ACCENT, MUTED, SECONDARY, new_figure
 from medtokenbudget.routing.schedules import token_count
+
+FIXED_COLOURS = {"lats": ACCENT, "oracle": "black"}
 
 
 def overview(results: Results) -> Figure:
@@ -28,11 +30,11 @@ def overview(results: Results) -> Figure:
     ]
     figure = new_figure(height=1.75)
     axes = figure.subplots()
-    axes.set(xlim=(-0.5, len(stages) - 0.5), ylim=(-0.95, 0.6))
+    axes.set(xlim=(-0.5, len(stages) - 0.5), ylim=(-0.8, 0.6))
     axes.set_axis_off()
     arrow = {"arrowstyle": "-|>", "color": MUTED, "shrinkA": 0, "shrinkB": 0}
     for x, (title, detail, trained) in enumerate(stages):
-        colour = ACCENT if trained else PALETTE[0]
+        colour = ACCENT if trained else SECONDARY[0]
         box = FancyBboxPatch((x - 0.38, -0.45), 0.76, 0.95, "round,pad=0.03")
         box.set(edgecolor=colour, facecolor=(*colour, 0.1))
         axes.add_patch(box)
@@ -50,11 +52,6 @@ def retention_curves(results: Results) -> Figure:
     curves = results.metrics.dropna(subset="retention").query("method != 'no_pruning'")
     if curves.empty:
         return nothing_to_show("No retention: this study has no masks, or no method that selects.")
-    others = [m for m in curves["method"].unique() if m not in ("lats", "oracle")]
-    spare = [colour for colour in PALETTE if colour != ACCENT]
-    colours = {m: spare[i % len(spare)] for i, m in enumerate(others)}
-    colours |= {"lats": ACCENT, "oracle": (0.1, 0.1, 0.1)}
-
     figure = new_figure(height=3.2)
     panels = {
         "Baselines": results.methods("lats", "baseline"),
@@ -63,6 +60,7 @@ def retention_curves(results: Results) -> Figure:
     for axes, (title, methods) in zip(
         figure.subplots(1, 2, sharey=True), panels.items(), strict=True
     ):
+        spare = cycle(SECONDARY)
         for method in methods:
             if len(rows := curves[curves["method"] == method]):
                 sns.lineplot(
@@ -70,7 +68,7 @@ def retention_curves(results: Results) -> Figure:
                     x="budget",
                     y="retention",
                     errorbar="sd",
-                    color=colours[method],
+                    color=FIXED_COLOURS.get(method) or next(spare),
                     linestyle=":" if method == "oracle" else "-",
                     marker="o" if method == "lats" else None,
                     label=results.label(method),

@@ -7,8 +7,9 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 WIDTH = 6.5  # inches: the paper's text width
-PALETTE = sns.color_palette("colorblind")
-ACCENT, LESION, MUTED = PALETTE[3], PALETTE[2], "0.45"
+_PALETTE = sns.color_palette("colorblind")
+ACCENT, MUTED = _PALETTE[3], "0.45"
+SECONDARY = [_PALETTE[index] for index in (0, 2, 4, 7, 9, 8)]  # those unlike the accent
 
 
 def new_figure(height: float) -> Figure:

@@ -132,7 +132,7 @@ def paired_differences(results: Results) -> Table:
     ]
     header = ["", r"$\beta$", *(cell for m in measures for cell in (HEADINGS[m], r"95\% CI"))]
     caption = (
-        rf"Differences in points, paired by seed: mean $\pm$ sd over {len(results.seeds)}, "
+        rf"Differences in points, paired by seed: mean $\pm$ sd over {len(results.seeds)} seeds, "
         "with the $t$ interval of the mean."
     )
     return Table(caption, header, groups, text_columns=2)

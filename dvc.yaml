@@ -1,0 +1,50 @@
+# The graph lives in the Snakefile. DVC versions what goes into it and what comes out.
+stages:
+  study:
+    cmd: snakemake all
+    # Add your own data and method files here.
+    deps:
+      - Snakefile
+      - constraints.txt
+      - profiles/default
+      - src
+      - workflow
+    params:
+      - params.yaml:
+    outs:
+      - results/${study}/artifacts: {persist: true}
+      # Git has these. They are listed so that DVC notices when they belong to another run.
+      - results/${study}/classes.csv: &in_git {cache: false, persist: true}
+      - results/${study}/counts.csv: *in_git
+      - results/${study}/differences.csv: *in_git
+      - results/${study}/lesions.csv: *in_git
+      - results/${study}/metrics.csv: *in_git
+      - results/${study}/metrics.json: *in_git
+      - results/${study}/predictions.csv: *in_git
+      - results/${study}/provenance.json: *in_git
+      - results/${study}/summary.csv: *in_git
+      - paper/generated/${study}: *in_git
+
+# Copies in DVC's cache, which unlike git holds the demo's results too.
+metrics:
+  - results/${study}/artifacts/results/metrics.json
+
+plots:
+  - accuracy:
+      template: workflow/plots/by_method.json
+      title: Accuracy (%) by token budget
+      x: budget
+      y:
+        results/${study}/artifacts/results/summary.csv: accuracy
+  - macro_f1:
+      template: workflow/plots/by_method.json
+      title: Macro F1 (%) by token budget
+      x: budget
+      y:
+        results/${study}/artifacts/results/summary.csv: macro_f1
+  - retention:
+      template: workflow/plots/by_method.json
+      title: Lesion retention (%) by token budget
+      x: budget
+      y:
+        results/${study}/artifacts/results/summary.csv: retention

@@ -1,0 +1,10 @@
+# An alternative to `make`'s .venv. conda-forge has no snakemake, so pip installs the packages.
+name: medtokenbudget
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - --constraint constraints.txt
+      - --editable .

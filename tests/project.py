@@ -1,0 +1,184 @@
+"""A throwaway checkout with a tiny study, driven by the real snakemake, dvc and git."""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from copy import deepcopy
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+from medtokenbudget.data.synthetic import generate
+
+from support import ROOT, default_params, encoded, save_own_data, save_tiny_vit, save_zip
+
+CHECKOUT = "Snakefile constraints.txt dvc.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore"
+CHECKOUT += " Makefile paper/main.tex profiles src workflow"
+OUTPUT = (".store", ".snakemake", "logs", "results", "generated", ".dvc", ".git")
+COSTLY = {"download", "backbone", "extract", "train"}
+TAIL = {"predict", "evaluate", "provenance", "latex", "figures", "examples"}
+TINY = {
+    "title": "Tiny",
+    "sources": {"images": "data/photos", "labels": "data/labels.csv", "masks": ["data/masks"]},
+    "backbone": "data/vit",
+    "image_size": 32,
+    "shard_size": 32,
+    "epochs": {"lats": 3, "baselines": 3},
+    "protocols": ["strict"],
+    "methods": ["random", "lats"],
+}
+
+
+class Outcome:
+    def __init__(self, output):
+        self.output = output
+        self.made = set(re.findall(r"making (\S+)-[0-9a-f]{16}", output))  # as step/name
+        self.steps = {name.split("/")[0] for name in self.made}
+        self.costly = {name for name in self.made if name.split("/")[0] in COSTLY}
+        self.rules = set(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", output))
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+
+    @classmethod
+    def create(cls, root):
+        for name in CHECKOUT.split():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, root / name)
+        save_own_data(root / "data", 64)
+        save_tiny_vit(root / "data/vit")
+        params = default_params() | {"study": "tiny", "seeds": [42], "budgets": [0.3, 0.5, 1.0]}
+        params["train"]["batch_size"] = 8
+        params["studies"] |= {
+            "tiny": TINY,
+            "other": deepcopy(TINY) | {"image_size": 24, "shard_size": 64},
+        }
+        (root / "params.yaml").write_text(yaml.safe_dump(params))
+        project = cls(root)
+        project.edit("dvc.yaml", "      - src\n", "      - src\n      - data\n")
+        project.run("git init -q -b main")
+        return project.commit()
+
+    def copy(self, root, without=()):
+        shutil.copytree(self.root, root, ignore=shutil.ignore_patterns(*without))
+        return Project(root)
+
+    def clone(self, root):
+        self.run(f"git clone -q . {shlex.quote(str(root))}")
+        return Project(root)
+
+    def commit(self):
+        self.run("git add -A")
+        self.run("git commit -q --allow-empty -m commit")
+        return self
+
+    def from_scratch(self):
+        """A copy with these files and settings, run with an empty store and without Snakemake."""
+        fresh = self.copy(Path(tempfile.mkdtemp(dir=self.root.parent)) / "fresh", OUTPUT)
+        fresh.run(
+            f"python {shlex.quote(str(ROOT / 'tests/straight_through.py'))}", PYTHONPATH="src"
+        )
+        return fresh
+
+    @property
+    def params(self):
+        return yaml.safe_load((self.root / "params.yaml").read_text())
+
+    @property
+    def results(self):
+        return self.root / "results" / self.params["study"]
+
+    @property
+    def generated(self):
+        return self.root / "paper/generated" / self.params["study"]
+
+    def configure(self, **changes):
+        (self.root / "params.yaml").write_text(yaml.safe_dump(self.params | changes))
+
+    def configure_study(self, **changes):
+        studies, name = self.params["studies"], self.params["study"]
+        self.configure(studies=studies | {name: studies[name] | changes})
+
+    def use_miniature_kvasir(self, mirror):
+        """Switch to the real `kvasir` study, on the tiny ViT; returns its archive's bytes."""
+        members = {
+            f"kvasir-dataset-v2/{sample.label}/{number:08x}.jpg": encoded(sample.image, "JPEG")
+            for number, sample in enumerate(generate(64))
+        }
+        self.configure(study="kvasir", mirror=mirror, allow_unofficial=True)
+        small = {key: TINY[key] for key in ("backbone", "image_size", "shard_size", "epochs")}
+        self.configure_study(**small, revision=None)
+        return save_zip(self.root / "data/kvasir-dataset-v2.zip", members).read_bytes()
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new))
+
+    def published(self):
+        """Every published file of the study: metrics, models, predictions, tables and figures."""
+        files = [*self.results.rglob("*"), *self.generated.rglob("*")]
+        assert self.results / "metrics.csv" in files
+        return {str(f.relative_to(self.root)): f.read_bytes() for f in files if f.is_file()}
+
+    def differences_from(self, other):
+        ours, theirs = self.published(), other.published()
+        return sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
+
+    def metrics(self):
+        return pd.read_csv(self.results / "metrics.csv")
+
+    def entry(self, pattern):
+        (entry,) = (self.root / ".store").glob(f"{pattern}-{'?' * 16}")
+        return entry
+
+    def is_clean(self):
+        return not self.run("git status --porcelain").output
+
+    def run(self, command, fails=False, **environment):
+        with self._start(command, environment) as process:
+            output = process.stdout.read()
+        assert bool(process.returncode) == fails, output
+        assert "Traceback" not in output, output
+        return Outcome(output)
+
+    def kill(self, command, when):
+        """`kill -9` the command and all its jobs, at the first line for which `when` is true."""
+        output = ""
+        with self._start(command, {}) as process:
+            for line in process.stdout:
+                output += line
+                if when(line):
+                    os.killpg(process.pid, signal.SIGKILL)
+                    break
+        assert process.returncode == -signal.SIGKILL, output
+        return Outcome(output)
+
+    def _start(self, command, environment):
+        identity = {
+            f"GIT_{who}_{what}": value
+            for who in ("AUTHOR", "COMMITTER")
+            for what, value in (("NAME", "Test"), ("EMAIL", "test@example.invalid"))
+        }
+        tools = {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "DVC_SITE_CACHE_DIR": str(self.root.parent / "dvc-site-cache"),
+        }
+        return subprocess.Popen(
+            shlex.split(command),
+            cwd=self.root,
+            env=os.environ | identity | tools | environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )

@@ -1,0 +1,137 @@
+"""DVC as the front door."""
+
+import json
+import shutil
+import time
+
+import pytest
+
+from project import TAIL
+
+pytestmark = pytest.mark.slow
+METRICS = "results/tiny/artifacts/results/metrics.json"
+LOSSES = "src/medtokenbudget/routing/losses.py"
+
+
+@pytest.fixture(scope="module")
+def locked(reference, tmp_path_factory):
+    """A fresh clone after `dvc repro`, with dvc.lock committed."""
+    clone = reference.clone(tmp_path_factory.mktemp("locked") / "clone")
+    clone.first_run = clone.run("dvc repro")
+    return clone.commit()
+
+
+@pytest.fixture
+def tracked(locked, tmp_path):
+    return locked.copy(tmp_path / "copy")
+
+
+def headline(project):
+    return json.loads((project.results / "metrics.json").read_text())
+
+
+def recorded(project, name):
+    """The metrics that `dvc exp show` lists for an experiment."""
+    shown = json.loads(project.run("dvc exp show --json").output)
+    experiments = [rev for group in shown[1]["experiments"] for rev in group["revs"]]
+    return next(rev for rev in experiments if rev["name"] == name)["data"]["metrics"][METRICS][
+        "data"
+    ]
+
+
+def test_dvc_and_then_snakemake(locked, tracked, reference):
+    assert locked.first_run.made == reference.first_run.made
+    assert locked.differences_from(reference) == []
+    assert "Nothing to be done" in tracked.run("snakemake --cores 8 all").output
+    assert "up to date" in tracked.run("dvc status").output
+
+
+def test_snakemake_and_then_dvc(project, locked):
+    assert not project.run("dvc repro").made
+    assert (project.root / "dvc.lock").read_text() == (locked.root / "dvc.lock").read_text()
+
+
+def test_budget_experiments_run_at_most_the_tail(tracked, reference):
+    assert not tracked.run("dvc exp run -S budget=0.3").made
+    assert tracked.run("dvc exp run -n quarter -S budget=0.25").steps == TAIL
+    quarter = tracked.from_scratch()
+    assert tracked.differences_from(quarter) == []
+
+    change = json.loads(tracked.run("dvc metrics diff --json").output)[METRICS]
+    old, new = (headline(run)["strict"]["random"]["retention"] for run in (reference, quarter))
+    assert change["strict.random.retention"] == {"old": old, "new": new, "diff": new - old}
+    (plot,) = json.loads(tracked.run("dvc plots diff --json").output)["data"]["retention"]
+    points = {(p["rev"], p["method"], p["budget"]) for p in plot["content"]["data"]["values"]}
+    assert {("workspace", "lats", "0.25"), ("HEAD", "random", "0.3")} <= points
+
+    assert not tracked.run("dvc exp run -S budget=0.3").made
+    assert tracked.differences_from(reference) == []
+    assert recorded(tracked, "quarter") == headline(quarter)
+
+    tracked.run("dvc exp apply quarter")
+    assert not tracked.run("snakemake --cores 2 all").made
+    assert tracked.differences_from(quarter) == []
+
+
+def test_a_new_rate_trains_again(tracked, reference):
+    assert tracked.run("dvc exp run -S train.lr=1e-05").steps == {"train"} | TAIL
+    assert headline(tracked) != headline(reference)
+    assert tracked.differences_from(tracked.from_scratch()) == []
+
+
+def test_another_study_and_back(tracked, reference):
+    assert tracked.run("dvc exp run -S study=other").steps == reference.first_run.steps
+    assert tracked.differences_from(tracked.from_scratch()) == []
+    assert not tracked.run("dvc exp run -S study=tiny").made
+    assert tracked.differences_from(reference) == []
+
+
+def test_a_temporary_experiment_shares_the_store_and_leaves_the_workspace(tracked, reference):
+    outcome = tracked.run("dvc exp run --temp -n slow -S train.lr=1e-05")
+    assert outcome.steps == {"train"} | TAIL
+    assert tracked.is_clean()
+    assert tracked.differences_from(reference) == []
+    tracked.configure(train=tracked.params["train"] | {"lr": 1e-5})
+    assert recorded(tracked, "slow") == headline(tracked.from_scratch()) != headline(reference)
+
+
+def test_a_queued_experiment_runs_its_own_source(tracked, reference):
+    tracked.edit(LOSSES, "max(pairs, 1)", "max(pairs, 1) * 50")
+    expected = tracked.from_scratch()
+    tracked.run("dvc exp run --queue -n edited")
+    tracked.run(f"git checkout -q {LOSSES}")
+    try:
+        tracked.run("dvc queue start")
+        deadline = time.monotonic() + 600
+        while "Success" not in (status := tracked.run("dvc queue status").output):
+            assert "Failed" not in status
+            assert time.monotonic() < deadline
+            time.sleep(10)
+    finally:
+        tracked.run("dvc queue stop --kill")
+    assert tracked.run("dvc queue logs edited").costly == {"train/strict-lats-42"}
+    assert recorded(tracked, "edited") == headline(expected) != headline(reference)
+
+    tracked.run("dvc exp apply edited")
+    assert not tracked.run("snakemake --cores 2 all").made
+    assert tracked.differences_from(expected) == []
+
+
+def test_pulled_models_are_not_trained_again(tracked, reference, tmp_path):
+    tracked.run(f"dvc remote add -d local {tmp_path / 'remote'}")
+    tracked.commit().run("dvc push")
+    clone = tracked.clone(tmp_path / "clone")
+    clone.run("dvc pull")
+    clone.run("mtb verify")
+    assert clone.run("snakemake --cores 2 all").steps == TAIL - {"predict"}
+    assert clone.differences_from(reference) == []
+
+    shutil.rmtree(clone.root / ".store")
+    outcome = clone.run("snakemake --cores 2 all --config budget=0.25")
+    assert outcome.steps == {"extract"} | TAIL
+    assert "train" not in outcome.rules
+
+
+def test_own_data_that_dvc_would_not_watch_is_refused(tracked):
+    tracked.edit("dvc.yaml", "      - data\n", "")
+    assert "Add data/photos to `deps`" in tracked.run("dvc repro", fails=True).output

@@ -1,0 +1,149 @@
+"""The real Snakefile, on the tiny study."""
+
+import hashlib
+import json
+import shutil
+import sys
+
+import pandas as pd
+import pytest
+import torch
+
+from project import COSTLY, TAIL
+from support import ROOT
+
+BAN_TORCH = """
+import sys
+
+class Ban:
+    def find_spec(self, name, *_):
+        assert name != "torch"
+
+sys.meta_path.insert(0, Ban())
+"""
+
+
+def test_a_first_run_makes_everything(reference):
+    assert reference.first_run.steps == TAIL | COSTLY - {"download"} | {"manifest", "masks"}
+    # 64 images, each 65 tokens of 32 half floats and 4 signals of 64 floats.
+    assert "Features need 331.8 kB" in reference.first_run.output
+    metrics = reference.metrics().set_index(["protocol", "method", "seed", "budget"])
+    assert len(metrics) == 2 * 3
+    assert (metrics.xs(1.0, level="budget")["retention"] == 100).all()
+    tables = {f"table{n}-strict.tex" for n in (1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12, "A")}
+    figures = {f"figure{n}-strict.pdf" for n in (1, 2, 3)}
+    assert {f.name for f in reference.generated.iterdir()} == tables | figures | {"numbers.tex"}
+
+
+def test_snakemake_gives_the_bytes_of_running_every_step_in_one_process(reference):
+    assert reference.differences_from(reference.from_scratch()) == []
+
+
+def test_a_finished_study_has_nothing_to_do_wherever_it_is_moved(project):
+    assert "Nothing to be done" in project.run("snakemake --cores 8 all").output
+
+
+def test_a_new_budget_retrains_nothing(project):
+    assert project.run("snakemake --cores 2 all --config budget=0.4").steps == TAIL
+    assert set(project.metrics()["budget"]) == {0.3, 0.4, 0.5, 1.0}
+    assert r"$\beta = 0.4$" in (project.generated / "table3-strict.tex").read_text()
+
+
+def test_edited_deleted_and_stray_results_are_put_right(project, reference):
+    project.edit("results/tiny/metrics.csv", "100.0", "999.0")
+    (project.generated / "table1-strict.tex").rename(project.generated / "table1-paper.tex")
+    assert project.run("snakemake --cores 2 all").rules == {"publish", "all"}
+    assert project.differences_from(reference) == []
+
+
+def test_provenance(reference):
+    text = (reference.results / "provenance.json").read_text()
+    record = json.loads(text)
+
+    def checksum(name):
+        return hashlib.sha256((reference.root / name).read_bytes()).hexdigest()
+
+    assert record["inputs"]["data/labels.csv"] == checksum("data/labels.csv")
+    assert record["weights"]["model.safetensors"] == checksum("data/vit/model.safetensors")
+    assert record["params"]["train"] == reference.params["train"]
+    assert torch.__version__.startswith(record["libraries"]["torch"])
+    assert record["compute"]["precision"] in ("fp32", "bf16")
+    assert len(record["hardware"]) == 1
+    assert str(reference.root) not in text
+
+
+def test_a_wrong_setting_is_refused_by_name_before_any_job(project):
+    outcome = project.run("snakemake --cores 2 all --config budget=3 bugdets=1", fails=True)
+    assert "budget: Input should be less than or equal to 1" in outcome.output
+    assert "bugdets: unknown key; did you mean budgets?" in outcome.output
+    assert not outcome.rules
+
+
+def test_tables_need_no_data_weights_models_or_torch(project, tmp_path):
+    clone = project.commit().clone(tmp_path / "clone")
+    shutil.rmtree(clone.root / "data")
+    clone.commit()
+    shutil.rmtree(clone.generated)
+    (clone.root / ".git/info/exclude").write_text("sitecustomize.py")
+    (clone.root / "src/sitecustomize.py").write_text(BAN_TORCH)
+    outcome = clone.run("snakemake --cores 2 tables", PYTHONPATH="src")
+    assert outcome.steps == {"latex", "figures"}
+    assert clone.is_clean()
+    assert "changed" not in outcome.output
+
+    clone.edit("src/medtokenbudget/routing/lats.py", "TEMPERATURE = 0.5", "TEMPERATURE = 0.9")
+    note = "code has changed since results/tiny was made: predict, train."
+    assert note in clone.run("snakemake --cores 2 tables").output
+
+
+def test_help_and_dry_runs_need_no_torch(project):
+    (project.root / "src/sitecustomize.py").write_text(BAN_TORCH)
+    assert "inspect" in project.run("mtb --help", PYTHONPATH="src").output
+    dry_run = project.run("snakemake -n all --config seeds=[1]", PYTHONPATH="src")
+    assert "train_heads" in dry_run.output
+
+
+def test_the_ci_check_fails_on_a_table_that_the_results_do_not_give(project):
+    (project.root / ".venv").symlink_to(sys.prefix)
+    check = "make --old-file=.venv/ready check-tables"
+    project.commit().run(check)
+    project.edit("paper/generated/tiny/table1-strict.tex", "LATS", "Ours")
+    assert "+LATS" in project.commit().run(check, fails=True).output
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_paper_compiles_with_awkward_names(wide, tmp_path):
+    project = wide.copy(tmp_path / "copy")
+    assert project.run("snakemake --cores 2 pdf").rules == {"pdf"}
+    assert (project.root / "paper/build/tiny.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_kvasir_runs_on_a_miniature_archive_without_masks(project):
+    project.use_miniature_kvasir(mirror="data")
+    done = project.from_scratch()
+    metrics = done.metrics()
+    assert set(metrics["method"]) == set(done.params["studies"]["kvasir"]["methods"])
+    assert metrics["accuracy"].notna().all()
+    assert metrics["retention"].isna().all()
+    table = (done.generated / "table9-paper.tex").read_text()
+    assert "\nLATS & " in table
+    assert "Unofficial files" in table
+    assert "Empty" in (done.generated / "table7-paper.tex").read_text()
+
+
+def test_with_few_masks_the_oracle_has_retention_but_no_accuracy(project):
+    for mask in sorted((project.root / "data/masks").iterdir())[::2]:
+        mask.unlink()
+    project.configure_study(methods=["oracle", "centre"])
+    done = project.from_scratch()
+    oracle = done.metrics().query("method == 'oracle'")
+    assert oracle["accuracy"].isna().all()
+    assert (oracle["retention_of_oracle"] == 100).all()
+    assert "oracle/42" not in pd.read_csv(done.results / "predictions.csv")
+    done.run("mtb verify")
+
+
+def test_every_rule_declares_what_a_cluster_needs():
+    rules = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))
+    for rule in rules.replace("checkpoint ", "rule ").split("rule ")[1:]:
+        assert all(word in rule for word in ("threads:", "mem_mb=", "runtime=", "gpu=")), rule
