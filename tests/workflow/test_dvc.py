@@ -96,7 +96,7 @@ def test_a_temporary_experiment_shares_the_store_and_leaves_the_workspace(tracke
 
 
 def test_a_queued_experiment_runs_its_own_source(tracked, reference):
-    tracked.edit(LOSSES, "max(pairs, 1)", "max(pairs, 1) * 50")
+    tracked.edit(LOSSES, "return (per_image", "return -(per_image")
     expected = tracked.from_scratch()
     tracked.run("dvc exp run --queue -n edited")
     tracked.run(f"git checkout -q {LOSSES}")

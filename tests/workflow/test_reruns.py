@@ -45,7 +45,7 @@ def test_methods_added_one_of_them_from_the_manual(project):
 
 def test_a_source_file_edited(project, reference):
     # `lats` imports `losses`; nothing else does.
-    project.edit("src/medtokenbudget/routing/losses.py", "max(pairs, 1)", "max(pairs, 1) * 50")
+    project.edit("src/medtokenbudget/routing/losses.py", "return (per_image", "return -(per_image")
     outcome = project.run(ALL)
     assert outcome.costly == {"train/strict-lats-42"}
     assert "predict/strict-random-42" not in outcome.made

@@ -16,19 +16,16 @@ _SPLIT_OF_FOLD = ["test"] * 2 + ["val"] + ["train"] * 7
 def link_groups(images: pd.Series, links: pd.DataFrame) -> pd.Series:
     """Group images that share a value in any column of `links`, directly or through others.
 
-    A group is named after the first value that its first image has, or else after that image.
+    A group is named after its first image.
     """
     rows = np.arange(len(images))
     edges = [(rows, rows)]
-    names = images
-    for _, values in reversed(list(links.items())):
+    for _, values in links.items():
         first = pd.Series(rows, index=values.index).groupby(values).transform("min")
         edges.append((rows, np.where(values == "", rows, first)))
-        if values.name != "checksum":
-            names = values.where(values != "", names)
     sources, targets = np.concatenate(edges, axis=1)
     _, component = connected_components(coo_array((np.ones(len(sources)), (sources, targets))))
-    return names.groupby(component).transform("first")
+    return images.groupby(component).transform("first")
 
 
 def split_by_image(count: int) -> np.ndarray:

@@ -37,7 +37,7 @@ def plan_results(models: ModelPlan) -> tuple[list[Job], Publication]:
         runs=[_stored(run) for run in models.runs],
         patches=models.shape["side"] ** 2,
         budget=models.params.budget,
-        data=origin,
+        origin=origin,
         **shared,
     )
     fitted = [task for run in models.runs for task in (run.training, *run.predictions) if task]
@@ -123,7 +123,7 @@ def _record(models: ModelPlan, origin: str, tasks: list[Task]) -> dict[str, Any]
     inputs.pop("download.json", None)
     return {
         "format": FORMAT,
-        "data": origin,
+        "origin": origin,
         "params": models.params.model_dump(exclude={"studies", "mirror", "store", "compute"}),
         "study": models.study.model_dump(),
         "compute": models.compute,

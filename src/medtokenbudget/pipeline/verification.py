@@ -69,7 +69,7 @@ def verify(folder: Path, labels: Path | None = None) -> Verification:
             metrics = read_csv(folder / "metrics.csv")
             headline = metrics[metrics["budget"] == budget].dropna(subset="accuracy")
             found.compare("metrics.csv", headline, _headline(folder, labels, record))
-            evaluate.write_statistics(out, metrics, budget, record["data"])
+            evaluate.write_statistics(out, metrics, budget, record["origin"])
         else:
             found = Verification("per-image probabilities")
             _evaluate_again(folder, record, out)
@@ -93,7 +93,7 @@ def _evaluate_again(folder: Path, record: dict[str, Any], out: Path) -> None:
     masks = named["masks"] and artifacts / named["masks"]
     patches = int(read_csv(folder / "lesions.csv")["patches"].iloc[0])
     budget = record["params"]["budget"]
-    evaluate.run(out, runs, artifacts / named["manifest"], masks, patches, budget, record["data"])
+    evaluate.run(out, runs, artifacts / named["manifest"], masks, patches, budget, record["origin"])
 
 
 def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFrame:

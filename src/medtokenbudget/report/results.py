@@ -10,7 +10,7 @@ import pandas as pd
 from medtokenbudget.evaluation.provenance import PROVENANCE, REPORTED_TABLES, read_provenance
 from medtokenbudget.spreadsheets import read_csv
 
-_DATA_NOTES = {
+_ORIGIN_NOTES = {
     "synthetic": "SYNTHETIC images: no evidence about any method.",
     "unofficial": "Unofficial files, which may be a reduced copy of the data.",
 }
@@ -55,7 +55,7 @@ class Results:
         )
         missing = self.provenance["missing_images"]
         notes = [
-            _DATA_NOTES.get(self.provenance["data"]),
+            _ORIGIN_NOTES.get(self.provenance["origin"]),
             f"{missing:,} labelled images were missing." if missing else None,
         ]
         return " ".join([line, *filter(None, notes)])

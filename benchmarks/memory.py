@@ -1,0 +1,71 @@
+"""Peak memory, mapped files aside, of the steps that grow with the data, at ISIC 2019's size.
+
+    python benchmarks/memory.py
+
+One shard of DINOv2-B features, a few noise images repeated, stands in for each of the 51. Heads
+train on all 20,264 rows; LATS, whose memory is a batch's, on a few batches.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from watching import watch
+
+from medtokenbudget import hardware, load_backbone
+from medtokenbudget.backbone.extraction import Extractor
+from medtokenbudget.backbone.features import write_shard
+from medtokenbudget.data.targets import Targets
+from medtokenbudget.methods import METHODS
+from medtokenbudget.pipeline.steps import predict, train
+from medtokenbudget.pipeline.steps.setup import Masks, Setup
+from medtokenbudget.routing.schedules import Optimiser, Schedule
+from medtokenbudget.runtime import Compute
+
+IMAGES, TRAIN, SHARD = 25_331, 20_264, 500
+BUDGETS = [step / 10 for step in range(1, 11)]
+COMPUTE = Compute(*hardware.resolve("cpu", "auto"))
+
+
+def extraction(folder: Path) -> None:
+    COMPUTE.activate()
+    extractor = Extractor(load_backbone("facebook/dinov2-base", 224), COMPUTE)
+    batch = extractor(torch.randint(256, (extractor.batch_size, 224, 224, 3), dtype=torch.uint8))
+    write_shard(folder, [batch] * (SHARD // extractor.batch_size), SHARD)
+
+
+def training(folder: Path, method: str, options: dict[str, float], used: int) -> None:
+    rows = np.arange(IMAGES)
+    held_out = rows[TRAIN:][:used]
+    Targets(rows % 8, rows >= 0, rows < 617, rows[:used], held_out, held_out).save(folder / "rows")
+    np.save(folder / "lesion.npy", np.ones((1, IMAGES, 256), bool))
+    data = [[folder] * -(-IMAGES // SHARD)], folder / "rows", Masks(folder, "shown")
+    setup = Setup(METHODS[method].target, options, 0, *data, COMPUTE)
+    (out := folder / method).mkdir()
+    train.run(out, setup, Schedule((tuple(BUDGETS),), False, 0.5), Optimiser(1e-3, 0, 64, 1))
+    predict.run(out, setup, out, BUDGETS)
+
+
+def head(folder: Path) -> None:
+    training(folder, "centre", {}, TRAIN)
+
+
+def lats(folder: Path) -> None:
+    weights = {"mask_weight": 0.1, "diversity_weight": 0.05, "teacher_weight": 0.1}
+    training(folder, "lats", weights, 256)
+
+
+STEPS = {step.__name__: step for step in (extraction, head, lats)}
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        STEPS[sys.argv[1]](Path())
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            for name in STEPS:
+                _, peaks = watch(
+                    [sys.executable, str(Path(__file__).resolve()), name], Path(scratch)
+                )
+                print(f"{name}: {peaks['main']:.2f} GB")

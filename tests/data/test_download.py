@@ -1,0 +1,93 @@
+import hashlib
+import json
+import random
+
+import pytest
+
+from medtokenbudget.data import download
+from medtokenbudget.data.catalogue import CATALOGUE, Download
+from medtokenbudget.errors import UserError
+from medtokenbudget.pipeline.steps import download as step
+
+from support import Mirror, save_zip
+
+NAME = "set.zip"
+
+
+@pytest.fixture
+def archive(tmp_path, monkeypatch):
+    """The bytes of a zip, catalogued as an official file."""
+    members = {f"{n}.png": random.Random(n).randbytes(200_000) for n in range(3)}
+    content = save_zip(tmp_path / "original.zip", members).read_bytes()
+    checksum = f"md5:{hashlib.md5(content).hexdigest()}"
+    monkeypatch.setitem(CATALOGUE, NAME, Download("unused", len(content), checksum))
+    monkeypatch.setattr(download, "FIRST_WAIT", 0)
+    return content
+
+
+@pytest.fixture
+def mirror(archive):
+    with Mirror({NAME: archive}) as server:
+        yield server
+
+
+def fetch(folder, mirror, allow_unofficial=False):
+    step.run(folder, NAME, f"{mirror.url}/{NAME}", allow_unofficial)
+    return (folder / NAME).read_bytes(), json.loads((folder / "download.json").read_text())[
+        "official"
+    ]
+
+
+@pytest.mark.parametrize("faults", [[], [503, 429], ["cut", "no ranges"], ["cut", 500, "cut"]])
+def test_passing_faults_are_retried(faults, mirror, archive, tmp_path):
+    mirror.faults += faults
+    assert fetch(tmp_path, mirror) == (archive, True)
+    assert len(mirror.ranges) == len(faults) + 1
+
+
+def test_a_cut_download_goes_on_where_it_stopped(mirror, archive, tmp_path):
+    mirror.faults.append("cut")
+    fetch(tmp_path, mirror)
+    assert len(archive) / 3 < mirror.ranges[1] <= len(archive) / 2
+
+
+@pytest.mark.parametrize(("extra", "requests"), [(b"", 1), (b"too long", 2)])
+def test_a_complete_file_is_kept_and_an_overlong_one_replaced(
+    extra, requests, mirror, archive, tmp_path
+):
+    (tmp_path / NAME).write_bytes(archive + extra)
+    assert fetch(tmp_path, mirror) == (archive, True)
+    assert len(mirror.ranges) == requests
+
+
+@pytest.mark.parametrize("allow_unofficial", [False, True])
+def test_a_silently_short_download_is_an_error_and_resumes(
+    allow_unofficial, mirror, archive, tmp_path
+):
+    mirror.faults.append("silent cut")
+    with pytest.raises(UserError, match="ended early"):
+        fetch(tmp_path, mirror, allow_unofficial)
+    assert fetch(tmp_path, mirror) == (archive, True)
+    assert mirror.ranges == [0, len(archive) // 2]
+
+
+@pytest.mark.parametrize(("faults", "requests"), [([404], 1), ([503] * 9, download.ATTEMPTS)])
+def test_a_failure_says_how_to_use_a_mirror(faults, requests, mirror, tmp_path):
+    mirror.faults += faults
+    with pytest.raises(UserError, match=rf"(?s){faults[0]}.*mirror"):
+        fetch(tmp_path, mirror)
+    assert len(mirror.ranges) == requests
+
+
+def test_another_file_is_refused_unless_allowed(mirror, archive, tmp_path):
+    mirror.files[NAME] = altered = archive[:999] + bytes([archive[999] ^ 1]) + archive[1000:]
+    with pytest.raises(UserError, match="not the official file: it has md5"):
+        fetch(tmp_path, mirror)
+    assert not (tmp_path / NAME).exists()
+    assert fetch(tmp_path, mirror, allow_unofficial=True) == (altered, False)
+
+
+def test_an_archive_without_a_checksum_is_checked_by_its_images(archive, tmp_path):
+    original = tmp_path / "original.zip"
+    assert download.mismatch(original, Download("unused", 0, None, images=3)) is None
+    assert download.mismatch(original, Download("unused", 0, None, images=4)) == "3 images, not 4"

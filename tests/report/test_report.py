@@ -1,0 +1,80 @@
+import dataclasses
+import math
+import re
+
+import numpy as np
+import pytest
+
+from medtokenbudget.evaluation.provenance import PROVENANCE, REPORTED_TABLES
+from medtokenbudget.report import latex, tables
+from medtokenbudget.report.examples import choose_examples
+from medtokenbudget.report.figures import retention_curves
+from medtokenbudget.report.results import load_results
+
+from support import ROOT
+
+
+@pytest.fixture(scope="module")
+def results(wide):
+    return load_results({name: wide.results / name for name in (PROVENANCE, *REPORTED_TABLES)})[0]
+
+
+def rows_of(table):
+    return {row[0]: row[1:] for group in table.groups for row in group}
+
+
+def test_users_text_stays_text():
+    assert latex.escape(r"50% & $a_b$ \x{}") == r"50\% \& \$a\_b\$ \textbackslash{}x\{\}"
+    assert latex.escape("[a]--b\n\nc") == "{[}a{]}-{}-b c"
+
+
+def test_numbers():
+    assert [latex.number(v) for v in (1.26, -0.01, math.nan)] == ["$1.3$", "$0.0$", "--"]
+    assert latex.spread(2, 0.125, sign="+") == r"$+2.00 \pm 0.12$"
+    assert latex.spread(2, math.nan) == "$2.00$"
+
+
+def test_table_1_shows_the_first_seed_and_ranks_neither_no_pruning_nor_the_oracle(results):
+    given = {"no_pruning": 99, "oracle": 98, "centre": 80.04, "lats": 80.01}
+    accuracy = results.metrics["method"].map(given).fillna(50) * (results.metrics["seed"] == 42)
+    changed = dataclasses.replace(results, metrics=results.metrics.assign(accuracy=accuracy))
+    column = {name: row[0] for name, row in rows_of(tables.main_comparison(changed)).items()}
+    assert [name for name, cell in column.items() if "mathbf" in cell] == ["LATS", "Centre"]
+    assert (column["NoPruning"], column["Random"]) == ("$99.0$", "$50.0$")
+
+
+def test_table_12_is_lats_minus_the_baseline(results):
+    by_seed = results.metrics.query("budget == 0.3").pivot_table("retention", "seed", "method")
+    gap = by_seed["lats"] - by_seed["random"]
+    row = tables.paired_differences(results).groups[0][0]
+    assert row[:2] == ["LATS $-$ Random", "0.3"]
+    assert row[6] == rf"${gap.mean():+.2f} \pm {gap.std():.2f}$"
+
+
+def test_every_row_is_as_wide_as_its_header(results):
+    for build in tables.TABLES.values():
+        table = build(results)
+        assert {len(row) for group in table.groups for row in group} == {len(table.header)}
+
+
+def test_figure_2_draws_the_mean_retention(results):
+    lines = {line.get_label(): line for line in retention_curves(results).axes[0].lines}
+    expected = results.summary.query("method == 'random'")["retention"].tolist()
+    assert lines["Random"].get_ydata().tolist() == pytest.approx(expected, abs=1e-3)
+
+
+def test_figure_3_includes_the_worst_case():
+    lesion = np.array([[0, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 1, 0]], bool)
+    chosen = choose_examples(np.tile([True, True, False, False], (4, 1)), lesion)
+    assert (chosen[0], chosen[-1]) == (("Best: 100%", 1), ("Worst: 0%", 2))
+
+
+def test_every_number_that_the_paper_quotes_is_generated(wide):
+    text = (ROOT / "paper/main.tex").read_text()
+    quoted = set(re.findall(r"\\quoted\{([^#}]+)\}", text))
+    quoted |= {f"lats-{a}/{m}/interval" for a, m in re.findall(r"\\gap\{(\w+)\}\{(\w+)\}", text)}
+    generated = re.findall(
+        r"quoted/strict/(.+?)\\endcsname", (wide.generated / "numbers.tex").read_text()
+    )
+    assert quoted
+    assert quoted <= set(generated)

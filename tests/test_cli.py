@@ -1,0 +1,85 @@
+import shutil
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from medtokenbudget.cli import app
+from medtokenbudget.evaluation.provenance import find_results
+
+from support import ROOT, real_data, save_own_data
+
+
+def mtb(*arguments, fails=False):
+    result = CliRunner().invoke(
+        app, [str(argument) for argument in arguments], catch_exceptions=False
+    )
+    assert result.exit_code == fails, result.output
+    return result.output
+
+
+@pytest.fixture
+def results(wide, tmp_path):
+    return shutil.copytree(wide.results, tmp_path / "results/tiny")
+
+
+def tamper(file, column, row=3):
+    table = pd.read_csv(file, dtype=str, keep_default_na=False)
+    table.loc[row, column] = str((int(float(table.loc[row, column])) + 1) % 4)
+    table.to_csv(file, index=False)
+
+
+def test_inspect_counts_and_writes_the_manifest(tmp_path):
+    save_own_data(tmp_path, 30)
+    (tmp_path / "masks/000.png").unlink()
+    data = ["--labels", tmp_path / "labels.csv", "--masks", tmp_path / "masks"]
+    output = mtb("inspect", *data, "--protocol", "paper", "--out", tmp_path / "out.csv")
+    assert "29 with a mask" in output
+    assert "of 6 val images share a group with training" in output
+    assert (tmp_path / "out.csv").read_text().startswith("image,label,group,split,has_mask")
+    assert "would overwrite" in mtb("inspect", *data, "--out", tmp_path / "labels.csv", fails=True)
+
+    (tmp_path / "photos/004.png").unlink()
+    assert "missing: 004" in mtb("inspect", *data, "--images", tmp_path / "photos", fails=True)
+
+
+def test_inspect_needs_something_to_read(tmp_path):
+    assert "Give a label table" in mtb("inspect", fails=True)
+    assert "nothing.csv" in mtb("inspect", "--labels", tmp_path / "nothing.csv", fails=True)
+
+
+def test_verify_names_the_figure_that_differs(results, tmp_path):
+    assert "from per-image probabilities; 0 differ" in mtb("verify", tmp_path)
+    tamper(results / "metrics.csv", "retention", row=7)
+    output = mtb("verify", results, fails=True)
+    assert "1 differ" in output
+    assert "metrics.csv, protocol paper, method random, seed 42, budget 0.5: retention is" in output
+
+
+@pytest.mark.parametrize(
+    ("file", "column"),
+    [("metrics.csv", "macro_f1"), ("summary.csv", "accuracy_sd"), ("differences.csv", "low")],
+)
+def test_verify_checks_the_headline_with_only_what_git_holds(results, wide, file, column):
+    shutil.rmtree(results / "artifacts")
+    labels = ["--labels", wide.root / "data/labels.csv"]
+    assert "not checked" in mtb("verify", results, fails=True)
+    assert "0 differ" in mtb("verify", results, *labels)
+    tamper(results / file, column)
+    assert f"{file}, protocol paper" in mtb("verify", results, *labels, fails=True)
+
+
+def test_verify_notices_changed_predictions_and_other_labels(results, wide):
+    table = pd.read_csv(results / "predictions.csv")
+    table.assign(**{"lats/42": 0}).to_csv(results / "predictions.csv", index=False)
+    output = mtb("verify", results, "--labels", wide.root / "data/labels.csv", fails=True)
+    assert "method lats, seed 42: accuracy is" in output
+    assert "not its label file" in mtb(
+        "verify", results, "--labels", results / "counts.csv", fails=True
+    )
+
+
+def test_the_committed_results_follow_from_their_predictions():
+    labels = real_data() / "ISIC_2019_Training_GroundTruth.csv"
+    assert ROOT / "results/ham10000" in find_results(ROOT)
+    assert "0 differ" in mtb("verify", ROOT / "results/ham10000", "--labels", labels)

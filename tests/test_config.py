@@ -1,0 +1,42 @@
+import re
+
+import pytest
+
+from medtokenbudget.config import validate_params
+from medtokenbudget.errors import UserError
+
+from support import ROOT, default_params
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("budget", 0, "budget: Input should be greater than 0"),
+        ("budget", True, "budget: a number is needed"),
+        ("budget", "0,3", "budget: Input should be a valid number"),
+        ("seeds", [1, 1], "seeds: an entry is repeated"),
+        ("study", "isic", "study: 'isic' is none of demo, isic2019"),
+        ("train.lrr", 1, "train.lrr: unknown key; did you mean lr?"),
+        ("train.lr", float("nan"), "train.lr: Input should be a finite number"),
+        ("studies.demo.methods", ["tome"], "studies.demo.methods.0: choose from no_pruning"),
+        ("studies.demo.methods", ["a.py:lats"], "a class name that no other has"),
+        ("studies.demo.sources", {"images": "a"}, "either sources or synthetic_images"),
+        ("studies.kvasir.sources.images", "official:a.zip", "the official downloads are"),
+    ],
+)
+def test_a_wrong_value_is_refused_by_name(key, value, message):
+    section = params = default_params()
+    *parents, last = key.split(".")
+    for parent in parents:
+        section = section[parent]
+    section[last] = value
+    with pytest.raises(UserError, match=re.escape(message)):
+        validate_params(params)
+
+
+def test_every_key_has_a_comment_where_it_first_appears():
+    lines, seen = (ROOT / "params.yaml").read_text().splitlines(), set(default_params()["studies"])
+    for before, line in zip(["", *lines], lines, strict=False):
+        if (key := re.match(r"\s*(\w+):", line)) and key[1] not in seen:
+            assert before.lstrip().startswith("#"), key[1]
+            seen.add(key[1])

@@ -1,0 +1,79 @@
+"""The Slurm profile, on a one-node cluster on loopback. Needs root and Debian's slurm-wlm."""
+
+import os
+import socket
+import subprocess
+import time
+
+import pytest
+
+pytestmark = pytest.mark.slurm
+
+CONFIG = """
+ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+SlurmUser=root
+AuthInfo=socket={folder}/munge.socket
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU_Memory
+SlurmdParameters=config_overrides
+MinJobAge=86400
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000
+PartitionName=main Nodes=ALL Default=YES State=UP
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "Slurm did not start"
+        time.sleep(0.5)
+
+
+@pytest.fixture
+def slurm(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("slurm")
+    (folder / "slurm.conf").write_text(
+        CONFIG.format(folder=folder, ports=[free_port(), free_port()])
+    )
+    (folder / "munge.key").write_bytes(os.urandom(128))
+    (folder / "munge.key").chmod(0o600)
+    monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+    files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
+    daemons = [subprocess.Popen(["munged", "-F", "-f", f"--socket={folder}/munge.socket", *files])]
+    try:
+        wait_until((folder / "munge.socket").exists)
+        daemons += map(subprocess.Popen, [["slurmctld", "-D"], ["slurmd", "-D", "-N", "localhost"]])
+        wait_until(lambda: subprocess.getoutput("sinfo -h -o %t") == "idle")
+        yield
+    finally:
+        for daemon in reversed(daemons):
+            daemon.terminate()
+            daemon.wait()
+
+
+@pytest.mark.usefixtures("slurm")
+def test_a_cluster_gives_the_bytes_of_a_local_run(reference, tmp_path):
+    clone = reference.clone(tmp_path / "clone")
+    # This cluster keeps no accounts, so there is no sacct to ask.
+    polling = "--slurm-status-command squeue --slurm-init-seconds-before-status-checks 2"
+    clone.run(f"snakemake --profile profiles/slurm {polling} --seconds-between-status-checks 2 all")
+    assert clone.differences_from(reference) == []
+    finished = clone.run("squeue -h -t COMPLETED -o %k").output
+    assert all(f"rule_{rule}_" in finished for rule in ("extract", "train", "predict", "evaluate"))
