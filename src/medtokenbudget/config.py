@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    FiniteFloat,
     ValidationError,
     model_validator,
 )
@@ -45,7 +46,7 @@ def _known_source(source: str) -> str:
     return source
 
 
-Number = Annotated[float, BeforeValidator(_not_a_flag), Field(ge=0, allow_inf_nan=False)]
+Number = Annotated[FiniteFloat, BeforeValidator(_not_a_flag), Field(ge=0)]
 Whole = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0)]
 Count = Annotated[Whole, Field(gt=0)]
 Budget = Annotated[Number, Field(gt=0, le=1)]

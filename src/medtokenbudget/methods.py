@@ -29,7 +29,9 @@ METHODS = {
     "attention_entropy": MethodSpec("AttnEnt", _SIGNAL, "baseline", {"signal": "entropy"}),
     "local_contrast": MethodSpec("LocalCtr", _SIGNAL, "baseline", {"signal": "contrast"}),
     "lats": MethodSpec("LATS", _LATS, "lats", masks="shown", learned=True),
-    "lats_mask_free": MethodSpec("LATS, mask-free", _LATS, "variant", learned=True),
+    "lats_mask_free": MethodSpec(
+        "LATS, mask-free", _LATS, "variant", {"mask_weight": 0.0}, learned=True
+    ),
     "lats_fixed_budget": MethodSpec(
         "LATS, fixed budget", _LATS, "variant", masks="shown", learned=True, curriculum=False
     ),

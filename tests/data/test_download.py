@@ -38,11 +38,13 @@ def fetch(folder, mirror, allow_unofficial=False):
     ]
 
 
-@pytest.mark.parametrize("faults", [[], [503, 429], ["cut", "no ranges"], ["cut", 500, "cut"]])
+@pytest.mark.parametrize(
+    "faults", [[None], [503, 429, None], ["cut", "no ranges"], ["cut", 500, "cut", None]]
+)
 def test_passing_faults_are_retried(faults, mirror, archive, tmp_path):
     mirror.faults += faults
     assert fetch(tmp_path, mirror) == (archive, True)
-    assert len(mirror.ranges) == len(faults) + 1
+    assert len(mirror.ranges) == len(faults)
 
 
 def test_a_cut_download_goes_on_where_it_stopped(mirror, archive, tmp_path):
@@ -51,7 +53,7 @@ def test_a_cut_download_goes_on_where_it_stopped(mirror, archive, tmp_path):
     assert len(archive) / 3 < mirror.ranges[1] <= len(archive) / 2
 
 
-@pytest.mark.parametrize(("extra", "requests"), [(b"", 1), (b"too long", 2)])
+@pytest.mark.parametrize(("extra", "requests"), [(b"", 0), (b"too long", 2)])
 def test_a_complete_file_is_kept_and_an_overlong_one_replaced(
     extra, requests, mirror, archive, tmp_path
 ):
@@ -79,12 +81,22 @@ def test_a_failure_says_how_to_use_a_mirror(faults, requests, mirror, tmp_path):
     assert len(mirror.ranges) == requests
 
 
-def test_another_file_is_refused_unless_allowed(mirror, archive, tmp_path):
+def test_another_file_is_set_aside_unless_allowed(mirror, archive, tmp_path):
+    (out := tmp_path / "out").mkdir()
     mirror.files[NAME] = altered = archive[:999] + bytes([archive[999] ^ 1]) + archive[1000:]
-    with pytest.raises(UserError, match="not the official file: it has md5"):
-        fetch(tmp_path, mirror)
-    assert not (tmp_path / NAME).exists()
-    assert fetch(tmp_path, mirror, allow_unofficial=True) == (altered, False)
+    with pytest.raises(UserError, match=r"not the official file: it has md5.*It is kept"):
+        fetch(out, mirror)
+    assert not (out / NAME).exists()
+    assert (tmp_path / NAME).read_bytes() == altered
+    assert fetch(out, mirror, allow_unofficial=True) == (altered, False)
+
+
+def test_a_login_page_is_never_accepted_as_a_table(mirror, tmp_path):
+    name = "ISIC_2019_Training_Metadata.csv"
+    mirror.files[name] = b"<html>\nSign in\n</html>"
+    with pytest.raises(UserError, match="header"):
+        step.run(tmp_path, name, f"{mirror.url}/{name}", allow_unofficial=True)
+    assert not (tmp_path / name).exists()
 
 
 def test_an_archive_without_a_checksum_is_checked_by_its_images(archive, tmp_path):

@@ -17,6 +17,7 @@ def read(tmp_path, content):
     "content",
     [
         CLEAN,
+        '"image","label","lesion_id"\n"007","NA","a"\n"008","é",NA\n',
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         " Image_ID , DX ,Lesion_ID,\n\n007.JPG, NA ,a,\n,,,\n008.png,é\n",
         "image,NA,é,UNK,lesion_id\n007,1.0,0.0,0.0,a\n008,0,1,0,\n",
@@ -42,6 +43,7 @@ def test_tables_as_people_save_them_read_alike(tmp_path, content):
         ("image,A,B\na,1,1\nb,0,1\nc,0,0\n", "line 2, 4: no class or more than one"),
         ("image,A,age\na,1,55\n", "other values: age"),
         ("image,label,Label\na,x,y\n", "two columns named label"),
+        ("image,label,split\na,x,dev\n", "line 2: split is not"),
         ("name,label\na,x\n", "column named image"),
         ("image,label\n", "at least one row"),
         (CLEAN.encode("utf-16"), "not a UTF-8"),

@@ -1,16 +1,20 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from medtokenbudget.data.manifest import Sources, apply_protocol, join_sources, to_targets
 from medtokenbudget.data.splits import link_groups, split_by_group, split_by_image
 from medtokenbudget.data.summary import class_counts, leakage
+from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline.steps import manifest as step
 
-from support import ROOT, real_data, save_own_data, save_zip
+from support import ROOT, encoded, real_data, save_own_data, save_zip
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +71,7 @@ def test_no_group_is_ever_split(sizes):
 def test_only_strict_joins_masks_without_the_downsampled_suffix(tmp_path):
     names = [f"i{n}" + "_downsampled" * (n == 1) for n in range(20)]
     (tmp_path / "labels.csv").write_text("image,label\n" + "".join(f"{n},x\n" for n in names))
-    masks = save_zip(tmp_path / "m.zip", {f"m/i{n}_segmentation.png": b"" for n in (0, 1)})
+    masks = save_zip(tmp_path / "m.zip", {f"m/i{n}_segmentation.png": encoded() for n in (0, 1)})
     rows = join_sources(Sources(labels=tmp_path / "labels.csv", masks=[masks]))
     assert [apply_protocol(rows, p)["has_mask"].sum() for p in ("paper", "strict")] == [1, 2]
 
@@ -101,3 +105,46 @@ def test_images_may_be_missing_only_from_an_unofficial_download(tmp_path):
     (tmp_path / "download.json").write_text('{"official": false}')
     step.run(tmp_path, sources, ["paper"], None, 10, tmp_path / "download.json")
     assert pd.read_csv(tmp_path / "paper.csv")["split"].tolist() == whole["split"].drop(3).tolist()
+
+
+@pytest.mark.parametrize(
+    ("table", "folders"),
+    [
+        ("image,label\na,x\nb,x\n", "val/ train/"),
+        ("image,label,Split\na,x,Val\nb,x,train\n", "i/ i/"),
+    ],
+)
+def test_splits_given_beside_a_label_table_are_kept(tmp_path, table, folders):
+    (tmp_path / "labels.csv").write_text(table)
+    members = {
+        f"{folder}{name}.png": name for folder, name in zip(folders.split(), "ab", strict=True)
+    }
+    rows = join_sources(Sources(save_zip(tmp_path / "set.zip", members), tmp_path / "labels.csv"))
+    assert apply_protocol(rows, "strict")["split"].tolist() == ["val", "train"]
+
+
+def test_what_would_be_misread_is_refused(tmp_path):
+    archive = save_zip(tmp_path / "set.zip", {"Training/a/1.png": "1", "Testing/a/2.png": "2"})
+    with pytest.raises(UserError, match="Testing, Training: not train, val or test"):
+        join_sources(Sources(archive))
+
+    save_own_data(tmp_path, 2)
+    sources = Sources(tmp_path / "photos", tmp_path / "labels.csv", None, [tmp_path / "masks"])
+    Image.new("RGB", (4, 4), "red").save(tmp_path / "masks/001.png")
+    with pytest.raises(UserError, match=r"001\.png .* in white"):
+        join_sources(sources)
+
+    (tmp_path / "photos/more").symlink_to(tmp_path / "masks")
+    with pytest.raises(UserError, match="links to a folder"):
+        join_sources(sources)
+
+
+def test_a_class_that_a_reduced_archive_lacks_is_left_out(tmp_path):
+    labels = "image,label\n" + "".join(f"{n},{'abc'[n % 3]}\n" for n in range(30))
+    (tmp_path / "labels.csv").write_text(labels)
+    images = save_zip(tmp_path / "i.zip", {f"{n}.png": str(n) for n in range(30) if n % 3 != 1})
+    (tmp_path / "download.json").write_text('{"official": false}')
+    sources = Sources(images, tmp_path / "labels.csv")
+    step.run(tmp_path, sources, ["paper"], None, 10, tmp_path / "download.json")
+    assert json.loads((tmp_path / "summary.json").read_text())["classes"] == ["a", "c"]
+    assert Targets.load(tmp_path / "paper.safetensors").labels.tolist() == [0, 1] * 10

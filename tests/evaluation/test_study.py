@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from sklearn.metrics import f1_score
 
+from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.predictions import StoredRun
 from medtokenbudget.spreadsheets import read_csv
 
 
@@ -44,3 +46,10 @@ def test_counts(wide):
 def test_class_names_stay_text_in_a_spreadsheet(wide):
     names = set(read_csv(wide.results / "classes.csv")["class"])
     assert names == {"'=50% & $x_1$ \\input{é}", "NA", "regular", "speckled"}
+
+
+def test_a_method_that_scores_nan_is_refused(tmp_path):
+    arrays = {"rows": np.arange(1), "budgets": np.ones(1), "scores": np.full((1, 4), np.nan)}
+    save_file(arrays, tmp_path / "predictions.safetensors")
+    with pytest.raises(UserError, match="Mine gave scores"):
+        StoredRun("paper", "Mine", 42, [tmp_path]).read(patches=4)

@@ -91,5 +91,26 @@ def test_too_little_disk_stops_a_run_before_it_starts(project, monkeypatch):
     monkeypatch.chdir(project.root)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     params = project.params | {"features": {"views": 1, "neighbours": "raster"}}
-    with pytest.raises(SystemExit, match=r"Features need 331\.8 kB in .*; 1\.0 kB is free"):
+    with pytest.raises(SystemExit, match=r"training need 430\.1 kB in .*; 1\.0 kB is free"):
         Graph(params, forced=lambda: False, plans=True).results(lambda job: None)
+
+
+def test_labels_edited_during_a_run_are_not_stored_under_the_old_key(project):
+    project.configure_study(shard_size=20)
+    store = Store(project.root / ".store")
+    manifest = DataPlan(validate_params(project.params), store, project.root).manifest
+    project.edit("data/labels.csv", "\n001,regular,", "\n001,ragged,")
+    with pytest.raises(UserError, match=r"labels\.csv changed during the run"):
+        run_task(store, manifest.order())
+    assert not manifest.entry.exists()
+
+
+def test_a_queued_experiment_reads_its_own_copy_of_tracked_data(reference, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/labels.csv").touch()
+    local = DataPlan(
+        validate_params(reference.params), Store(tmp_path / "store"), reference.root
+    ).local
+    assert local["data/labels.csv"].location == tmp_path / "data/labels.csv"
+    assert local["data/photos"].location == reference.root / "data/photos"

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from project import TAIL
+from project import TAIL, TINY
 
 pytestmark = pytest.mark.slow
 METRICS = "results/tiny/artifacts/results/metrics.json"
@@ -34,9 +34,8 @@ def recorded(project, name):
     """The metrics that `dvc exp show` lists for an experiment."""
     shown = json.loads(project.run("dvc exp show --json").output)
     experiments = [rev for group in shown[1]["experiments"] for rev in group["revs"]]
-    return next(rev for rev in experiments if rev["name"] == name)["data"]["metrics"][METRICS][
-        "data"
-    ]
+    metrics = next(rev for rev in experiments if rev["name"] == name)["data"]["metrics"]
+    return metrics[METRICS.replace("tiny", project.params["study"])]["data"]
 
 
 def test_dvc_and_then_snakemake(locked, tracked, reference):
@@ -134,4 +133,16 @@ def test_pulled_models_are_not_trained_again(tracked, reference, tmp_path):
 
 def test_own_data_that_dvc_would_not_watch_is_refused(tracked):
     tracked.edit("dvc.yaml", "      - data\n", "")
-    assert "Add data/photos to `deps`" in tracked.run("dvc repro", fails=True).output
+    assert "Add data/photos to `deps`" in tracked.run("dvc repro --force", fails=True).output
+
+
+def test_the_demo_is_marked_synthetic_and_stays_out_of_git(tracked):
+    tracked.configure(study="demo")
+    small = {key: TINY[key] for key in ("backbone", "image_size", "epochs")}
+    tracked.configure_study(**small, revision=None, synthetic_images=60, methods=["centre"])
+    tracked.commit().run("dvc exp run -n demo -S budget=0.3")
+    changed = tracked.run("git status --porcelain").output
+    assert {line[3:] for line in changed.splitlines()} <= {"dvc.lock", "params.yaml"}
+    assert recorded(tracked, "demo") == headline(tracked)
+    assert headline(tracked)["origin"] == "synthetic"
+    assert all("SYNTHETIC" in file.read_text() for file in tracked.generated.glob("*.tex"))

@@ -25,8 +25,9 @@ sys.meta_path.insert(0, Ban())
 
 def test_a_first_run_makes_everything(reference):
     assert reference.first_run.steps == TAIL | COSTLY - {"download"} | {"manifest", "masks"}
-    # 64 images, each 65 tokens of 32 half floats and 4 signals of 64 floats.
-    assert "Features need 331.8 kB" in reference.first_run.output
+    # 64 images, each 65 tokens of 32 half floats and 4 signals of 64 floats;
+    # and while heads train, 4 draws at 3 budgets of 32 half floats.
+    assert "Features and training need 380.9 kB" in reference.first_run.output
     metrics = reference.metrics().set_index(["protocol", "method", "seed", "budget"])
     assert len(metrics) == 2 * 3
     assert (metrics.xs(1.0, level="budget")["retention"] == 100).all()
@@ -93,7 +94,10 @@ def test_tables_need_no_data_weights_models_or_torch(project, tmp_path):
 
     clone.edit("src/medtokenbudget/routing/lats.py", "TEMPERATURE = 0.5", "TEMPERATURE = 0.9")
     note = "code has changed since results/tiny was made: predict, train."
-    assert note in clone.run("snakemake --cores 2 tables").output
+    clone.edit("results/tiny/metrics.csv", "100.0", "99.0")
+    output = clone.run("snakemake -n tables").output
+    assert note in output
+    assert "metrics.csv was edited" in output
 
 
 def test_help_and_dry_runs_need_no_torch(project):

@@ -13,6 +13,10 @@ class Download:
     images: int | None = None  # what the archive is checked by where no checksum is known
 
 
+def is_url(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
 _ISIC = "https://isic-archive.s3.amazonaws.com/challenges"
 
 CATALOGUE = {

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress, TransferSpeedColumn
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
-from medtokenbudget.data.catalogue import Download
+from medtokenbudget.data.catalogue import Download, is_url
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.errors import UserError
 
@@ -20,10 +20,6 @@ log = logging.getLogger(__name__)
 ATTEMPTS = 6
 FIRST_WAIT = 1.0  # seconds; doubles with each attempt
 TIMEOUT = 60
-
-
-def is_url(location: str) -> bool:
-    return location.startswith(("http://", "https://"))
 
 
 def fetch(location: str, target: Path) -> None:

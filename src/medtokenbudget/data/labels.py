@@ -2,27 +2,37 @@
 
 import csv
 import io
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from medtokenbudget.data.files import IMAGE_SUFFIXES
+from medtokenbudget.data.splits import SPLITS
 from medtokenbudget.errors import UserError
 
 IMAGE_COLUMNS = ("image", "image_id")
 LABEL_COLUMNS = ("label", "dx")
 GROUP_COLUMNS = ("lesion_id", "patient_id")
+_NO_ID = r"(?i)^(na|n/a|nan|null|none|unknown|-|\?)$"  # or all such images would be one lesion
+
+log = logging.getLogger(__name__)
 
 
 def read_labels(path: Path) -> pd.DataFrame:
-    """`image`, a categorical `label` and any group columns, in the file's order."""
+    """`image`, a categorical `label`, and any group and `split` columns, in the file's order."""
     table = read_table(path)
     column = next((name for name in LABEL_COLUMNS if name in table), None)
     label = _from_one_hot(table, path) if column is None else table[column].astype("category")
     _refuse(path, table.index[label == ""], "no class")
-    groups = [name for name in GROUP_COLUMNS if name in table]
-    return table[["image", *groups]].assign(label=label).reset_index(drop=True)
+    kept = [name for name in ("image", *GROUP_COLUMNS, "split") if name in table]
+    if column and len(unused := table.columns.drop([*kept, column])):
+        log.warning("%s: not used: %s.", path, some(unused))
+    if "split" in table:
+        table["split"] = table["split"].str.lower()
+        _refuse(path, table.index[~table["split"].isin(SPLITS)], "split is not train, val or test")
+    return table[kept].assign(label=label).reset_index(drop=True)
 
 
 def read_groups(path: Path) -> pd.DataFrame:
@@ -37,16 +47,15 @@ def read_groups(path: Path) -> pd.DataFrame:
 def read_table(path: Path) -> pd.DataFrame:
     """Every cell as text, indexed by line number, with one row per image."""
     try:
-        lines = list(csv.reader(io.StringIO(path.read_text(encoding="utf-8-sig"))))
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise UserError(f"{path} is not a UTF-8 CSV file. Save it as one.") from error
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    cells = pd.DataFrame(lines, index=range(1, len(lines) + 1), dtype=str).fillna("").map(str.strip)
+        lines = list(csv.reader(io.StringIO(read_text(path)), skipinitialspace=True))
+    except csv.Error as error:
+        raise UserError(f"{path} is not a CSV file: {error}.") from error
+    padded = pd.DataFrame([dict(enumerate(line)) for line in lines], range(1, len(lines) + 1))
+    cells = padded.fillna("").map(str.strip)
     cells = cells.loc[(cells != "").any(axis=1), (cells != "").any(axis=0)]
     if len(cells) < 2:
         raise UserError(f"{path} needs a header and at least one row.")
-    known = {*IMAGE_COLUMNS, *LABEL_COLUMNS, *GROUP_COLUMNS}
+    known = {*IMAGE_COLUMNS, *LABEL_COLUMNS, *GROUP_COLUMNS, "split"}
     header = [name.lower() if name.lower() in known else name for name in cells.iloc[0]]
     table = cells.iloc[1:].set_axis(header, axis=1)
     column = next((name for name in IMAGE_COLUMNS if name in header), None)
@@ -64,7 +73,14 @@ def read_table(path: Path) -> pd.DataFrame:
     table = table.drop(columns=column).assign(image=table[column].map(without_suffix))
     _refuse(path, table.index[table["image"] == ""], "no image name")
     _refuse(path, table.index[table["image"].duplicated(keep=False)], "an image listed twice")
-    return table
+    return table.replace(dict.fromkeys(GROUP_COLUMNS, _NO_ID), "", regex=True)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not a UTF-8 text file. Save it as one.") from error
 
 
 def without_suffix(name: str) -> str:
@@ -79,7 +95,7 @@ def some(items: Iterable[object], limit: int = 5) -> str:
 
 
 def _from_one_hot(table: pd.DataFrame, path: Path) -> pd.Series:
-    classes = table.drop(columns=["image", *GROUP_COLUMNS], errors="ignore")
+    classes = table.drop(columns=["image", *GROUP_COLUMNS, "split"], errors="ignore")
     values = classes.apply(pd.to_numeric, errors="coerce")
     other = values.columns[~values.isin([0, 1]).all()]
     if classes.empty or len(other):

@@ -1,5 +1,6 @@
 """Joining images, labels, lesion ids and masks into one table, and splitting it."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -7,17 +8,21 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
+from medtokenbudget.data.checks import refuse_dark_mask, refuse_linked_folders
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.labels import (
     GROUP_COLUMNS,
     read_groups,
     read_labels,
+    read_text,
     some,
     without_suffix,
 )
 from medtokenbudget.data.splits import SEED, SPLITS, link_groups, split_by_group, split_by_image
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
+
+log = logging.getLogger(__name__)
 
 LEADING_COLUMNS = ["image", "label", "group", "split", "has_mask"]
 
@@ -33,6 +38,8 @@ class Sources:
 
 def join_sources(sources: Sources) -> pd.DataFrame:
     """One row per labelled image. `file` is empty where the image is not at hand."""
+    for source in filter(None, [sources.images, *sources.masks]):
+        refuse_linked_folders(source)
     files = ImageFiles(sources.images) if sources.images else None
     if sources.labels:
         rows = read_labels(sources.labels)
@@ -41,6 +48,7 @@ def join_sources(sources: Sources) -> pd.DataFrame:
         rows = _from_class_folders(files)
     else:
         raise UserError("Give a label table, or images in one folder per class.")
+    rows = _with_folder_splits(rows)
     rows["row"] = rows.index  # how committed predictions refer to an image
     if sources.metadata:
         rows = _with_groups(rows, sources.metadata)
@@ -63,6 +71,8 @@ def apply_protocol(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
     elif protocol == "paper":
         split = split_by_image(len(rows))
     else:
+        if not any(name in rows for name in GROUP_COLUMNS):
+            log.warning("No lesion_id or patient_id: only identical files are kept in one split.")
         split = split_by_group(rows["label"], rows["group"])
     has_mask = rows["mask_exact"] if protocol == "paper" else rows["mask_file"] != ""
     manifest = rows.assign(split=split, has_mask=has_mask)
@@ -98,12 +108,19 @@ def _from_class_folders(files: ImageFiles) -> pd.DataFrame:
     rows = pd.DataFrame({"image": [path.stem for path in paths], "label": labels, "file": names})
     if rows["image"].duplicated().any():
         rows["image"] = rows["file"]
-    splits = [path.parent.parent.name.lower() for path in paths]
-    if set(splits) & set(SPLITS):
-        if others := set(splits) - set(SPLITS):
-            raise UserError(f"{files.path}: {some(sorted(others))} is not train, val or test.")
-        rows["split"] = splits
+    parents = {path.parent.parent.name for path in paths}
+    if len(parents) > 1 and (others := sorted(p for p in parents if p.lower() not in SPLITS)):
+        raise UserError(f"{files.path} has classes in {some(others)}: not train, val or test.")
     return rows
+
+
+def _with_folder_splits(rows: pd.DataFrame) -> pd.DataFrame:
+    split = rows["file"].str.lower().str.extract(f"(?:^|/)({'|'.join(SPLITS)})/", expand=False)
+    if "split" in rows or split.nunique() < 2:
+        return rows
+    if len(outside := rows["file"][split.isna() & (rows["file"] != "")]):
+        raise UserError(f"Some images lie in train, val or test folders, but not {some(outside)}.")
+    return rows.assign(split=split)
 
 
 def _find_images(images: pd.Series, files: ImageFiles) -> pd.Series:
@@ -130,16 +147,17 @@ def _with_masks(rows: pd.DataFrame, sources: Sequence[Path]) -> pd.DataFrame:
     """The first source that has an image's mask supplies it."""
     rows = rows.assign(mask_source=-1, mask_file="", mask_exact=False)
     for index, source in enumerate(sources):
-        if source.suffix == ".txt":
-            names = source.read_text(encoding="utf-8-sig").split()
-        else:
-            names = ImageFiles(source).names()
+        files = None if source.suffix == ".txt" else ImageFiles(source)
+        names = files.names() if files else read_text(source).split()
         masks = _by_stem(names, source)
         exact = rows["image"].map(masks)
         found = exact.fillna(rows["image"].str.removesuffix("_downsampled").map(masks))
         if found.isna().all():
             raise UserError(f"No mask in {source} is named <image> or <image>_segmentation.")
         new = found.notna() & (rows["mask_file"] == "")
+        if files:
+            for name in found[new]:
+                refuse_dark_mask(files, name)
         rows.loc[new, "mask_source"] = index
         rows.loc[new, "mask_file"] = found[new]
         rows.loc[new, "mask_exact"] = exact[new].notna()

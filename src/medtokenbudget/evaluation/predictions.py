@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from medtokenbudget.errors import UserError
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -30,6 +32,8 @@ class StoredRun:
         found = {}
         for folder in self.folders:
             arrays = load_file(folder / "predictions.safetensors")
+            if any(np.isnan(array).any() for array in arrays.values()):
+                raise UserError(f"{self.method} gave scores or probabilities that are NaN.")
             probabilities, bits = arrays.get("probabilities"), arrays.get("kept")
             kept = None if bits is None else np.unpackbits(bits, -1, count=patches).view(bool)
             for index, budget in enumerate(arrays["budgets"].tolist()):

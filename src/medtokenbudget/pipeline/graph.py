@@ -92,7 +92,7 @@ class Graph:
         jobs, publication = plan_results(models)
         self._announce([*self._data.jobs, *models.jobs, *jobs])
         target = self._announce_publication(publication)
-        self._check_space([target], "Features")
+        self._check_space([target], "Features and training")
         return target
 
     @cached_property
@@ -147,10 +147,11 @@ class Graph:
             if (name := names.pop()) not in due:
                 due.add(name)
                 names += self._needs[name]
-        tasks = [t for name in due & set(self._jobs) for t in self._jobs[name].tasks]
-        size = sum(
-            max(0, t.size - self.store.begun(t.entry)) for t in tasks if not t.entry.exists()
-        )
+        size = 0
+        for job in (self._jobs[name] for name in due if name in self._jobs):
+            tasks = [task for task in job.tasks if not task.entry.exists()]
+            size += sum(max(0, task.size - self.store.begun(task.entry)) for task in tasks)
+            size += max((task.scratch for task in tasks), default=0)
         if size:
             free = shutil.disk_usage(self.store.root).free
             statement = (

@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from medtokenbudget.config import Params
-from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL
+from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL, is_url
 from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline.store import Store
-from medtokenbudget.pipeline.tasks import Input, Job, Task, digest
+from medtokenbudget.pipeline.tasks import Input, Job, Task
 
 
 class DataPlan:
     def __init__(self, params: Params, store: Store, home: Path) -> None:
-        """Relative paths to data start from `home`."""
+        """`home` is the checkout, where the working directory is a copy of it."""
         self.params, self.store, self.home = params, store, home
         self.study = study = params.studies[params.study]
         self.downloads: list[Task] = []
@@ -42,7 +42,7 @@ class DataPlan:
             shard_size=study.shard_size,
             image_download=fetched and fetched.output("download.json"),
         )
-        is_local = (home / study.backbone).is_dir()
+        is_local = self._locate(study.backbone).is_dir()
         self.backbone = self.task(
             "backbone",
             "weights",
@@ -63,30 +63,31 @@ class DataPlan:
         if source.startswith(OFFICIAL):
             name = source.removeprefix(OFFICIAL)
             return self._download(name).output(name)
-        path = self.home / Path(source).expanduser()
-        self.local[source] = Input(path, self._content(path))
+        self.local[source] = self._watched(self._locate(source))
         return self.local[source]
 
-    def _content(self, path: Path) -> str:
-        if path.is_dir():
-            return digest(self.store.checksums(path))
-        if not path.exists():
-            raise UserError(f"{path} does not exist.")
-        return self.store.checksums(path.parent, [path.name])[path.name]
+    def _locate(self, source: str) -> Path:
+        """A queued experiment has its own copy of what git and DVC track, but of nothing else."""
+        path = Path(source).expanduser()
+        return path.absolute() if path.exists() else self.home / path
+
+    def _watched(self, path: Path) -> Input:
+        return Input(path, self.store.content(path), watched=True)
 
     def _download(self, name: str) -> Task:
         official, mirror = CATALOGUE[name], self.params.mirror
         # Only the official file is accepted unless told otherwise, so its address is immaterial.
         unofficial = self.params.allow_unofficial
         size = official.size
-        if not mirror or mirror.startswith(("http://", "https://")):
+        if not mirror or is_url(mirror):
             url = f"{mirror.rstrip('/')}/{name}" if mirror else official.url
             location = Input(url, url if unofficial else official.checksum)
         else:
-            file = self.home / Path(mirror).expanduser() / name
+            file = self._locate(mirror) / name
             if not file.is_file():
                 raise UserError(f"The mirror {file.parent} has no {name}.")
-            location = Input(file, self._content(file) if unofficial else official.checksum)
+            known = official.checksum and not unofficial
+            location = Input(file, official.checksum) if known else self._watched(file)
             size = file.stat().st_size
         arguments = {"name": name, "location": location, "allow_unofficial": unofficial}
         self.downloads.append(Task(self.store.root, "download", name, arguments, size=size))

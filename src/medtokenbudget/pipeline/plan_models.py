@@ -11,6 +11,9 @@ from medtokenbudget.pipeline.plan_data import DataPlan
 from medtokenbudget.pipeline.protocols import is_lats, schedule_for
 from medtokenbudget.pipeline.store import read_stamp
 from medtokenbudget.pipeline.tasks import Input, Job, Task, digest
+from medtokenbudget.routing.schedules import Schedule
+
+_MOST_DRAWS = 4  # Random's
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,12 @@ class ModelPlan:
             views=views,
         )
 
+    def _pooled_size(self, schedule: Schedule) -> int:
+        """At most, the bytes of the vectors that a head is trained on."""
+        budgets = {budget for epoch in schedule.budgets for budget in epoch}
+        vectors = self.summary["images"] * len(self.shards) * _MOST_DRAWS * len(budgets)
+        return 2 * vectors * self.shape["width"]
+
     def _run(self, protocol: str, entry: str, seed: int) -> Run:
         params, spec, method = self.params, method_spec(entry), method_name(entry)
         weights = params.lats.model_dump(
@@ -96,7 +105,7 @@ class ModelPlan:
         masks = spec.masks and self.masks and {"folder": self.masks.output(), "which": spec.masks}
         setup = {
             "method": spec.target,
-            "options": spec.options | (weights if is_lats(spec) else {}),
+            "options": (weights if is_lats(spec) else {}) | spec.options,
             "seed": seed,
             "shards": [[shard.output() for shard in view] for view in self.shards],
             "targets": self.manifest_file(f"{protocol}.safetensors"),
@@ -104,14 +113,17 @@ class ModelPlan:
             "compute": self.compute,
         }
 
-        def task(step: str, **arguments: Any) -> Task:
+        def task(step: str, scratch: int = 0, **arguments: Any) -> Task:
             name, root = f"{protocol}-{method}-{seed}", self.data.store.root
-            return Task(root, step, name, {"setup": setup, **arguments}, (spec.target,))
+            return Task(
+                root, step, name, {"setup": setup, **arguments}, (spec.target,), scratch=scratch
+            )
 
         training = None
         if spec.masks != "all" or self.summary["masked"][protocol] == self.summary["images"]:
-            schedule = asdict(schedule_for(protocol, spec, params))
-            training = task("train", schedule=schedule, optimiser=params.train.model_dump())
+            schedule, optimiser = schedule_for(protocol, spec, params), params.train.model_dump()
+            scratch = 0 if spec.learned else self._pooled_size(schedule)
+            training = task("train", scratch, schedule=asdict(schedule), optimiser=optimiser)
         sets = [params.budgets] + ([] if params.budget in params.budgets else [[params.budget]])
         trained = training and training.output()
         predictions = [task("predict", trained=trained, budgets=budgets) for budgets in sets]

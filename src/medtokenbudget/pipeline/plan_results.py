@@ -43,7 +43,8 @@ def plan_results(models: ModelPlan) -> tuple[list[Job], Publication]:
     fitted = [task for run in models.runs for task in (run.training, *run.predictions) if task]
     archived = [*data.tasks, *filter(None, [models.masks]), *fitted]
     record = _record(models, origin, [*archived, models.shards[0][0], evaluation])
-    provenance = data.task("provenance", study, record=record, models=[t.output() for t in fitted])
+    made = {"models": [task.output() for task in fitted], "evaluation": evaluation.output()}
+    provenance = data.task("provenance", study, record=record, **made)
 
     files = {name: evaluation.output(name) for name in REPORTED_TABLES}
     files[PROVENANCE] = provenance.output(PROVENANCE)
@@ -80,12 +81,15 @@ def plan_saved_results(folders: list[Path], store: Store) -> tuple[list[Job], Pu
         raise UserError("No study has results yet. Run `snakemake all` first.")
     tasks, owned = [], []
     for folder in folders:
-        _note_changed_code(folder)
-        names = {PROVENANCE, *REPORTED_TABLES}
-        checksums = store.checksums(folder, names)
-        if missing := names - set(checksums):
-            raise UserError(f"{folder} has no {' or '.join(sorted(missing))}.")
-        files = {name: Input(folder / name, checksum) for name, checksum in checksums.items()}
+        record = read_provenance(folder / PROVENANCE)
+        _note_changed_code(folder, record)
+        files = {
+            name: Input(folder / name, store.content(folder / name), watched=True)
+            for name in (PROVENANCE, *REPORTED_TABLES)
+        }
+        for name in REPORTED_TABLES:
+            if files[name].identity != record["results"][name]:
+                log.warning("Warning: %s was edited, or is from another run.", folder / name)
         tasks += [Task(store.root, s, folder.name, {"files": files}) for s in ("latex", "figures")]
         owned += _generated(folder.name, "figure[12]-*.pdf")
     copies = [(str(task.entry), str(GENERATED / task.name)) for task in tasks]
@@ -147,9 +151,9 @@ def _record(models: ModelPlan, origin: str, tasks: list[Task]) -> dict[str, Any]
     }
 
 
-def _note_changed_code(folder: Path) -> None:
+def _note_changed_code(folder: Path, record: dict[str, Any]) -> None:
     changed = set()
-    for modules, source in read_provenance(folder / PROVENANCE)["code"].items():
+    for modules, source in record["code"].items():
         step, *method = modules.split(" ", 1)
         try:
             same = fingerprint(step, *method).source == source

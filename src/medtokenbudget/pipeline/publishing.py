@@ -6,6 +6,7 @@ Freshness is judged by content alone, because git and DVC both replace these fil
 from dataclasses import dataclass
 from pathlib import Path
 
+from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline.store import STAMP, Store, place, read_stamp
 
 
@@ -24,6 +25,9 @@ class Publication:
         store.verify(Path(entry) for entry, _ in self.files + self.entries)
         for source, target in self._outdated(store):
             place(source, target)
+        # This also remembers the new files' checksums, so that the next run need not read them.
+        if self._outdated(store):
+            raise UserError("The results changed while they were being published. Run again.")
         for stray in self._strays():
             stray.unlink()
             for folder in stray.parents[:2]:

@@ -40,6 +40,14 @@ class Store:
             write_atomically(memo, json.dumps(known))
         return found
 
+    def content(self, path: Path) -> str:
+        """One SHA-256 for a file or a whole folder."""
+        if path.is_dir():
+            return hashlib.sha256(json.dumps(self.checksums(path)).encode()).hexdigest()
+        if not path.exists():
+            raise UserError(f"{path} does not exist.")
+        return self.checksums(path.parent, [path.name])[path.name]
+
     def damaged_files(self, entry: Path) -> list[str]:
         try:
             expected = read_stamp(entry)["files"]

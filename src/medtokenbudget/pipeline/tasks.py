@@ -26,6 +26,7 @@ class Input:
     location: Path | str
     identity: str | None  # None where another argument lists its content's checksums
     made_by: "Task | None" = None
+    watched: bool = False  # a user's file or folder, whose identity is its content
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Task:
     arguments: dict[str, Any]  # plain data and `Input`s
     imports: tuple[str, ...] = ()  # what the step loads by name
     size: int = 0  # bytes that it will take, where that is a lot
+    scratch: int = 0  # and more while it runs
 
     @property
     def modules(self) -> tuple[str, ...]:
@@ -53,10 +55,14 @@ class Task:
         return self.store / self.step / f"{self.name}-{digest([self.arguments, code])}"
 
     @cached_property
+    def inputs(self) -> list[Input]:
+        found: list[Input] = []
+        json.dumps(self.arguments, default=found.append)
+        return found
+
+    @cached_property
     def upstream(self) -> list["Task"]:
-        inputs: list[Input] = []
-        json.dumps(self.arguments, default=inputs.append)
-        return list(dict.fromkeys(source.made_by for source in inputs if source.made_by))
+        return list(dict.fromkeys(source.made_by for source in self.inputs if source.made_by))
 
     def output(self, file: str = "") -> Input:
         return Input(self.entry / file, f"{self.entry.name}/{file}", self)
@@ -68,6 +74,7 @@ class Task:
             "modules": self.modules,
             "code": asdict(self.code),
             "inputs": [str(task.entry) for task in self.upstream],
+            "watched": {str(i.location): i.identity for i in self.inputs if i.watched},
             "arguments": json.loads(json.dumps(self.arguments, default=lambda s: str(s.location))),
         }
 

@@ -18,7 +18,7 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.messages import explain
 from medtokenbudget.pipeline.code import fingerprint
 from medtokenbudget.pipeline.publishing import Publication
-from medtokenbudget.pipeline.store import Store, lock
+from medtokenbudget.pipeline.store import Store, discard, lock
 
 log = logging.getLogger("medtokenbudget")
 
@@ -44,6 +44,10 @@ def run_task(store: Store, task: dict[str, Any], forced: bool = False) -> None:
         step = validate_call(import_module(task["modules"][0]).run)
         with store.building(entry, {"hardware": hardware.describe()}) as work:
             step(work, **task["arguments"])
+            for path, content in task["watched"].items():
+                if store.content(Path(path)) != content:
+                    discard(work)
+                    raise UserError(f"{path} changed during the run. Run again.")
 
 
 def main(marker: str, log_file: str) -> None:

@@ -5,8 +5,9 @@ import logging
 import zipfile
 from pathlib import Path
 
-from medtokenbudget.data.catalogue import CATALOGUE
+from medtokenbudget.data.catalogue import CATALOGUE, is_url
 from medtokenbudget.data.download import fetch, mismatch
+from medtokenbudget.data.labels import read_table
 from medtokenbudget.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -14,19 +15,37 @@ log = logging.getLogger(__name__)
 
 def run(out: Path, name: str, location: str, allow_unofficial: bool) -> None:
     file, official = out / name, CATALOGUE[name]
-    fetch(location, file)
+    if not (is_url(location) and file.exists() and file.stat().st_size == official.size):
+        fetch(location, file)
     if file.suffix == ".zip" and not zipfile.is_zipfile(file):
-        problem = "ended early or is not a zip file"
-    elif (difference := mismatch(file, official)) and not allow_unofficial:
-        problem = f"is not the official file: it has {difference}. allow_unofficial=true accepts it"
-    else:
-        if difference:
-            log.warning("%s is not the official file: it has %s", name, difference)
-        (out / "download.json").write_text(json.dumps({"official": not difference}))
-        return
-    # The start of a zip is worth resuming from; anything else would spoil the next attempt.
-    with file.open("rb") as stream:
-        resumable = stream.read(2) == b"PK" and not zipfile.is_zipfile(file)
-    if not (resumable and file.stat().st_size < official.size):
+        with file.open("rb") as stream:
+            resumable = stream.read(2) == b"PK" and file.stat().st_size < official.size
+        if not resumable:
+            file.unlink()
+        raise UserError(f"{location} ended early or is not a zip file. Run again to resume.")
+
+    if difference := mismatch(file, official):
+        problem = f"{location} is not the official file: it has {difference}."
+        if not allow_unofficial:
+            raise UserError(f"{problem} {_set_aside(file, location)}")
+        log.warning(problem)
+        if file.suffix == ".csv":  # and not, say, a login page
+            _check_table(file)
+    (out / "download.json").write_text(json.dumps({"official": not difference}))
+
+
+def _set_aside(file: Path, location: str) -> str:
+    """Make way for the next attempt, without throwing hours of downloading away."""
+    if not is_url(location):
         file.unlink()
-    raise UserError(f"{location} {problem}.")
+        return "allow_unofficial=true accepts it."
+    kept = file.replace(file.parents[1] / file.name)
+    return f"It is kept as {kept}. To use it, put it in a `mirror` and set allow_unofficial=true."
+
+
+def _check_table(file: Path) -> None:
+    try:
+        read_table(file)
+    except UserError:
+        file.unlink()
+        raise

@@ -37,11 +37,13 @@ def run(
         log.warning("%s They are left out.", problem)
     present = labelled["file"] != ""
     rows = labelled[present].reset_index(drop=True)
+    rows["label"] = rows["label"].cat.remove_unused_categories()
 
     masked, reported_split = {}, {}
     for protocol in protocols:
         # Split first, so that an image falls where it does in the full data set.
         manifest = apply_protocol(labelled, protocol)[present].reset_index(drop=True)
+        manifest["label"] = rows["label"]
         write_csv(manifest, out / f"{protocol}.csv")
         targets = to_targets(manifest, shown_masks)
         targets.save(out / f"{protocol}.safetensors")
