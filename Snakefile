@@ -1,4 +1,4 @@
-"""From downloads to LaTeX. params.yaml has the settings; docs/pipeline.md says what reruns when."""
+# From downloads to LaTeX. params.yaml has the settings; docs/pipeline.md says what reruns when.
 
 import os
 import sys
@@ -31,7 +31,6 @@ rule all:
     """Run the study, and publish it to results/ and paper/generated/."""
     input:
         results,
-    default_target: True
 
 
 rule tables:

@@ -17,6 +17,8 @@ def read(tmp_path, content):
     "content",
     [
         CLEAN,
+        CLEAN.replace(",", ";").replace("lesion_id", "Lesion ID"),
+        CLEAN.replace(",", "\t").replace("é", "e\N{COMBINING ACUTE ACCENT}"),
         '"image","label","lesion_id"\n"007","NA","a"\n"008","é",NA\n',
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         " Image_ID , DX ,Lesion_ID,\n\n007.JPG, NA ,a,\n,,,\n008.png,é\n",

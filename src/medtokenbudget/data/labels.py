@@ -24,7 +24,10 @@ def read_labels(path: Path) -> pd.DataFrame:
     """`image`, a categorical `label`, and any group and `split` columns, in the file's order."""
     table = read_table(path)
     column = next((name for name in LABEL_COLUMNS if name in table), None)
-    label = _from_one_hot(table, path) if column is None else table[column].astype("category")
+    if column:  # é typed on one system must be the class that é is on another
+        label = table[column].str.normalize("NFC").astype("category")
+    else:
+        label = _from_one_hot(table, path)
     _refuse(path, table.index[label == ""], "no class")
     kept = [name for name in ("image", *GROUP_COLUMNS, "split") if name in table]
     if column and len(unused := table.columns.drop([*kept, column])):
@@ -46,8 +49,10 @@ def read_groups(path: Path) -> pd.DataFrame:
 
 def read_table(path: Path) -> pd.DataFrame:
     """Every cell as text, indexed by line number, with one row per image."""
+    text = read_text(path)
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     try:
-        lines = list(csv.reader(io.StringIO(read_text(path)), skipinitialspace=True))
+        lines = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
         raise UserError(f"{path} is not a CSV file: {error}.") from error
     padded = pd.DataFrame([dict(enumerate(line)) for line in lines], range(1, len(lines) + 1))
@@ -56,12 +61,13 @@ def read_table(path: Path) -> pd.DataFrame:
     if len(cells) < 2:
         raise UserError(f"{path} needs a header and at least one row.")
     known = {*IMAGE_COLUMNS, *LABEL_COLUMNS, *GROUP_COLUMNS, "split"}
-    header = [name.lower() if name.lower() in known else name for name in cells.iloc[0]]
+    plain = cells.iloc[0].str.lower().str.replace(r"[\s-]", "_", regex=True)
+    header = plain.where(plain.isin(known), cells.iloc[0]).tolist()
     table = cells.iloc[1:].set_axis(header, axis=1)
     column = next((name for name in IMAGE_COLUMNS if name in header), None)
     if column is None:
         raise UserError(
-            f"{path} must start with a comma-separated header that has a column named "
+            f"{path} must start with a header that has a column named "
             f"{' or '.join(IMAGE_COLUMNS)}; found {header}."
         )
     if "" in header:
