@@ -65,7 +65,9 @@ class Graph:
     @plain_errors()
     def results(self, wait_for_manifest: Callable[..., object]) -> str:
         """The marker of the whole study."""
-        wait_for_manifest(job=self._data.checkpoint.wildcard)
+        # Without a wait Snakemake sees the whole graph at once, which --until and --dag need.
+        if self._marker(self._data.manifest) not in self._finished or self.forced():
+            wait_for_manifest(job=self._data.checkpoint.wildcard)
         return self._results
 
     @plain_errors()
@@ -83,7 +85,7 @@ class Graph:
         data = DataPlan(self.params, self.store, self.home)
         refuse_undeclared_inputs([*data.local, *data.method_files])
         self._announce(data.jobs)
-        self._check_space([marker("manifest", data.checkpoint.wildcard)], "Downloads")
+        self._check_space([self._marker(data.manifest)], "Downloads")
         return data
 
     @cached_property
