@@ -4,8 +4,10 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from medtokenbudget import hardware
 from medtokenbudget.cli import app
 from medtokenbudget.evaluation.provenance import find_results
+from medtokenbudget.methods import ACCELERATORS
 
 from support import ROOT, real_data, save_own_data
 
@@ -83,3 +85,10 @@ def test_the_committed_results_follow_from_their_predictions():
     labels = real_data() / "ISIC_2019_Training_GroundTruth.csv"
     assert ROOT / "results/ham10000" in find_results(ROOT)
     assert "0 differ" in mtb("verify", ROOT / "results/ham10000", "--labels", labels)
+
+
+def test_bench_names_the_hardware_and_every_method():
+    small = ["--architecture", "vit_tiny_patch16_224", "--image-size", 64, "--batch", 2]
+    output = mtb("bench", *small, "--repeats", 1)
+    assert all(name in output for name in (hardware.describe(), "vanilla", *ACCELERATORS))
+    assert "resnet18 is not" in mtb("bench", "--architecture", "resnet18", fails=True)

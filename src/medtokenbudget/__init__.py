@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from medtokenbudget.backbone.loading import load_backbone
+    from medtokenbudget.merging.accelerate import accelerate
 
-__all__ = ["load_backbone"]
+__all__ = ["accelerate", "load_backbone"]
 
 # Loaded on first use, so that help, dry runs and table steps never import torch.
-_MODULES = {"load_backbone": "medtokenbudget.backbone.loading"}
+_MODULES = {
+    "accelerate": "medtokenbudget.merging.accelerate",
+    "load_backbone": "medtokenbudget.backbone.loading",
+}
 
 
 def __getattr__(name: str) -> Any:

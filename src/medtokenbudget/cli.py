@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich import box
@@ -108,3 +108,53 @@ def verify(
         checked, failed = True, failed or bool(differing)
     if failed or not checked:
         raise typer.Exit(1)
+
+
+@app.command()
+@plain_errors()
+def bench(
+    architecture: Annotated[
+        str, typer.Option(help="A timm ViT. Its weights are random: speed does not depend on them.")
+    ] = "vit_small_patch16_224",
+    image_size: Annotated[int, typer.Option(min=1, help="Pixels a side.")] = 224,
+    keep: Annotated[float, typer.Option(help="The share of patch tokens left at the end.")] = 0.3,
+    r: Annotated[
+        int | None, typer.Option(help="Merges per block, in place of --keep: times only merging.")
+    ] = None,
+    batch: Annotated[int, typer.Option(min=1, help="For throughput; latency is at 1.")] = 16,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed turns, after one to warm up.")] = 7,
+    threads: Annotated[int, typer.Option(min=1, help="CPU threads.")] = 1,
+) -> None:
+    """Throughput and latency of the methods inside the backbone, against stock timm, in fp32."""
+    import timm
+    import torch
+
+    from medtokenbudget import accelerate, hardware
+    from medtokenbudget.evaluation.speed import compare_speed
+    from medtokenbudget.methods import ACCELERATORS
+    from medtokenbudget.runtime import Compute
+
+    if architecture not in timm.list_models(module=["vision_transformer", "deit"]):
+        raise UserError(f"{architecture} is not one of timm's plain ViT or DeiT architectures.")
+    device, _ = hardware.resolve("auto", "fp32")
+    Compute(device, "fp32", threads).activate()  # type: ignore[arg-type]
+    model: Any = timm.create_model(architecture, img_size=image_size).eval().to(device)
+    methods, size = (ACCELERATORS, {"keep": keep}) if r is None else (ACCELERATORS[:2], {"r": r})
+    models = {"vanilla": model} | {m: accelerate(model, m, **size) for m in methods}  # type: ignore[arg-type]
+    images = torch.randn(batch, 3, image_size, image_size, device=device)
+    throughput = compare_speed(models, images, repeats)
+    latency = compare_speed(models, images[:1], 3 * repeats)
+
+    typer.echo(
+        f"{hardware.describe()}; {device}, fp32, {threads} thread(s); {architecture}, {size}"
+    )
+    table = Table(
+        "method", "images/s", "speed-up", "ms at batch 1", "speed-up", box=box.SIMPLE_HEAD
+    )
+    ratio = "{speed_up:.2f} ({speed_up_q25:.2f}-{speed_up_q75:.2f})".format_map
+    for name in models:
+        many, one = throughput.loc[name], latency.loc[name]
+        rate, delay = f"{many['images_per_second']:.1f}", f"{one['milliseconds']:.1f}"
+        table.add_row(name, rate, ratio(many), delay, ratio(one))
+    Console().print(table)
+    typer.echo("Medians, with quartiles in brackets.")

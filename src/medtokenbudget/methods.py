@@ -42,6 +42,9 @@ METHODS = {
     "oracle": MethodSpec("Oracle", _FIXED + "Oracle", "ceiling", masks="all"),
 }
 
+# Methods inside the backbone, which `accelerate` offers.
+ACCELERATORS = ("tome", "spatial_tome", "topk", "evit", "downscale")
+
 
 def method_name(entry: str) -> str:
     """The name in results of an entry of `methods`: a user's method goes by its class."""

@@ -1,0 +1,37 @@
+"""Timing models against one another."""
+
+import time
+from collections.abc import Callable, Mapping
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+
+@torch.inference_mode()
+def compare_speed(
+    models: Mapping[str, Callable[[Tensor], object]], images: Tensor, repeats: int
+) -> pd.DataFrame:
+    """Per model: the median time of a batch, and its speed-up over the first model, with quartiles.
+
+    Models take turns and ratios are taken within a turn, so a drifting machine affects all alike.
+    """
+
+    def seconds(model: Callable[[Tensor], object]) -> float:
+        start = time.perf_counter()
+        model(images)
+        if images.is_cuda:
+            torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    turns = [{name: seconds(model) for name, model in models.items()} for _ in range(repeats + 1)]
+    times = pd.DataFrame(turns[1:])  # the first turn warms up
+    speed_up = times.rdiv(times.iloc[:, 0], axis=0)
+    columns = {
+        "images_per_second": len(images) / times.median(),
+        "milliseconds": 1000 * times.median(),
+        "speed_up": speed_up.median(),
+        "speed_up_q25": speed_up.quantile(0.25),
+        "speed_up_q75": speed_up.quantile(0.75),
+    }
+    return pd.DataFrame(columns)

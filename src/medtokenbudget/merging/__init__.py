@@ -1,0 +1,1 @@
+"""Cutting tokens inside the backbone, where it saves compute."""
