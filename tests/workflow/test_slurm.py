@@ -1,6 +1,7 @@
 """The Slurm profile, on a one-node cluster on loopback. Needs root and Debian's slurm-wlm."""
 
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -55,6 +56,11 @@ def slurm(tmp_path_factory, monkeypatch):
     (folder / "munge.key").write_bytes(os.urandom(128))
     (folder / "munge.key").chmod(0o600)
     monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+    # Snakemake clears SLURM_* inside a job, and srun must still find this cluster and no other.
+    srun = f'SLURM_CONF="{folder}/slurm.conf" exec "{shutil.which("srun")}" "$@"'
+    (folder / "srun").write_text(f"#!/bin/sh\n{srun}\n")
+    (folder / "srun").chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
     daemons = [subprocess.Popen(["munged", "-F", "-f", f"--socket={folder}/munge.socket", *files])]
     try:
