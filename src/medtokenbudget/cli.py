@@ -140,7 +140,7 @@ def bench(
     Compute(device, "fp32", threads).activate()  # type: ignore[arg-type]
     model: Any = timm.create_model(architecture, img_size=image_size).eval().to(device)
     methods, size = (ACCELERATORS, {"keep": keep}) if r is None else (ACCELERATORS[:2], {"r": r})
-    models = {"vanilla": model} | {m: accelerate(model, m, **size) for m in methods}  # type: ignore[arg-type]
+    models = {"vanilla": model} | {m: accelerate(model, m, **size) for m in methods}
     images = torch.randn(batch, 3, image_size, image_size, device=device)
     throughput = compare_speed(models, images, repeats)
     latency = compare_speed(models, images[:1], 3 * repeats)

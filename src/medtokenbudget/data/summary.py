@@ -7,7 +7,7 @@ from medtokenbudget.data.splits import SPLITS
 
 def class_counts(manifest: pd.DataFrame) -> pd.DataFrame:
     """Images and masked images per class and split, with a last row of totals."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for split in SPLITS:
         if len(rows := manifest[manifest["split"] == split]):
             by_class = rows.groupby("label", observed=False)["has_mask"]

@@ -47,7 +47,7 @@ class Accelerated(nn.Module):
         return {}
 
     def _grid(self, images: Tensor) -> tuple[int, int]:
-        return self.model.patch_embed.dynamic_feat_size(images.shape[-2:])  # type: ignore[arg-type]
+        return self.model.patch_embed.dynamic_feat_size(images.shape[-2:])
 
     def _encode(self, images: Tensor) -> Tokens:
         model = self.model
@@ -137,5 +137,5 @@ def _any_size(model: VisionTransformer) -> VisionTransformer:
     view, embed = copy.copy(model), copy.copy(model.patch_embed)
     embed.strict_img_size, embed.flatten, embed.output_fmt = False, False, Format.NHWC
     view._modules = model._modules | {"patch_embed": embed}
-    view.dynamic_img_size = True
+    view.dynamic_img_size = True  # type: ignore[misc]
     return view
