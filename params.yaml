@@ -143,6 +143,6 @@ studies:
       lats: 15
       baselines: 30
     protocols: [paper]
-    # Add lats_fixed_budget to fill Table 4. The committed results are without it.
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
-              lats, lats_mask_free, centre, cls_attention, cls_probe, attention_pool, oracle]
+              lats, lats_mask_free, lats_fixed_budget,
+              centre, cls_attention, cls_probe, attention_pool, oracle]
