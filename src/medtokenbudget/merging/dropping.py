@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from medtokenbudget.merging.tokens import Tokens, inverse, take
+from medtokenbudget.merging.tokens import Tokens, flat_positions, follow, inverse
 
 
 def drop(tokens: Tokens, attention: Tensor, count: int, fuse: bool) -> Tokens:
@@ -13,10 +13,14 @@ def drop(tokens: Tokens, attention: Tensor, count: int, fuse: bool) -> Tokens:
     priority[:, : tokens.prefix] = torch.inf
     order = priority.argsort(dim=-1, descending=True, stable=True)
     kept = order[:, : tokens.prefix + count].sort().values
-    moves = inverse(kept, attention.shape[1])
-    features, centres = take(tokens.features, kept), take(tokens.centres, kept)
+    moves, rows = inverse(kept, attention.shape[1]), flat_positions(kept, attention.shape[1])
+    features, centres = (
+        values.flatten(0, 1).index_select(0, rows).unflatten(0, kept.shape)
+        for values in (tokens.features, tokens.centres)
+    )
     if fuse:
         weights = (attention * (moves < 0)).to(features.dtype)
         features = torch.cat([features, weights[:, None] @ tokens.features], dim=1)
         centres = F.pad(centres, (0, 0, 0, 1))
-    return Tokens(features, tokens.prefix, tokens.owners_after(moves), centres)
+    owners = None if tokens.owners is None else follow(tokens.owners, moves)
+    return Tokens(features, tokens.prefix, centres, owners=owners)

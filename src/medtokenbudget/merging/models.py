@@ -1,8 +1,8 @@
-"""A timm ViT run on fewer tokens. The ViT's own parts do the work, and are never altered."""
+"""The ways of cutting tokens inside a ViT."""
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -10,90 +10,65 @@ import torch
 import torch.nn.functional as F
 from timm.layers import Format
 from timm.models import VisionTransformer
-from timm.models.vision_transformer import Block
-from torch import Tensor, nn
+from torch import Tensor
 
+from medtokenbudget.errors import UserError
 from medtokenbudget.merging import schedules
+from medtokenbudget.merging.base import Accelerated, Cut, need_class_token
 from medtokenbudget.merging.dropping import drop
 from medtokenbudget.merging.matching import Priors, apply_merge, choose_merge
-from medtokenbudget.merging.tokens import Attended, Tokens, attend
-
-Cut = Callable[[Tokens, Attended], Tokens]  # between a block's attention and its MLP
+from medtokenbudget.merging.tokens import Attended, Tokens
 
 
-class Accelerated(nn.Module):
-    def __init__(self, model: VisionTransformer) -> None:
-        super().__init__()
-        self.model, self.training = model, model.training
-
-    def forward(self, images: Tensor) -> Tensor:
-        """Shaped like the model's own output."""
-        tokens = self._encode(images)
-        features = tokens.features
-        if self.model.global_pool == "avg" and tokens.sizes is not None:
-            # Scaled so that the model's plain mean becomes the size-weighted one.
-            pooled = tokens.sizes[:, 0 if self.model.pool_include_prefix else tokens.prefix :]
-            features = (features * (tokens.sizes / pooled.mean(1, True))[..., None]).to(features)
-        return self.model.forward_head(features)
-
-    @torch.no_grad()
-    def trace(self, images: Tensor) -> Tensor:
-        """int64 [B, N]: the final patch token, from 0, that each patch ended in; -1 if dropped."""
-        tokens = self._encode(images)
-        return (tokens.owners - tokens.prefix).clamp_min(-1)
-
-    def _cuts(self, patches: int) -> dict[int, Cut]:
-        """By block."""
-        return {}
-
-    def _grid(self, images: Tensor) -> tuple[int, int]:
-        return self.model.patch_embed.dynamic_feat_size(images.shape[-2:])
-
-    def _encode(self, images: Tensor) -> Tokens:
-        model = self.model
-        embedded = model.norm_pre(model._pos_embed(model.patch_embed(images)))
-        tokens = Tokens.from_grid(embedded, self._grid(images))
-        cuts = self._cuts(tokens.patch_count)
-        for index, block in enumerate(model.blocks):
-            assert isinstance(block, Block)
-            tokens = _run_block(block, tokens, cuts.get(index))
-        return replace(tokens, features=model.norm(tokens.features))
-
-
-def _run_block(block: Block, tokens: Tokens, cut: Cut | None) -> Tokens:
-    update, attended = attend(block.attn, block.norm1(tokens.features), tokens.sizes)  # type: ignore[arg-type]
-    tokens = replace(tokens, features=tokens.features + block.drop_path1(block.ls1(update)))
-    if cut:
-        tokens = cut(tokens, attended)
-    update = block.mlp(block.norm2(tokens.features))
-    return replace(tokens, features=tokens.features + block.drop_path2(block.ls2(update)))
+class Unreduced(Accelerated):
+    def __init__(self, model: VisionTransformer, keep: float) -> None:
+        super().__init__(model)
 
 
 class Merging(Accelerated):
     def __init__(
         self,
         model: VisionTransformer,
-        schedule: Callable[[int, int], list[int]],
-        blocks: Sequence[int],
-        priors: Priors,
+        keep: float | None,
+        r: int = 0,
+        blocks: Iterable[int] | None = None,
+        **priors: float,
     ) -> None:
-        """`schedule` gives each block's merges from the numbers of patches and of blocks."""
+        """Without `keep`, each of `blocks` merges `r` pairs."""
         super().__init__(model)
-        self.schedule, self.merging_blocks, self.priors = schedule, blocks, priors
+        every = range(len(model.blocks))
+        self.keep, self.r, self.priors = keep, r, Priors(**priors)
+        self.merging_blocks = sorted(set(every if blocks is None else blocks))
+        if not self.merging_blocks or not set(self.merging_blocks) <= set(every):
+            raise UserError(f"blocks must name some of 0 to {every[-1]}.")
+        if self.priors.sigma <= 0 or not all(0 <= value < math.inf for value in priors.values()):
+            raise UserError("sigma must be above 0, and the weights 0 or more.")
+        if self.priors.attention_from >= 1:
+            raise UserError("attention_from is a share of the depth, and must be below 1.")
+        if self.priors.attention_weight:
+            need_class_token(model, "attention_weight")
+        if model.global_pool not in ("token", "avg", "max"):
+            raise UserError(f"Tokens cannot be weighed by size in {model.global_pool!r} pooling.")
 
     def _cuts(self, patches: int) -> dict[int, Cut]:
-        merges = zip(
-            self.merging_blocks, self.schedule(patches, len(self.merging_blocks)), strict=True
+        blocks = self.merging_blocks
+        merges = (
+            schedules.merges_at_rate(self.r, patches, len(blocks))
+            if self.keep is None
+            else schedules.merges_to_keep(self.keep, patches, len(blocks))
         )
-        return {block: partial(self._merge, r) for block, r in merges if r}
+        return {b: partial(self._merge, b, r) for b, r in zip(blocks, merges, strict=True) if r}
 
-    def _merge(self, r: int, tokens: Tokens, attended: Attended) -> Tokens:
-        return apply_merge(tokens, choose_merge(tokens, attended, r, self.priors))
+    def _merge(self, block: int, r: int, tokens: Tokens, attended: Attended) -> Tokens:
+        early = block < self.priors.attention_from * len(self.model.blocks)
+        priors = replace(self.priors, attention_weight=0.0) if early else self.priors
+        return apply_merge(tokens, choose_merge(tokens, attended, r, priors))
 
 
 class Dropping(Accelerated):
-    def __init__(self, model: VisionTransformer, keep: float, fuse: bool) -> None:
+    def __init__(self, model: VisionTransformer, keep: float, fuse: bool = False) -> None:
         super().__init__(model)
+        need_class_token(model, "Dropping by attention, as topk and evit do,")
         self.keep, self.fuse = keep, fuse
 
     def _cuts(self, patches: int) -> dict[int, Cut]:
@@ -114,15 +89,17 @@ class Downscaling(Accelerated):
         super().__init__(model)
         self.keep = keep
 
-    def _encode(self, images: Tensor) -> Tokens:
-        grid = self._grid(images)
+    def _embed(self, images: Tensor) -> Tokens:
+        grid = self.model.patch_embed.dynamic_feat_size(images.shape[-2:])
         rows, columns = (max(1, round(side * math.sqrt(self.keep))) for side in grid)
         if (rows, columns) == grid:
-            return super()._encode(images)
+            return super()._embed(images)
         height, width = self.model.patch_embed.patch_size
         size = rows * height, columns * width
         small = F.interpolate(images.float(), size, mode="bilinear", antialias=True).to(images)
-        tokens = Tokens.from_grid(_any_size(self.model).forward_features(small), (rows, columns))
+        view = _any_size(self.model)
+        embedded = view.norm_pre(view._pos_embed(view.patch_embed(small)))
+        tokens = Tokens.from_grid(embedded, (rows, columns))
         # A patch belongs to the coarse patch that holds its centre.
         y, x = (
             (2 * torch.arange(fine, device=images.device) + 1) * coarse // (2 * fine)
