@@ -49,4 +49,5 @@ rule reclaim:
 include: "workflow/rules/data.smk"
 include: "workflow/rules/features.smk"
 include: "workflow/rules/models.smk"
+include: "workflow/rules/merging.smk"
 include: "workflow/rules/report.smk"

@@ -18,6 +18,9 @@ stages:
       - results/${study}/counts.csv: *in_git
       - results/${study}/differences.csv: *in_git
       - results/${study}/lesions.csv: *in_git
+      - results/${study}/merging.csv: *in_git
+      - results/${study}/merging_differences.csv: *in_git
+      - results/${study}/merging_priors.csv: *in_git
       - results/${study}/metrics.csv: *in_git
       - results/${study}/metrics.json: *in_git
       - results/${study}/predictions.csv: *in_git

@@ -56,6 +56,28 @@ lats:
   # The share of the epochs over which the budget falls.
   curriculum_share: 0.4
 
+# How Spatial-ToMe's priors are chosen: by log-loss on validation images.
+priors:
+  # The share of tokens left while they are compared.
+  keep: 0.3
+  # At most this many validation images are used.
+  images: 400
+  # The settings tried; docs/accelerate.md has the formula. What an entry leaves out is 0, or for
+  # sigma 0.2. A study that does not tune gives each method the first that suits it.
+  candidates:
+    - {sigma: 0.2, spatial_weight: 0.2}
+    - {sigma: 0.2, spatial_weight: 0.5}
+    - {sigma: 0.1, spatial_weight: 0.2}
+    - {sigma: 0.1, spatial_weight: 0.5}
+    - {sigma: 0.4, spatial_weight: 0.5}
+    - {sigma: 0.4, spatial_weight: 2.0}
+    - {sigma: 0.2, spatial_weight: 2.0}
+    - {attention_weight: 0.1, attention_from: 0.5}
+    - {attention_weight: 0.2}
+    - {sigma: 0.2, spatial_weight: 0.2, attention_weight: 0.2}
+    - {sigma: 0.2, spatial_weight: 0.2, attention_weight: 0.1, attention_from: 0.5}
+    - {sigma: 0.2, spatial_weight: 0.5, attention_weight: 0.3, attention_from: 0.5}
+
 # What belongs to one data set. Each key is explained where it first appears.
 studies:
   demo:
@@ -77,18 +99,26 @@ studies:
       lats: 8
       # For the other methods under `paper`.
       baselines: 30
+      # For the linear classifier that the methods inside the backbone share.
+      probe: 30
     # paper (split by image, as published), strict (split by lesion, with a test set) or both.
+    # The methods inside the backbone always follow strict.
     protocols: [strict]
     # Registered names, or file.py:Class for your own.
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget,
-              centre, cls_attention, cls_probe, attention_pool, oracle]
+              centre, cls_attention, cls_probe, attention_pool, oracle,
+              tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
+    # For the methods inside the backbone: the shares of patch tokens left after the last block.
+    keeps: [0.1, 0.3]
+    # Whether to search `priors` for this data.
+    tune_priors: false
 
   isic2019:
     title: ISIC 2019
     # Each is official:<file name> for a download, or the path of your own file.
     sources:
-      # A folder or zip. Without `labels`, an image's class is the name of its folder.
+      # A folder, zip or MedMNIST npz. Without `labels`, an image's folder names its class.
       images: official:ISIC_2019_Training_Input.zip
       # A CSV with `image`, and `label` or one column of 0 and 1 per class.
       labels: official:ISIC_2019_Training_GroundTruth.csv
@@ -142,7 +172,41 @@ studies:
     epochs:
       lats: 15
       baselines: 30
-    protocols: [paper]
+      probe: 30
+    protocols: [paper, strict]
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget,
-              centre, cls_attention, cls_probe, attention_pool, oracle]
+              centre, cls_attention, cls_probe, attention_pool, oracle,
+              tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
+    keeps: [0.1, 0.3, 0.5, 0.7]
+    tune_priors: true
+
+  bloodmnist:
+    title: BloodMNIST
+    sources:
+      # official:bloodmnist.npz has the same images at 28 pixels.
+      images: official:bloodmnist_224.npz
+    backbone: vit_small_patch16_224.augreg_in21k_ft_in1k
+    revision: null
+    image_size: 224
+    shard_size: 800
+    epochs:
+      probe: 30
+    methods: [tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
+    keeps: [0.1, 0.3, 0.5, 0.7]
+    tune_priors: true
+
+  pathmnist:
+    title: PathMNIST
+    sources:
+      # official:pathmnist.npz has the same images at 28 pixels.
+      images: official:pathmnist_224.npz
+    backbone: vit_small_patch16_224.augreg_in21k_ft_in1k
+    revision: null
+    image_size: 224
+    shard_size: 2000
+    epochs:
+      probe: 30
+    methods: [tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
+    keeps: [0.1, 0.3, 0.5, 0.7]
+    tune_priors: true

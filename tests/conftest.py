@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from medtokenbudget.methods import METHODS
+from medtokenbudget.methods import INSIDE, METHODS
 
 from project import Project
 
@@ -33,6 +33,7 @@ def wide(tmp_path_factory):
     project.edit("data/labels.csv", ",ragged,", ",NA,")
     project.edit("data/labels.csv", ",reddish,", ",=50% & $x_1$ \\input{é},")
     project.configure(seeds=[42, 43], features={"views": 1, "neighbours": "grid"})
-    everything = {"methods": list(METHODS), "protocols": ["paper", "strict"]}
+    everything = {"methods": [*METHODS, *INSIDE], "protocols": ["paper", "strict"]}
+    everything |= {"keeps": [0.3, 0.5], "tune_priors": True}
     project.configure_study(title="A_b #1 {$", shown_masks=10, **everything)
     return project.from_scratch()

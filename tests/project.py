@@ -16,7 +16,7 @@ import yaml
 
 from medtokenbudget.data.synthetic import generate
 
-from support import ROOT, default_params, encoded, save_own_data, save_tiny_vit, save_zip
+from support import ROOT, default_params, encoded, save_npz, save_own_data, save_tiny_vit, save_zip
 
 CHECKOUT = "Snakefile constraints.txt dvc.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore"
 CHECKOUT += " Makefile paper/main.tex profiles src workflow"
@@ -29,7 +29,7 @@ TINY = {
     "backbone": "data/vit",
     "image_size": 32,
     "shard_size": 32,
-    "epochs": {"lats": 3, "baselines": 3},
+    "epochs": {"lats": 3, "baselines": 3, "probe": 3},
     "protocols": ["strict"],
     "methods": ["random", "lats"],
 }
@@ -117,6 +117,14 @@ class Project:
         small = {key: TINY[key] for key in ("backbone", "image_size", "shard_size", "epochs")}
         self.configure_study(**small, revision=None)
         return save_zip(self.root / "data/kvasir-dataset-v2.zip", members).read_bytes()
+
+    def use_miniature_medmnist(self, study, size):
+        """Switch to the real study of that name, on the tiny ViT and a local mirror."""
+        name = f"{study}.npz" if size == 28 else f"{study}_{size}.npz"
+        save_npz(self.root / "data" / name, size)
+        self.configure(study=study, mirror="data", allow_unofficial=True)
+        small = {"backbone": "data/vit", "image_size": 32, "shard_size": 32, "keeps": [0.3, 0.5]}
+        self.configure_study(sources={"images": f"official:{name}"}, **small)
 
     def edit(self, name, old, new):
         text = (self.root / name).read_text()

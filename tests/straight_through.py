@@ -6,6 +6,7 @@ import yaml
 
 from medtokenbudget.config import validate_params
 from medtokenbudget.pipeline.plan_data import DataPlan
+from medtokenbudget.pipeline.plan_merging import MergingPlan
 from medtokenbudget.pipeline.plan_models import ModelPlan
 from medtokenbudget.pipeline.plan_results import plan_results
 from medtokenbudget.pipeline.store import Store
@@ -16,8 +17,9 @@ data = DataPlan(validate_params(yaml.safe_load(Path("params.yaml").read_text()))
 for task in data.tasks:
     run_task(store, task.order())
 models = ModelPlan(data)
-jobs, publication = plan_results(models)
-for job in models.jobs + jobs:
+merging = MergingPlan(models)
+jobs, publication = plan_results(models, merging)
+for job in models.jobs + merging.jobs + jobs:
     for task in job.tasks:
         run_task(store, task.order())
 publication.publish(store)

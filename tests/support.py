@@ -9,6 +9,7 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -17,7 +18,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from medtokenbudget.backbone.features import Features
-from medtokenbudget.data.synthetic import generate
+from medtokenbudget.data.synthetic import KINDS, generate
 
 ROOT = Path(__file__).parents[1]
 TINY_VIT = {"img_size": 32, "patch_size": 4, "embed_dim": 32, "depth": 2, "num_heads": 2}
@@ -71,6 +72,18 @@ def save_own_data(folder, count):
         sample.mask.resize((64, 48)).save(folder / "masks" / f"{number:03d}.png")
         lines.append(f"{number:03d},{sample.label},{sample.lesion_id}")
     (folder / "labels.csv").write_text("\n".join(lines) + "\n")
+
+
+def save_npz(path, size=28, **changes):
+    """32, 8 and 16 images of four classes, laid out as MedMNIST's."""
+    samples, arrays = generate(56), {}
+    for split, count in (("train", 32), ("val", 8), ("test", 16)):
+        drawn = [next(samples) for _ in range(count)]
+        arrays[f"{split}_images"] = np.stack([s.image.resize((size, size)) for s in drawn])
+        arrays[f"{split}_labels"] = np.uint8([[list(KINDS).index(s.label)] for s in drawn])
+    arrays = {name: array for name, array in (arrays | changes).items() if array is not None}
+    np.savez_compressed(path, **arrays)
+    return arrays
 
 
 def encoded(image=None, kind="PNG", **options):

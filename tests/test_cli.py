@@ -60,7 +60,12 @@ def test_verify_names_the_figure_that_differs(results, tmp_path):
 
 @pytest.mark.parametrize(
     ("file", "column"),
-    [("metrics.csv", "macro_f1"), ("summary.csv", "accuracy_sd"), ("differences.csv", "low")],
+    [
+        ("metrics.csv", "macro_f1"),
+        ("summary.csv", "accuracy_sd"),
+        ("differences.csv", "low"),
+        ("merging.csv", "accuracy"),
+    ],
 )
 def test_verify_checks_the_headline_with_only_what_git_holds(results, wide, file, column):
     shutil.rmtree(results / "artifacts")
@@ -68,7 +73,12 @@ def test_verify_checks_the_headline_with_only_what_git_holds(results, wide, file
     assert "not checked" in mtb("verify", results, fails=True)
     assert "0 differ" in mtb("verify", results, *labels)
     tamper(results / file, column)
-    assert f"{file}, protocol paper" in mtb("verify", results, *labels, fails=True)
+    assert f"{file}, protocol " in mtb("verify", results, *labels, fails=True)
+
+
+def test_verify_recomputes_the_preservation_measures(results):
+    tamper(results / "merging.csv", "spread")
+    assert "method tome, seed 43, budget 0.3: spread is" in mtb("verify", results, fails=True)
 
 
 def test_verify_notices_changed_predictions_and_other_labels(results, wide):

@@ -130,7 +130,7 @@ def bench(
     import torch
 
     from medtokenbudget import accelerate, hardware
-    from medtokenbudget.evaluation.speed import compare_speed
+    from medtokenbudget.evaluation.speed import throughput_and_latency
     from medtokenbudget.methods import ACCELERATORS
     from medtokenbudget.runtime import Compute
 
@@ -142,19 +142,19 @@ def bench(
     methods, size = (ACCELERATORS, {"keep": keep}) if r is None else (ACCELERATORS[:2], {"r": r})
     models = {"vanilla": model} | {m: accelerate(model, m, **size) for m in methods}
     images = torch.randn(batch, 3, image_size, image_size, device=device)
-    throughput = compare_speed(models, images, repeats)
-    latency = compare_speed(models, images[:1], 3 * repeats)
+    timings = throughput_and_latency(models, images, repeats)
 
     typer.echo(
         f"{hardware.describe()}; {device}, fp32, {threads} thread(s); {architecture}, {size}"
     )
-    table = Table(
-        "method", "images/s", "speed-up", "ms at batch 1", "speed-up", box=box.SIMPLE_HEAD
-    )
-    ratio = "{speed_up:.2f} ({speed_up_q25:.2f}-{speed_up_q75:.2f})".format_map
-    for name in models:
-        many, one = throughput.loc[name], latency.loc[name]
-        rate, delay = f"{many['images_per_second']:.1f}", f"{one['milliseconds']:.1f}"
-        table.add_row(name, rate, ratio(many), delay, ratio(one))
+    table = Table("method", "images/s", "speed-up", "ms", "speed-up", box=box.SIMPLE_HEAD)
+    for name, row in timings.iterrows():
+        many, one = (
+            "{:.2f} ({:.2f}-{:.2f})".format(*row.filter(regex=f"^{kind}speed_up"))
+            for kind in ("", "latency_")
+        )
+        table.add_row(
+            name, f"{row['images_per_second']:.1f}", many, f"{row['latency_ms']:.1f}", one
+        )
     Console().print(table)
-    typer.echo("Medians, with quartiles in brackets.")
+    typer.echo(f"At batch {batch}, then at batch 1. Medians, with quartiles in brackets.")

@@ -19,7 +19,9 @@ from pydantic import (
 
 from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods import METHODS, method_name
+from medtokenbudget.methods import INSIDE, METHODS, method_name
+
+_REGISTERED = [*METHODS, *INSIDE]
 
 
 def _not_a_flag(value: object) -> object:
@@ -35,8 +37,8 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 
 def _known_method(entry: str) -> str:
-    if entry not in METHODS and not re.fullmatch(r".+\.py:[A-Za-z]\w*", entry):
-        raise ValueError(f"choose from {', '.join(METHODS)}, or give file.py:Class")
+    if entry not in _REGISTERED and not re.fullmatch(r".+\.py:[A-Za-z]\w*", entry):
+        raise ValueError(f"choose from {', '.join(_REGISTERED)}, or give file.py:Class")
     return entry
 
 
@@ -50,6 +52,7 @@ Number = Annotated[FiniteFloat, BeforeValidator(_not_a_flag), Field(ge=0)]
 Whole = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0)]
 Count = Annotated[Whole, Field(gt=0)]
 Budget = Annotated[Number, Field(gt=0, le=1)]
+Keep = Annotated[Number, Field(gt=0, lt=1)]
 Source = Annotated[str, Field(min_length=1), AfterValidator(_known_source)]
 StudyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 Protocol = Literal["paper", "strict"]
@@ -87,6 +90,24 @@ class Lats(Section):
     curriculum_share: Budget
 
 
+class Priors(Section):
+    sigma: Annotated[Number, Field(gt=0)] = 0.2
+    spatial_weight: Number = 0.0
+    attention_weight: Number = 0.0
+    attention_from: Annotated[Number, Field(lt=1)] = 0.0
+
+    def suit(self, allowed: tuple[str, ...]) -> bool:
+        """Whether some weight is above zero, and none but those `allowed`."""
+        used = {name for name in ("spatial_weight", "attention_weight") if getattr(self, name)}
+        return bool(used) and used <= set(allowed)
+
+
+class PriorSearch(Section):
+    keep: Keep
+    images: Count
+    candidates: Annotated[list[Priors], *_A_SET]
+
+
 class Sources(Section):
     images: Source
     labels: Source | None = None
@@ -94,10 +115,19 @@ class Sources(Section):
     masks: list[Source] = []
     lesion_prefix: str | None = None
 
+    @model_validator(mode="after")
+    def _one_set_of_labels(self) -> Self:
+        if self.images.lower().endswith(".npz") and self.labels:
+            raise ValueError("an npz file holds its own labels")
+        return self
+
 
 class Epochs(Section):
-    lats: Count
-    baselines: Count
+    """Each is needed only with the methods that it is for."""
+
+    lats: Count = 0
+    baselines: Count = 0
+    probe: Count = 0
 
 
 class Study(Section):
@@ -110,16 +140,34 @@ class Study(Section):
     shard_size: Count
     shown_masks: Whole | None = None
     epochs: Epochs
-    protocols: Annotated[list[Protocol], *_A_SET]
+    protocols: Annotated[list[Protocol], AfterValidator(_distinct)] = []
     methods: Annotated[list[Annotated[str, AfterValidator(_known_method)]], *_A_SET]
+    keeps: Annotated[list[Keep], AfterValidator(_distinct), AfterValidator(sorted)] = []
+    tune_priors: bool = False
+
+    @property
+    def routing_methods(self) -> list[str]:
+        return [entry for entry in self.methods if entry not in INSIDE]
+
+    @property
+    def inside_methods(self) -> list[str]:
+        return [entry for entry in self.methods if entry in INSIDE]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.sources is None) == (self.synthetic_images is None):
             raise ValueError("give either sources or synthetic_images")
-        own = [method_name(entry) for entry in self.methods if entry not in METHODS]
-        if len({*own, *METHODS}) < len(own) + len(METHODS):
+        names = [method_name(entry) for entry in self.methods if entry not in _REGISTERED]
+        if len({*names, *_REGISTERED}) < len(names) + len(_REGISTERED):
             raise ValueError("each of your own methods needs a class name that no other has")
+        if self.routing_methods and not all(
+            [self.protocols, self.epochs.lats, self.epochs.baselines]
+        ):
+            raise ValueError(
+                f"{self.routing_methods[0]} needs protocols, epochs.lats and epochs.baselines"
+            )
+        if self.inside_methods and not (self.keeps and self.epochs.probe):
+            raise ValueError(f"{self.inside_methods[0]} needs keeps and epochs.probe")
         return self
 
 
@@ -135,12 +183,17 @@ class Params(Section):
     features: Features
     train: Train
     lats: Lats
+    priors: PriorSearch
     studies: dict[StudyName, Study]
 
     @model_validator(mode="after")
-    def _study_exists(self) -> Self:
+    def _consistent(self) -> Self:
         if self.study not in self.studies:
             raise ValueError(f"study: {self.study!r} is none of {', '.join(self.studies)}")
+        for method in self.studies[self.study].inside_methods:
+            allowed = INSIDE[method].priors
+            if allowed and not any(priors.suit(allowed) for priors in self.priors.candidates):
+                raise ValueError(f"priors.candidates: none suits {method}")
         return self
 
 

@@ -42,7 +42,33 @@ METHODS = {
     "oracle": MethodSpec("Oracle", _FIXED + "Oracle", "ceiling", masks="all"),
 }
 
-# Methods inside the backbone, which `accelerate` offers.
+
+@dataclass(frozen=True)
+class InsideSpec:
+    """A method inside the backbone, built as `target(model, keep, **options)`."""
+
+    label: str
+    target: str
+    options: dict[str, Any] = field(default_factory=dict)
+    priors: tuple[str, ...] = ()  # the weights that it may use; their values are its options
+
+
+_INSIDE = "medtokenbudget.merging.models:"
+_MERGING = _INSIDE + "Merging"
+
+VANILLA = InsideSpec("Unreduced", _INSIDE + "Unreduced")
+INSIDE = {
+    "tome": InsideSpec("ToMe", _MERGING),
+    "spatial_tome": InsideSpec(
+        "Spatial-ToMe", _MERGING, priors=("spatial_weight", "attention_weight")
+    ),
+    "distance_prior": InsideSpec("Distance prior alone", _MERGING, priors=("spatial_weight",)),
+    "attention_prior": InsideSpec("Attention prior alone", _MERGING, priors=("attention_weight",)),
+    "topk": InsideSpec("Top-K", _INSIDE + "Dropping"),
+    "evit": InsideSpec("EViT", _INSIDE + "Dropping", {"fuse": True}),
+    "downscale": InsideSpec("Downscale", _INSIDE + "Downscaling"),
+}
+# Those that `accelerate` offers by name.
 ACCELERATORS = ("tome", "spatial_tome", "topk", "evit", "downscale")
 
 

@@ -12,6 +12,9 @@ from timm.models.vision_transformer import ResPostBlock
 import medtokenbudget as mtb
 from medtokenbudget.errors import UserError
 from medtokenbudget.merging import schedules
+from medtokenbudget.merging.accelerate import SPATIAL_TOME
+from medtokenbudget.merging.base import Accelerated, observe
+from medtokenbudget.merging.cost import count_gflops
 from medtokenbudget.merging.dropping import drop
 from medtokenbudget.merging.matching import Priors, apply_merge, choose_merge
 from medtokenbudget.merging.tokens import Attended, Tokens
@@ -97,7 +100,8 @@ def one_pair_at_a_time(model, image, r, priors):
     x = model.norm_pre(model._pos_embed(model.patch_embed(image[None])))[0]
     place = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)) / max(rows, columns)
     held = [[0]] * prefix + [[patch] for patch in range(rows * columns)]
-    for block in model.blocks:
+    for index, block in enumerate(model.blocks):
+        heeded = priors.attention_weight * (index >= priors.attention_from * len(model.blocks))
         sizes = torch.tensor([len(patches) for patches in held])
         firsts = sizes.cumsum(0) - sizes
         normed = block.norm1(x.repeat_interleave(sizes, 0))
@@ -114,9 +118,7 @@ def one_pair_at_a_time(model, image, r, priors):
                 distance = (place[held[i]].mean(0) - place[held[j]].mean(0)).square().sum()
                 score = F.cosine_similarity(keys[i], keys[j], 0)
                 score -= priors.spatial_weight * (1 - math.exp(-distance / (2 * priors.sigma**2)))
-                scored.append(
-                    (score - priors.attention_weight * (salience[i] + salience[j]) / 2, i, j)
-                )
+                scored.append((score - heeded * (salience[i] + salience[j]) / 2, i, j))
             pairs.append(max(scored))
         merged = sorted(pairs, reverse=True)[:r]
         for _, i, j in merged:
@@ -135,7 +137,7 @@ def one_pair_at_a_time(model, image, r, priors):
 @torch.no_grad()
 def test_merging_equals_its_definition(architecture):
     model = vit(**ARCHITECTURES[architecture])
-    priors = Priors(0.3, 0.4, 0.0 if model.cls_token is None else 0.5)
+    priors = Priors(0.3, 0.4, 0.0 if model.cls_token is None else 0.5, attention_from=0.25)
     fast, images = mtb.accelerate(model, "spatial_tome", r=5, **vars(priors)), images_for(model, 1)
     output, owners = one_pair_at_a_time(model, images[0], 5, priors)
     assert fast.trace(images)[0].tolist() == owners
@@ -165,6 +167,47 @@ def test_merging_conserves_patches_and_the_weighted_sum(rows, columns, prefix, r
     assert tokens.owners[0].bincount()[prefix:].tolist() == tokens.sizes[0, prefix:].tolist()
     weighted = (tokens.features * tokens.sizes[..., None]).sum(1)
     torch.testing.assert_close(weighted, start.sum(1), atol=1e-4, rtol=0)
+
+
+def test_the_defaults_are_the_first_candidate_in_params():
+    assert Priors(**default_params()["priors"]["candidates"][0]) == Priors(**SPATIAL_TOME)
+
+
+@torch.no_grad()
+def test_the_unreduced_observation_is_the_plain_models():
+    model = vit(init_values=0.3, reg_tokens=1)
+    last, maps, images = model.blocks[-1].attn, [], images_for(model)
+    last.fused_attn = False
+    last.attn_drop.register_forward_hook(lambda *call: maps.append(call[2]))
+    tokens, seen = model.forward_features(images), observe(Accelerated(model), images)
+    torch.testing.assert_close(seen.pooled, torch.cat([tokens[:, 0], tokens[:, 2:].mean(1)], 1))
+    torch.testing.assert_close(seen.attention, maps[0].mean(1)[:, 0, 2:])
+
+
+@torch.no_grad()
+def test_a_merged_observation_pools_by_size_and_shares_attention_before_the_last_merge():
+    model = vit(global_pool="avg", fc_norm=False)
+    images, fast = images_for(model), mtb.accelerate(model, "tome", r=6)
+    seen = observe(fast, images)
+    torch.testing.assert_close(model.head(seen.pooled[:, 16:]), fast(images))
+    assert seen.owners.equal(fast.trace(images))
+    earlier = mtb.accelerate(model, "tome", r=6, blocks=range(3)).trace(images)
+    same_share = seen.attention[:, None] == seen.attention[..., None]
+    assert same_share.equal(earlier[:, None] == earlier[..., None])
+    assert (seen.attention.sum(1) < 1).all()
+
+
+def test_flops_by_hand():
+    def block(attending, left):
+        return 4 * attending * 16**2 + 2 * attending**2 * 16 + 8 * left * 16**2
+
+    embedding = 36 * 48 * 16
+    assert count_gflops(Accelerated(vit()), 24) * 1e9 == pytest.approx(
+        embedding + 4 * block(37, 37)
+    )
+    merged = embedding + block(37, 27) + 18 * 18 * 8 + 3 * block(27, 27)
+    fast = mtb.accelerate(vit(), "tome", r=10, blocks=[0])
+    assert count_gflops(fast, 24) * 1e9 == pytest.approx(merged)
 
 
 def test_schedules():

@@ -74,7 +74,7 @@ def test_every_number_that_the_paper_quotes_is_generated(wide):
     quoted = set(re.findall(r"\\quoted\{([^#}]+)\}", text))
     quoted |= {f"lats-{a}/{m}/interval" for a, m in re.findall(r"\\gap\{(\w+)\}\{(\w+)\}", text)}
     generated = re.findall(
-        r"quoted/strict/(.+?)\\endcsname", (wide.generated / "numbers.tex").read_text()
+        r"quoted/(?:strict|merging)/(.+?)\\endcsname", (wide.generated / "numbers.tex").read_text()
     )
     assert quoted
     assert quoted <= set(generated)

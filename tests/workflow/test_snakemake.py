@@ -119,6 +119,7 @@ def test_the_ci_check_fails_on_a_table_that_the_results_do_not_give(project):
 def test_the_paper_compiles_with_awkward_names(wide, tmp_path):
     project = wide.copy(tmp_path / "copy")
     assert project.run("snakemake --cores 2 pdf").rules == {"pdf"}
+    assert "tableS3-strict.tex" in (project.root / "logs/pdf.log").read_text().replace("\n", "")
     assert (project.root / "paper/build/tiny.pdf").read_bytes().startswith(b"%PDF")
 
 

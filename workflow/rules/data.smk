@@ -16,6 +16,23 @@ rule download:
         STEP
 
 
+rule unpack:
+    """Turn a MedMNIST npz into a zip of images."""
+    input:
+        graph.needs("unpack"),
+    output:
+        touch(marker("unpack")),
+    log:
+        "logs/unpack/{job}.log",
+    threads: 1
+    resources:
+        mem_mb=500,
+        runtime=120,
+        gpu=0,
+    shell:
+        STEP
+
+
 rule synthesize:
     """Generate the demo's images."""
     input:

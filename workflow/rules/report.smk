@@ -51,7 +51,7 @@ rule latex:
 
 
 rule figures:
-    """Draw Figures 1 and 2."""
+    """Draw the plots."""
     input:
         graph.needs("figures"),
     output:
@@ -75,6 +75,23 @@ rule examples:
         touch(marker("examples")),
     log:
         "logs/examples/{job}.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+        gpu=0,
+    shell:
+        STEP
+
+
+rule regions:
+    """Draw the merged regions, which show images."""
+    input:
+        graph.needs("regions"),
+    output:
+        touch(marker("regions")),
+    log:
+        "logs/regions/{job}.log",
     threads: 1
     resources:
         mem_mb=1000,

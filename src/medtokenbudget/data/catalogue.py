@@ -18,6 +18,13 @@ def is_url(location: str) -> bool:
 
 
 _ISIC = "https://isic-archive.s3.amazonaws.com/challenges"
+_ZENODO = "https://zenodo.org/records/10519652/files"
+_MEDMNIST = {  # bytes and MD5
+    "bloodmnist.npz": (35_461_855, "7053d0359d879ad8a5505303e11de1dc"),
+    "bloodmnist_224.npz": (1_540_731_655, "b718ff6835fcbdb22ba9eacccd7b2601"),
+    "pathmnist.npz": (205_615_438, "a8b06965200029087d5bd730944a56c1"),
+    "pathmnist_224.npz": (12_629_854_322, "2c51a510bcdc9cf8ddb2af93af1eadec"),
+}
 
 CATALOGUE = {
     "ISIC_2019_Training_Input.zip": Download(
@@ -48,4 +55,8 @@ CATALOGUE = {
         2_489_312_085,
         "sha256:1c7129a377a7730d019e1d18808e26bb33d5b0af986bfd067783ba986d297fc4",
     ),
+    **{
+        name: Download(f"{_ZENODO}/{name}?download=1", size, f"md5:{md5}")
+        for name, (size, md5) in _MEDMNIST.items()
+    },
 }

@@ -1,6 +1,7 @@
 """Finding a study's results, and reading provenance.json, which carries their format version."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,10 @@ from medtokenbudget.errors import UserError
 
 FORMAT = 1
 PROVENANCE = "provenance.json"
-REPORTED_TABLES = ("metrics.csv", "summary.csv", "differences.csv", "counts.csv", "lesions.csv")
+SPEED = "speed.csv"  # measured, so there only once `snakemake bench` has run
+ROUTING_TABLES = ("metrics.csv", "summary.csv", "differences.csv", "counts.csv", "lesions.csv")
+MERGING_TABLES = ("merging.csv", "merging_differences.csv", "merging_priors.csv")
+REPORTED_TABLES = (*ROUTING_TABLES, *MERGING_TABLES)
 
 
 def read_provenance(path: Path) -> dict[str, Any]:
@@ -24,3 +28,8 @@ def read_provenance(path: Path) -> dict[str, Any]:
 def find_results(project: Path) -> list[Path]:
     """The folder of each study that has results."""
     return sorted(path.parent for path in project.glob(f"results/*/{PROVENANCE}"))
+
+
+def headline_keep(keeps: Iterable[float], budget: float) -> float:
+    """The nearest to `budget`. Adding a `keep` would run the backbone, which `budget` must not."""
+    return min(keeps, key=lambda keep: round(abs(keep - budget), 9), default=1.0)

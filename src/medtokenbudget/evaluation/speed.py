@@ -7,11 +7,18 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+Models = Mapping[str, Callable[[Tensor], object]]
+
+
+def throughput_and_latency(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
+    """On the whole batch and, in columns that start with `latency_`, on one image."""
+    many = compare_speed(models, images, repeats).drop(columns="ms")
+    one = compare_speed(models, images[:1], 3 * repeats).drop(columns="images_per_second")
+    return many.join(one.add_prefix("latency_"))
+
 
 @torch.inference_mode()
-def compare_speed(
-    models: Mapping[str, Callable[[Tensor], object]], images: Tensor, repeats: int
-) -> pd.DataFrame:
+def compare_speed(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
     """Per model: the median time of a batch, and its speed-up over the first model, with quartiles.
 
     Models take turns and ratios are taken within a turn, so a drifting machine affects all alike.
@@ -29,7 +36,7 @@ def compare_speed(
     speed_up = times.rdiv(times.iloc[:, 0], axis=0)
     columns = {
         "images_per_second": len(images) / times.median(),
-        "milliseconds": 1000 * times.median(),
+        "ms": 1000 * times.median(),
         "speed_up": speed_up.median(),
         "speed_up_q25": speed_up.quantile(0.25),
         "speed_up_q75": speed_up.quantile(0.75),

@@ -19,6 +19,7 @@ COMPARED = MEASURES[:4]
 
 def summarise(metrics: pd.DataFrame) -> pd.DataFrame:
     """Each measure's mean, and beside it its sample standard deviation as `<measure>_sd`."""
+    metrics = metrics.astype(dict.fromkeys(MEASURES, float))  # an empty table has no types
     groups = metrics.groupby(["protocol", "method", "budget"], sort=False)
     columns = {"seeds": groups.size()}
     for measure in MEASURES:
@@ -33,7 +34,7 @@ def paired_differences(metrics: pd.DataFrame, method: str) -> pd.DataFrame:
     ours = long["method"] == method
     others = long[~ours].rename(columns={"method": "against", "value": "other"})
     pairs = others.merge(long[ours], on=pairing)
-    pairs["difference"] = pairs["value"] - pairs["other"]
+    pairs["difference"] = (pairs["value"] - pairs["other"]).astype(float)
     groups = pairs.groupby(["protocol", "method", "against", "budget", "measure"], sort=False)
     table = groups["difference"].agg(seeds="size", mean="mean", sd="std").reset_index()
     margin = stats.t.ppf(0.975, table["seeds"] - 1) * table["sd"] / np.sqrt(table["seeds"])

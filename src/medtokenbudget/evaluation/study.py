@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation import classification
+from medtokenbudget.evaluation.bootstrap import Bootstrap
 from medtokenbudget.evaluation.predictions import Prediction, StoredRun
 from medtokenbudget.evaluation.retention import retention_metrics
 from medtokenbudget.evaluation.statistics import MEASURES
@@ -35,6 +37,16 @@ class Truth:
         targets = Targets.load(manifest / f"{protocol}.safetensors")
         return cls(read_csv(manifest / f"{protocol}.csv"), targets, lesion, classes)
 
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        """Of the reported images."""
+        return Bootstrap(self.manifest["group"].to_numpy()[self.targets.reported])
+
+    def drawn_scores(self, probabilities: NDArray[np.float32]) -> dict[str, classification.Floats]:
+        """The bootstrap's accuracy and macro F1, from [seeds, R, C]."""
+        labels = self.targets.labels[self.targets.reported]
+        return self.bootstrap.scores(labels, probabilities.argmax(-1), len(self.classes))
+
     def retention(self, prediction: Prediction, label: int | None = None) -> dict[str, float]:
         chosen = self.targets.has_mask[prediction.rows]
         if label is not None:
@@ -45,9 +57,12 @@ class Truth:
 
 
 def evaluate_study(
-    runs: Sequence[StoredRun], truths: dict[str, Truth], headline: float
+    runs: Sequence[StoredRun],
+    truths: dict[str, Truth],
+    headline: float,
+    inside: dict[str, classification.Labels] | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """Tables by file name."""
+    """Tables by file name. `inside` adds other methods' predicted classes to those of `strict`."""
     metrics, by_class = [], []
     predicted = {
         protocol: {
@@ -60,21 +75,24 @@ def evaluate_study(
         truth = truths[run.protocol]
         predictions = run.read(patches=truth.lesion.shape[1])
         name = {"protocol": run.protocol, "method": run.method, "seed": run.seed}
-        metrics += [name | {"budget": b} | _measures(p, truth) for b, p in predictions.items()]
+        metrics += [name | {"budget": b} | measure(p, truth) for b, p in predictions.items()]
         name["budget"] = headline
         by_class += [name | record for record in _by_class(predictions[headline], truth)]
         if (probabilities := predictions[headline].probabilities) is not None:
             predicted[run.protocol][f"{run.method}/{run.seed}"] = probabilities.argmax(1)
+    if inside:
+        predicted["strict"] |= inside
+    keys = ["protocol", "method", "seed", "budget"]
     return {
-        "metrics.csv": pd.DataFrame(metrics, columns=[*name, *MEASURES]),
-        "classes.csv": pd.DataFrame(by_class),
+        "metrics.csv": pd.DataFrame(metrics, columns=[*keys, *MEASURES]),
+        "classes.csv": pd.DataFrame(by_class, columns=None if by_class else [*keys, "class"]),
         "predictions.csv": pd.concat(map(pd.DataFrame, predicted.values())).convert_dtypes(),
         "counts.csv": pd.DataFrame(r for p, truth in truths.items() for r in _counts(p, truth)),
         "lesions.csv": pd.DataFrame(_lesion_sizes(p, truth) for p, truth in truths.items()),
     }
 
 
-def _measures(prediction: Prediction, truth: Truth) -> dict[str, float]:
+def measure(prediction: Prediction, truth: Truth) -> dict[str, float]:
     measures = truth.retention(prediction)
     if prediction.probabilities is not None:
         labels = truth.targets.labels[prediction.rows]

@@ -24,6 +24,7 @@ from medtokenbudget.evaluation.provenance import find_results
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.pipeline.dvc import refuse_undeclared_inputs
 from medtokenbudget.pipeline.plan_data import DataPlan
+from medtokenbudget.pipeline.plan_merging import MergingPlan
 from medtokenbudget.pipeline.plan_models import ModelPlan
 from medtokenbudget.pipeline.plan_results import artifacts_folder, plan_results, plan_saved_results
 from medtokenbudget.pipeline.publishing import Publication
@@ -91,8 +92,9 @@ class Graph:
     @cached_property
     def _results(self) -> str:
         models = ModelPlan(self._data)
-        jobs, publication = plan_results(models)
-        self._announce([*self._data.jobs, *models.jobs, *jobs])
+        merging = MergingPlan(models)
+        jobs, publication = plan_results(models, merging)
+        self._announce([*self._data.jobs, *models.jobs, *merging.jobs, *jobs])
         target = self._announce_publication(publication)
         self._check_space([target], "Features and training")
         return target

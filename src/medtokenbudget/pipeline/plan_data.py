@@ -27,6 +27,9 @@ class DataPlan:
                 "metadata": given.metadata and self._source(given.metadata),
                 "lesion_prefix": given.lesion_prefix,
             }
+            if given.images.lower().endswith(".npz"):
+                unpacked = self._unpack(self.images)
+                self.images, others["labels"] = map(unpacked.output, ["images.zip", "labels.csv"])
         else:
             made = self.task("synthesize", "images", count=study.synthetic_images)
             self.images, self.masks = made.output("images.zip"), [made.output("masks.zip")]
@@ -37,9 +40,10 @@ class DataPlan:
             "manifest",
             params.study,
             sources={"images": self.images, "masks": self.masks, **others},
-            protocols=sorted(study.protocols),
+            protocols=sorted({*study.protocols, *(["strict"] if study.inside_methods else [])}),
             shown_masks=study.shown_masks,
             shard_size=study.shard_size,
+            tuning_images=params.priors.images if study.tune_priors else 0,
             image_download=fetched and fetched.output("download.json"),
         )
         is_local = self._locate(study.backbone).is_dir()
@@ -50,7 +54,7 @@ class DataPlan:
             revision=study.revision,
             image_size=study.image_size,
         )
-        fetches = [*self.manifest.upstream, self.backbone]
+        fetches = [*dict.fromkeys([*self.downloads, *self.manifest.upstream, self.backbone])]
         self.tasks = [*fetches, self.manifest]
         # The rest of the study is planned from the results of all these.
         self.checkpoint = Job("manifest", params.study, [self.manifest], after=fetches)
@@ -58,6 +62,11 @@ class DataPlan:
 
     def task(self, step: str, label: str, /, **arguments: object) -> Task:
         return Task(self.store.root, step, label, arguments)
+
+    def _unpack(self, npz: Input) -> Task:
+        # PNG compresses about as well as the npz did.
+        size = npz.made_by.size if npz.made_by else Path(npz.location).stat().st_size
+        return Task(self.store.root, "unpack", "images", {"npz": npz}, size=size)
 
     def _source(self, source: str) -> Input:
         if source.startswith(OFFICIAL):

@@ -38,13 +38,14 @@ class ModelPlan:
         self.compute = {"device": device, "precision": precision, "threads": asked.threads}
 
         views = range(self.params.features.views + 1)
-        shards = range(len(self.summary["shards"]))
+        self.images: int = self.summary["images"]
+        shards = range(len(self.summary["shards"]) if self.study.routing_methods else 0)
         self.shards = [[self._extract(view, shard) for shard in shards] for view in views]
         self.masks = self._masks(len(views)) if any(self.summary["masked"].values()) else None
         self.runs = [
             self._run(protocol, entry, seed)
             for protocol, entry, seed in product(
-                self.study.protocols, self.study.methods, self.params.seeds
+                self.study.protocols, self.study.routing_methods, self.params.seeds
             )
             if method_spec(entry).masks != "all" or self.summary["masked"][protocol]
         ]
@@ -65,17 +66,20 @@ class ModelPlan:
     def manifest_file(self, name: str) -> Input:
         return Input(self.data.manifest.entry / name, self._checksums[name], self.data.manifest)
 
-    def _extract(self, view: int, shard: int) -> Task:
+    def forward_pass(self, listing: str) -> dict[str, Any]:
+        """The arguments of a step that runs the backbone on the images in a manifest's file."""
         backbone, images = self.data.backbone, self.data.images
-        arguments = {
+        return {
             "images": Input(images.location, None, images.made_by),
-            "listing": self.manifest_file(f"shard-{shard:04d}.json"),
+            "listing": self.manifest_file(listing),
             "backbone": Input(backbone.entry, digest(self.weights), backbone),
             "image_size": self.study.image_size,
-            "view": view,
-            "neighbours": self.params.features.neighbours,
             "compute": self.compute,
         }
+
+    def _extract(self, view: int, shard: int) -> Task:
+        arguments = self.forward_pass(f"shard-{shard:04d}.json")
+        arguments |= {"view": view, "neighbours": self.params.features.neighbours}
         patches, width = self.shape["side"] ** 2, self.shape["width"]
         size = self.summary["shards"][shard] * (2 * (patches + 1) * width + 4 * 4 * patches)
         name = f"view{view}-shard{shard:04d}"
@@ -94,7 +98,7 @@ class ModelPlan:
     def _pooled_size(self, schedule: Schedule) -> int:
         """At most, the bytes of the vectors that a head is trained on."""
         budgets = {budget for epoch in schedule.budgets for budget in epoch}
-        vectors = self.summary["images"] * len(self.shards) * _MOST_DRAWS * len(budgets)
+        vectors = self.images * len(self.shards) * _MOST_DRAWS * len(budgets)
         return 2 * vectors * self.shape["width"]
 
     def _run(self, protocol: str, entry: str, seed: int) -> Run:
@@ -120,7 +124,7 @@ class ModelPlan:
             )
 
         training = None
-        if spec.masks != "all" or self.summary["masked"][protocol] == self.summary["images"]:
+        if spec.masks != "all" or self.summary["masked"][protocol] == self.images:
             schedule, optimiser = schedule_for(protocol, spec, params), params.train.model_dump()
             scratch = 0 if spec.learned else self._pooled_size(schedule)
             training = task("train", scratch, schedule=asdict(schedule), optimiser=optimiser)

@@ -1,66 +1,69 @@
 """The tasks from predictions to tables and figures, and where their results are published."""
 
-import json
 import logging
 from pathlib import Path
 from typing import Any
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import (
-    FORMAT,
     PROVENANCE,
     REPORTED_TABLES,
+    SPEED,
+    headline_keep,
     read_provenance,
 )
-from medtokenbudget.pipeline.code import fingerprint
+from medtokenbudget.methods import ACCELERATORS
+from medtokenbudget.pipeline.plan_merging import Cut, MergingPlan
 from medtokenbudget.pipeline.plan_models import ModelPlan, Run
 from medtokenbudget.pipeline.publishing import Publication
-from medtokenbudget.pipeline.store import Store, read_stamp
+from medtokenbudget.pipeline.record import data_origin, describe, note_changed_code
+from medtokenbudget.pipeline.store import Store
 from medtokenbudget.pipeline.tasks import Input, Job, Task
 
 log = logging.getLogger(__name__)
 
 RESULTS, GENERATED = Path("results"), Path("paper/generated")
+PLOTS, PICTURES = ("1", "2", "S1"), ("3", "S2")  # pictures show a data set's images
 
 
 def artifacts_folder(study: str) -> Path:
     return RESULTS / study / "artifacts"
 
 
-def plan_results(models: ModelPlan) -> tuple[list[Job], Publication]:
+def plan_results(models: ModelPlan, merging: MergingPlan) -> tuple[list[Job], Publication]:
     data, study = models.data, models.params.study
-    origin = _origin(models)
-    shared = {"manifest": data.manifest.output(), "masks": models.masks and models.masks.output()}
+    origin = data_origin(models)
+    inside = {
+        "cuts": [*map(_stored_cut, merging.cuts)],
+        "seeds": models.params.seeds,
+        "tuning": merging.tuning and merging.tuning.output(),
+        "priors": merging.untuned,
+    }
     evaluation = data.task(
         "evaluate",
         study,
-        runs=[_stored(run) for run in models.runs],
+        runs=[*map(_stored, models.runs)],
+        inside=inside,
+        manifest=data.manifest.output(),
+        masks=models.masks and models.masks.output(),
         patches=models.shape["side"] ** 2,
         budget=models.params.budget,
         origin=origin,
-        **shared,
     )
     fitted = [task for run in models.runs for task in (run.training, *run.predictions) if task]
-    archived = [*data.tasks, *filter(None, [models.masks]), *fitted]
-    record = _record(models, origin, [*archived, models.shards[0][0], evaluation])
+    fitted += merging.fitted
+    inputs = [task for task in data.tasks if task.step != "unpack"]  # its npz is archived
+    archived = [*inputs, *filter(None, [models.masks]), *fitted]
+    passes = [*models.shards[0], *(task for cut in merging.cuts for task in cut.shards)]
+    record = describe(models, merging, origin, [*data.tasks, *archived, *passes, evaluation])
     made = {"models": [task.output() for task in fitted], "evaluation": evaluation.output()}
     provenance = data.task("provenance", study, record=record, **made)
 
     files = {name: evaluation.output(name) for name in REPORTED_TABLES}
     files[PROVENANCE] = provenance.output(PROVENANCE)
-    shown = [r for r in models.runs if (r.method, r.seed) == ("lats", models.params.seeds[0])]
-    report = [
-        data.task("latex", study, files=files),
-        data.task("figures", study, files=files),
-        data.task(
-            "examples",
-            study,
-            files=files,
-            runs=[*map(_stored, shown)],
-            images=data.images,
-            **shared,
-        ),
-    ]
+    timed = files | _saved_speed(RESULTS / study, data.store)
+    report = [data.task(step, study, files=timed) for step in ("latex", "figures")]
+    report += _pictures(models, merging, files)
     artifacts = artifacts_folder(study)
     publication = Publication(
         files=[
@@ -69,8 +72,8 @@ def plan_results(models: ModelPlan) -> tuple[list[Job], Publication]:
             # DVC can compare only metrics that git or its cache holds, and git ignores demo's.
             (str(evaluation.entry), str(artifacts / "results")),
         ],
-        entries=[(str(task.entry), str(artifacts / _in_store(task))) for task in archived],
-        owned=[(str(artifacts), "**/*"), *_generated(study, "figure[123]-*.pdf")],
+        entries=[(str(task.entry), str(artifacts / task.place)) for task in archived],
+        owned=[(str(artifacts), "**/*"), *_generated(study, *PLOTS, *PICTURES)],
     )
     return [*map(Job.of, [evaluation, provenance, *report])], publication
 
@@ -82,7 +85,7 @@ def plan_saved_results(folders: list[Path], store: Store) -> tuple[list[Job], Pu
     tasks, owned = [], []
     for folder in folders:
         record = read_provenance(folder / PROVENANCE)
-        _note_changed_code(folder, record)
+        note_changed_code(folder, record)
         files = {
             name: Input(folder / name, store.content(folder / name), watched=True)
             for name in (PROVENANCE, *REPORTED_TABLES)
@@ -90,14 +93,40 @@ def plan_saved_results(folders: list[Path], store: Store) -> tuple[list[Job], Pu
         for name in REPORTED_TABLES:
             if files[name].identity != record["results"][name]:
                 log.warning("Warning: %s was edited, or is from another run.", folder / name)
+        files |= _saved_speed(folder, store)
         tasks += [Task(store.root, s, folder.name, {"files": files}) for s in ("latex", "figures")]
-        owned += _generated(folder.name, "figure[12]-*.pdf")
+        owned += _generated(folder.name, *PLOTS)
     copies = [(str(task.entry), str(GENERATED / task.name)) for task in tasks]
     return [*map(Job.of, tasks)], Publication(files=copies, entries=[], owned=owned)
 
 
-def _generated(study: str, figures: str) -> list[tuple[str, str]]:
-    return [(str(GENERATED / study), glob) for glob in ("table*-*.tex", figures)]
+def _pictures(models: ModelPlan, merging: MergingPlan, files: dict[str, Input]) -> list[Task]:
+    data, params, tasks = models.data, models.params, []
+    shared = {"files": files, "images": data.images}
+    if models.runs:
+        runs = [_stored(r) for r in models.runs if (r.method, r.seed) == ("lats", params.seeds[0])]
+        where = {
+            "manifest": data.manifest.output(),
+            "masks": models.masks and models.masks.output(),
+        }
+        tasks.append(data.task("examples", params.study, runs=runs, **where, **shared))
+    keep = headline_keep(models.study.keeps, params.budget)
+    if cuts := [
+        _stored_cut(c) for c in merging.cuts if c.keep == keep and c.method in ACCELERATORS
+    ]:
+        listing = models.manifest_file("test-0000.json")
+        tasks.append(data.task("regions", params.study, cuts=cuts, listing=listing, **shared))
+    return tasks
+
+
+def _saved_speed(folder: Path, store: Store) -> dict[str, Input]:
+    file = folder / SPEED
+    return {SPEED: Input(file, store.content(file), watched=True)} if file.exists() else {}
+
+
+def _generated(study: str, *figures: str) -> list[tuple[str, str]]:
+    globs = ["table*-*.tex", *(f"figure{number}-*.pdf" for number in figures)]
+    return [(str(GENERATED / study), glob) for glob in globs]
 
 
 def _stored(run: Run) -> dict[str, Any]:
@@ -105,63 +134,5 @@ def _stored(run: Run) -> dict[str, Any]:
     return {"protocol": run.protocol, "method": run.method, "seed": run.seed, "folders": folders}
 
 
-def _in_store(task: Task) -> str:
-    return f"{task.step}/{task.entry.name}"
-
-
-def _origin(models: ModelPlan) -> str:
-    downloads = [task.entry / "download.json" for task in models.data.downloads]
-    if not all(json.loads(path.read_bytes())["official"] for path in downloads):
-        return "unofficial"
-    if models.study.sources is None:
-        return "synthetic"
-    return "own" if set(models.data.local) - {models.study.backbone} else "official"
-
-
-def _record(models: ModelPlan, origin: str, tasks: list[Task]) -> dict[str, Any]:
-    """Where things are kept is left out: it differs by machine, and changes no result."""
-    data = models.data
-    inputs = {name: source.identity for name, source in data.local.items()}
-    for task in data.manifest.upstream:
-        inputs |= read_stamp(task.entry)["files"]
-    inputs.pop("download.json", None)
-    return {
-        "format": FORMAT,
-        "origin": origin,
-        "params": models.params.model_dump(exclude={"studies", "mirror", "store", "compute"}),
-        "study": models.study.model_dump(),
-        "compute": models.compute,
-        "inputs": inputs,
-        "weights": models.weights,
-        **{
-            key: models.summary[key]
-            for key in ("images", "missing_images", "classes", "reported_split")
-        },
-        "methods": {r.method: {"label": r.spec.label, "role": r.spec.role} for r in models.runs},
-        "libraries": dict(sorted(item for task in tasks for item in task.code.libraries.items())),
-        "code": {" ".join(task.modules): task.code.source for task in tasks},
-        "artifacts": {
-            "manifest": _in_store(data.manifest),
-            "masks": models.masks and _in_store(models.masks),
-            "predictions": {
-                f"{run.protocol}/{run.method}/{run.seed}": [*map(_in_store, run.predictions)]
-                for run in models.runs
-            },
-        },
-    }
-
-
-def _note_changed_code(folder: Path, record: dict[str, Any]) -> None:
-    changed = set()
-    for modules, source in record["code"].items():
-        step, *method = modules.split(" ", 1)
-        try:
-            same = fingerprint(step, *method).source == source
-        except UserError:  # the source is gone
-            same = False
-        if not same:
-            changed.add(step.rpartition(".")[2])
-    if changed:
-        log.warning(
-            "Note: code has changed since %s was made: %s.", folder, ", ".join(sorted(changed))
-        )
+def _stored_cut(cut: Cut) -> dict[str, Any]:
+    return {"method": cut.method, "keep": cut.keep, "folder": cut.prediction.output()}

@@ -15,6 +15,8 @@ from medtokenbudget.errors import UserError
 
 FORMAT = 1
 STAMP = "stamp.json"
+_ARCHIVES = (".zip", ".npz")
+_RECLAIMED = ("extract", "encode")
 
 
 class Store:
@@ -107,9 +109,10 @@ class Store:
         """Delete all features, which nearly fill the store and can be made again; bytes freed."""
         try:
             with lock(self.root / "in-use", fcntl.LOCK_EX | fcntl.LOCK_NB):
-                features = self.root / "extract"
-                size = sum(file.stat().st_size for file in features.rglob("*") if file.is_file())
-                discard(features)
+                size = 0
+                for features in (self.root / step for step in _RECLAIMED):
+                    size += sum(f.stat().st_size for f in features.rglob("*") if f.is_file())
+                    discard(features)
         except BlockingIOError:
             raise UserError(f"A run is using {self.root}. Reclaim when it has ended.") from None
         return size
@@ -144,7 +147,7 @@ def place(source: Path, target: Path) -> None:
     """Copy a file; a download, which may be gigabytes and is never edited, is linked instead."""
     with _replacing(target) as scratch:
         same_disk = source.stat().st_dev == target.parent.stat().st_dev
-        if source.parents[1].name == "download" and source.suffix == ".zip" and same_disk:
+        if source.parents[1].name == "download" and source.suffix in _ARCHIVES and same_disk:
             os.link(source, scratch)
         else:
             shutil.copyfile(source, scratch)

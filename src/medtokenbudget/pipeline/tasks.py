@@ -54,6 +54,11 @@ class Task:
         code = None if self.step == "download" else asdict(self.code)
         return self.store / self.step / f"{self.name}-{digest([self.arguments, code])}"
 
+    @property
+    def place(self) -> str:
+        """Of `entry` within the store, and of its copy within `artifacts/`."""
+        return f"{self.step}/{self.entry.name}"
+
     @cached_property
     def inputs(self) -> list[Input]:
         found: list[Input] = []

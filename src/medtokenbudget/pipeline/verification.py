@@ -7,18 +7,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from medtokenbudget.data.labels import read_labels
+from medtokenbudget.data.medmnist import read_npz_labels
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.classification import confusion_matrix, overall
+from medtokenbudget.evaluation.merging import PRIORS, StoredCut, StoredCuts, headline_rows
 from medtokenbudget.evaluation.predictions import StoredRun
 from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
 from medtokenbudget.pipeline.steps import evaluate
 from medtokenbudget.spreadsheets import DECIMALS, read_csv
 
 _KEYS = ["protocol", "method", "against", "seed", "budget", "measure", "class", "row"]
+_KEYS += [*PRIORS, "used_by"]
 _TOLERANCE = 1.5 * 10**-DECIMALS  # the last saved digit may round either way on another machine
 
 
@@ -37,6 +39,8 @@ class Verification:
         keys = [key for key in _KEYS if key in recomputed]
         if missing := [column for column in recomputed if column not in saved]:
             self.differences.append(f"{file} lacks the column {', '.join(missing)}")
+            return
+        if saved.empty and recomputed.empty:
             return
         if saved.duplicated(keys).any():
             self.differences.append(f"{file} repeats a row")
@@ -66,10 +70,8 @@ def verify(folder: Path, labels: Path | None = None) -> Verification:
         out = Path(scratch)
         if labels:
             found = Verification("predicted classes and labels")
-            metrics = read_csv(folder / "metrics.csv")
-            headline = metrics[metrics["budget"] == budget].dropna(subset="accuracy")
-            found.compare("metrics.csv", headline, _headline(folder, labels, record))
-            evaluate.write_statistics(out, metrics, budget, record["origin"])
+            _check_headline(folder, labels, record, found)
+            evaluate.write_statistics(out, folder, budget, record["origin"])
         else:
             found = Verification("per-image probabilities")
             _evaluate_again(folder, record, out)
@@ -85,22 +87,43 @@ def _evaluate_again(folder: Path, record: dict[str, Any], out: Path) -> None:
     for name, entries in named["predictions"].items():
         protocol, method, seed = name.split("/")
         runs.append(StoredRun(protocol, method, int(seed), [artifacts / e for e in entries]))
-    if not all(path.exists() for run in runs for path in run.folders):
+    cuts = []
+    for name, entry in named["cuts"].items():
+        method, keep = name.split("/")
+        cuts.append(StoredCut(method, float(keep), artifacts / entry))
+    needed = [*(path for run in runs for path in run.folders), *(cut.folder for cut in cuts)]
+    if not all(path.exists() for path in needed):
         raise Unverifiable(
             "Its probabilities are not here. Run `dvc pull`, or check the "
             "headline figures with --labels and the study's label file."
         )
-    masks = named["masks"] and artifacts / named["masks"]
+    manifest, masks, tuning = (
+        named[name] and artifacts / named[name] for name in ("manifest", "masks", "tuning")
+    )
+    params = record["params"]
+    inside = StoredCuts(cuts, params["seeds"], tuning, record["untuned_priors"])
     patches = int(read_csv(folder / "lesions.csv")["patches"].iloc[0])
-    budget = record["params"]["budget"]
-    evaluate.run(out, runs, artifacts / named["manifest"], masks, patches, budget, record["origin"])
+    evaluate.run(out, runs, inside, manifest, masks, patches, params["budget"], record["origin"])
+
+
+def _check_headline(
+    folder: Path, labels: Path, record: dict[str, Any], found: Verification
+) -> None:
+    budget, recomputed = record["params"]["budget"], _headline(folder, labels, record)
+    inside = recomputed["method"].map(lambda method: record["methods"][method]["role"] == "inside")
+    metrics = read_csv(folder / "metrics.csv").dropna(subset="accuracy")
+    merging = headline_rows(read_csv(folder / "merging.csv"), budget)
+    found.compare("metrics.csv", metrics[metrics["budget"] == budget], recomputed[~inside])
+    found.compare("merging.csv", merging, recomputed[inside])
 
 
 def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFrame:
-    if hashlib.sha256(labels.read_bytes()).hexdigest() not in record["inputs"].values():
-        raise Unverifiable(f"{labels} is not its label file: the checksum differs.")
+    with labels.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() not in record["inputs"].values():
+            raise Unverifiable(f"{labels} is not its label file: the checksum differs.")
     classes = record["classes"]
-    truth = read_labels(labels)["label"].cat.set_categories(classes).cat.codes.to_numpy(np.int64)
+    names = (read_npz_labels if labels.suffix.lower() == ".npz" else read_labels)(labels)["label"]
+    truth = pd.Index(classes).get_indexer(names)
     rows = []
     for protocol, table in read_csv(folder / "predictions.csv").groupby("protocol"):
         for run, predicted in table.filter(like="/").dropna(axis=1).items():

@@ -50,8 +50,8 @@ def spread(mean: float, sd: float, decimals: int = 2, sign: str = "-") -> str:
     return rf"${mean:{sign}z.{decimals}f} \pm {sd:.{decimals}f}$"
 
 
-def interval(low: float, high: float) -> str:
-    return UNDEFINED if math.isnan(low) else f"$[{low:z.2f}, {high:z.2f}]$"
+def interval(low: float, high: float, decimals: int = 2) -> str:
+    return UNDEFINED if math.isnan(low) else f"$[{low:z.{decimals}f}, {high:z.{decimals}f}]$"
 
 
 def bold(cell: str) -> str:

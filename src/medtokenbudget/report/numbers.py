@@ -2,6 +2,8 @@
 
 from medtokenbudget.evaluation.statistics import COMPARED
 from medtokenbudget.report.latex import count, escape, interval, number
+from medtokenbudget.report.merging_results import MergingResults
+from medtokenbudget.report.merging_tables import standing
 from medtokenbudget.report.results import Results
 
 
@@ -27,3 +29,25 @@ def quoted_numbers(results: Results) -> dict[str, str]:
             quoted[f"lats-{against}/{measure}"] = number(found["mean"], sign="+")
             quoted[f"lats-{against}/{measure}/interval"] = interval(found["low"], found["high"])
     return quoted
+
+
+def quoted_merging_numbers(results: MergingResults) -> dict[str, str]:
+    vanilla = results.mean("vanilla", 1.0)
+    return {
+        "source": escape(results.source),
+        "vanilla/accuracy": number(vanilla["accuracy"]),
+        "vanilla/gflops": number(vanilla["gflops"]),
+        "against_tome": " ".join(_against_tome(results, keep) for keep in results.keeps),
+    }
+
+
+def _against_tome(results: MergingResults, keep: float) -> str:
+    gap = results.difference("spatial_tome", "tome", keep, "accuracy")
+    if gap.isna().all():
+        return ""
+    ratio = results.mean("spatial_tome", keep)["spread"] / results.mean("tome", keep)["spread"]
+    return (
+        f"At keep {keep:g}, Spatial-ToMe's spread is {number(ratio, 2)} of ToMe's, and in accuracy "
+        f"it is {standing(gap)}: {number(gap['mean'], sign='+')} points, "
+        f"{interval(gap['low'], gap['high'])}."
+    )

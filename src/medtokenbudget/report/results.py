@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from medtokenbudget.evaluation.provenance import PROVENANCE, REPORTED_TABLES, read_provenance
+from medtokenbudget.evaluation.provenance import PROVENANCE, ROUTING_TABLES, read_provenance
 from medtokenbudget.spreadsheets import read_csv
 
 _ORIGIN_NOTES = {
@@ -48,17 +48,7 @@ class Results:
 
     @property
     def source(self) -> str:
-        """One line for every caption: which data, protocol and backbone."""
-        study = self.provenance["study"]
-        line = (
-            f"{study['title']}, {self.protocol} protocol, {self.split} images, {study['backbone']}."
-        )
-        missing = self.provenance["missing_images"]
-        notes = [
-            _ORIGIN_NOTES.get(self.provenance["origin"]),
-            f"{missing:,} labelled images were missing." if missing else None,
-        ]
-        return " ".join([line, *filter(None, notes)])
+        return source_line(self.provenance, self.protocol)
 
     def label(self, method: str) -> str:
         return self.provenance["methods"][method]["label"]
@@ -75,25 +65,37 @@ class Results:
         return [budget for budget in budgets if budget in self.metrics["budget"].to_numpy()]
 
     def first_seed(self, method: str, budget: float) -> pd.Series:
-        return _row(self.metrics, method=method, budget=budget, seed=self.seeds[0])
+        return one_row(self.metrics, method=method, budget=budget, seed=self.seeds[0])
 
     def over_seeds(self, method: str, budget: float) -> pd.Series:
-        return _row(self.summary, method=method, budget=budget)
+        return one_row(self.summary, method=method, budget=budget)
 
     def difference(self, against: str, budget: float, measure: str) -> pd.Series:
-        return _row(self.differences, against=against, budget=budget, measure=measure)
+        return one_row(self.differences, against=against, budget=budget, measure=measure)
+
+
+def source_line(provenance: dict[str, Any], protocol: str) -> str:
+    """One line for every caption: which data, protocol and backbone."""
+    study, split = provenance["study"], provenance["reported_split"][protocol]
+    missing = provenance["missing_images"]
+    parts = [
+        f"{study['title']}, {protocol} protocol, {split} images, {study['backbone']}.",
+        _ORIGIN_NOTES.get(provenance["origin"]),
+        f"{missing:,} labelled images were missing." if missing else None,
+    ]
+    return " ".join(filter(None, parts))
 
 
 def load_results(files: dict[str, Path]) -> list[Results]:
     provenance = read_provenance(files[PROVENANCE])
-    tables = [read_csv(files[name]) for name in REPORTED_TABLES]
+    tables = [read_csv(files[name]) for name in ROUTING_TABLES]
     return [
         Results(protocol, provenance, *(table[table["protocol"] == protocol] for table in tables))
-        for protocol in provenance["study"]["protocols"]
+        for protocol in tables[0]["protocol"].unique()
     ]
 
 
-def _row(table: pd.DataFrame, **key: object) -> pd.Series:
+def one_row(table: pd.DataFrame, **key: object) -> pd.Series:
     """All NaN if there is no such row."""
     for column, value in key.items():
         table = table[table[column] == value]

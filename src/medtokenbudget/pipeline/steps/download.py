@@ -17,7 +17,7 @@ def run(out: Path, name: str, location: str, allow_unofficial: bool) -> None:
     file, official = out / name, CATALOGUE[name]
     if not (is_url(location) and file.exists() and file.stat().st_size == official.size):
         fetch(location, file)
-    if file.suffix == ".zip" and not zipfile.is_zipfile(file):
+    if file.suffix in (".zip", ".npz") and not zipfile.is_zipfile(file):
         with file.open("rb") as stream:
             resumable = stream.read(2) == b"PK" and file.stat().st_size < official.size
         if not resumable:

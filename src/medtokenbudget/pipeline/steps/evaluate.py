@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from medtokenbudget.evaluation import merging
 from medtokenbudget.evaluation.predictions import StoredRun
 from medtokenbudget.evaluation.statistics import COMPARED, paired_differences, summarise
 from medtokenbudget.evaluation.study import Truth, evaluate_study
@@ -15,6 +16,7 @@ from medtokenbudget.spreadsheets import read_csv, write_csv
 def run(
     out: Path,
     runs: list[StoredRun],
+    inside: merging.StoredCuts,
     manifest: Path,
     masks: Path | None,
     patches: int,
@@ -26,26 +28,35 @@ def run(
     lesion = (
         np.load(masks / "lesion.npy")[0] if masks else np.zeros((summary["images"], patches), bool)
     )
+    protocols = [run.protocol for run in runs] + [merging.PROTOCOL] * bool(inside.cuts)
     truths = {
         protocol: Truth.load(manifest, protocol, lesion, summary["classes"])
-        for protocol in dict.fromkeys(run.protocol for run in runs)
+        for protocol in dict.fromkeys(protocols)
     }
-    for name, table in evaluate_study(runs, truths, budget).items():
+    tables = evaluate_study(runs, truths, budget, inside.predicted_classes(budget))
+    tables |= merging.evaluate_cuts(inside, truths.get(merging.PROTOCOL))
+    for name, table in tables.items():
         write_csv(table.assign(origin=origin), out / name)
-    write_statistics(out, read_csv(out / "metrics.csv"), budget, origin)
+    write_statistics(out, out, budget, origin)
 
 
-def write_statistics(out: Path, metrics: pd.DataFrame, budget: float, origin: str) -> None:
-    """From the metrics as saved, so that anyone gets the same from the committed file."""
+def write_statistics(out: Path, saved: Path, budget: float, origin: str) -> None:
+    """From the metrics as `saved`, so that anyone gets the same from the committed files."""
+    metrics, inside = (read_csv(saved / name) for name in ("metrics.csv", "merging.csv"))
     summary = summarise(metrics)
     write_csv(summary.assign(origin=origin), out / "summary.csv")
     write_csv(paired_differences(metrics, "lats").assign(origin=origin), out / "differences.csv")
 
     headline = {
-        protocol: {
-            method: row.dropna().round(2).to_dict()
-            for method, row in rows.set_index("method")[[*COMPARED, "auroc"]].iterrows()
-        }
+        protocol: _by_method(rows, [*COMPARED, "auroc"])
         for protocol, rows in summary[summary["budget"] == budget].groupby("protocol")
     }
+    if len(inside):
+        shown = ["budget", "accuracy", "macro_f1", "gflops", "spread"]
+        headline["merging"] = _by_method(merging.headline_rows(inside, budget), shown)
     (out / "metrics.json").write_text(json.dumps({"origin": origin, **headline}, indent=1) + "\n")
+
+
+def _by_method(rows: pd.DataFrame, measures: list[str]) -> dict[str, dict[str, float]]:
+    means = rows.groupby("method", sort=False)[measures].mean()
+    return {method: row.dropna().round(3).to_dict() for method, row in means.iterrows()}

@@ -7,6 +7,8 @@ import json
 import logging
 from pathlib import Path
 
+import numpy as np
+
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.manifest import (
     Sources,
@@ -15,6 +17,8 @@ from medtokenbudget.data.manifest import (
     missing_images,
     to_targets,
 )
+from medtokenbudget.data.splits import SEED
+from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.spreadsheets import write_csv
 
@@ -27,6 +31,7 @@ def run(
     protocols: list[str],
     shown_masks: int | None,
     shard_size: int,
+    tuning_images: int,
     image_download: Path | None,
 ) -> None:
     """Images may be missing only from an `image_download` that was accepted as unofficial."""
@@ -51,9 +56,16 @@ def run(
         reported_split[protocol] = "test" if "test" in set(manifest["split"]) else "validation"
 
     listed = rows[["file", "checksum"]].to_numpy().tolist()
-    shards = [listed[start : start + shard_size] for start in range(0, len(listed), shard_size)]
-    for number, shard in enumerate(shards):
-        (out / f"shard-{number:04d}.json").write_text(json.dumps(shard))
+    shards = {"shards": _write_shards(out / "shard", listed, shard_size)}
+    if "strict" in protocols:
+        targets = Targets.load(out / "strict.safetensors")
+        tested = [listed[row] for row in targets.reported]
+        shards["test_shards"] = _write_shards(out / "test", tested, shard_size)
+        drawn = sorted(
+            np.random.RandomState(SEED).permutation(targets.val)[:tuning_images].tolist()
+        )
+        (out / "tuning-rows.json").write_text(json.dumps(drawn))
+        (out / "tuning.json").write_text(json.dumps([listed[row] for row in drawn]))
 
     files = [ImageFiles(source) for source in sources.masks]
     masks = [
@@ -75,6 +87,13 @@ def run(
         "classes": list(rows["label"].cat.categories),
         "masked": masked,
         "reported_split": reported_split,
-        "shards": [len(shard) for shard in shards],
     }
-    (out / "summary.json").write_text(json.dumps(summary))
+    (out / "summary.json").write_text(json.dumps(summary | shards))
+
+
+def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:
+    """Returns the size of each."""
+    shards = [listed[start : start + size] for start in range(0, len(listed), size)]
+    for number, shard in enumerate(shards):
+        Path(f"{stem}-{number:04d}.json").write_text(json.dumps(shard))
+    return [len(shard) for shard in shards]

@@ -1,0 +1,48 @@
+"""The linear classifier that is fitted on the unreduced model, and serves every method."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from medtokenbudget.data.targets import Targets
+from medtokenbudget.errors import UserError
+from medtokenbudget.routing.schedules import Optimiser, half_cosine
+from medtokenbudget.runtime import generator_for
+
+
+def fit_probe(
+    pooled: Tensor, targets: Targets, settings: Optimiser, epochs: int, seed: int
+) -> dict[str, Tensor]:
+    """`weight` [C, F] and `bias` [C] for features [rows, F], from the epoch of least log-loss."""
+    train, val, labels = map(torch.from_numpy, (targets.train, targets.val, targets.labels))
+    sd, mean = torch.std_mean(pooled[train], dim=0, correction=0)
+    sd = sd.clamp_min(1e-6)
+    standard = (pooled - mean).div_(sd)
+    weight = torch.zeros(targets.class_count, pooled.shape[1], requires_grad=True)
+    # Starting from the classes' shares saves the many steps that a bias would need to get there.
+    bias = labels[train].bincount(minlength=len(weight)).add(1).log().requires_grad_()
+    optimiser = torch.optim.AdamW([weight, bias], weight_decay=settings.weight_decay, fused=True)
+
+    def loss(rows: Tensor) -> Tensor:
+        return F.cross_entropy(F.linear(standard[rows], weight, bias), labels[rows])
+
+    least, best = math.inf, {}
+    for epoch in range(epochs):
+        optimiser.param_groups[0]["lr"] = settings.lr * half_cosine(epoch / epochs)
+        order = torch.randperm(len(train), generator=generator_for("order", seed, epoch))
+        for rows in train[order].split(settings.batch_size):
+            optimiser.zero_grad()
+            loss(rows).backward()
+            torch.nn.utils.clip_grad_norm_([weight, bias], settings.max_gradient_norm)
+            optimiser.step()
+        with torch.no_grad():
+            if not math.isfinite(held_out := loss(val).item()):
+                raise UserError(
+                    f"The classifier's loss is not finite in epoch {epoch + 1}. "
+                    f"Try a train.lr below {settings.lr:g}."
+                )
+            if held_out < least:
+                least, best = held_out, {"weight": weight / sd, "bias": bias - weight @ (mean / sd)}
+    return best

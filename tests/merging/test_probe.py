@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+
+from medtokenbudget.data.targets import Targets
+from medtokenbudget.errors import UserError
+from medtokenbudget.merging.probe import fit_probe
+from medtokenbudget.routing.schedules import Optimiser
+
+RANDOM = np.random.default_rng(0)
+LABELS = RANDOM.integers(3, size=900)
+POOLED = (np.eye(3, 4)[LABELS] + RANDOM.normal(size=(900, 4))) * [1, 50, 0.1, 0] + 7
+NO_MASK, ROWS = np.zeros(900, bool), np.arange(900)
+TARGETS = Targets(LABELS, NO_MASK, NO_MASK, ROWS[:600], ROWS[:600], ROWS[600:])
+
+
+def fit(pooled=POOLED, lr=0.02, seed=0):
+    return fit_probe(torch.tensor(pooled).float(), TARGETS, Optimiser(lr, 0, 64, 1), 30, seed)
+
+
+def test_the_probe_is_logistic_regression_on_features_of_any_scale():
+    layer = fit()
+    ours = (torch.tensor(POOLED[600:]).float() @ layer["weight"].T + layer["bias"]).softmax(-1)
+    reference = LogisticRegression(C=1e6, solver="newton-cg").fit(POOLED[:600], LABELS[:600])
+    assert np.abs(ours.numpy() - reference.predict_proba(POOLED[600:])).max() < 0.03
+
+
+def test_the_seed_matters_and_the_test_images_do_not():
+    other = np.where(ROWS[:, None] < 600, POOLED, 0)
+    assert fit(other)["weight"].equal(fit()["weight"])
+    assert not fit(seed=1)["weight"].equal(fit()["weight"])
+
+
+def test_a_loss_that_is_not_finite_is_an_error():
+    with pytest.raises(UserError, match="not finite"):
+        fit(lr=1e38)

@@ -1,0 +1,88 @@
+"""The Spatial-ToMe study in the real graph."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from medtokenbudget import hardware
+
+ALL = "snakemake --cores 2 all"
+
+
+def table(project, name):
+    return pd.read_csv(project.results / f"{name}.csv")
+
+
+def test_each_measure_is_there_where_it_has_a_meaning(wide):
+    rows = table(wide, "merging").set_index(["method", "budget", "seed"]).sort_index()
+    assert len(rows) == (1 + 7 * 2) * 2
+    vanilla, tome, topk = (rows.loc[m].iloc[0] for m in ("vanilla", "tome", "topk"))
+    whole = {"spread": 0, "attention_agreement": 1, "salient_resolution": 100, "lesion_purity": 100}
+    assert vanilla[list(whole)].to_dict() == whole
+    assert tome.index[tome.isna()].tolist() == ["retention"]
+    assert set(topk.index[topk.isna()]) == {*whole, "connectedness"}
+    assert (rows.loc["downscale", "connectedness"] == 100).all()
+    assert rows.loc["downscale", "gflops"].min() < vanilla["gflops"]
+
+
+def test_differences_are_those_of_the_means_over_seeds(wide):
+    means = table(wide, "merging").groupby(["method", "budget"]).mean(numeric_only=True)
+    differences = table(wide, "merging_differences")
+    assert {"accuracy", "spread", "lesion_purity"} <= set(differences["measure"])
+    for row in differences.itertuples():
+        other = means.loc[row.against, 1.0 if row.against == "vanilla" else row.budget]
+        gap = (means.loc[row.method, row.budget] - other)[row.measure]
+        assert row.mean == pytest.approx(gap, abs=2e-4)
+
+
+def test_priors_are_chosen_by_log_loss_on_validation_images(wide):
+    tried = table(wide, "merging_priors").fillna({"used_by": ""})[1:]
+    alone = {"distance_prior": "attention_weight == 0", "attention_prior": "spatial_weight == 0"}
+    for method, eligible in (alone | {"spatial_tome": "sigma > 0"}).items():
+        (chosen,) = tried[tried["used_by"].str.contains(method)].query(eligible)["log_loss"]
+        assert chosen == tried.query(eligible)["log_loss"].min()
+    manifest = wide.entry("manifest/tiny")
+    rows = json.loads((manifest / "tuning-rows.json").read_text())
+    assert set(pd.read_csv(manifest / "strict.csv")["split"][rows]) == {"val"}
+
+
+def test_pathmnist_runs_on_a_miniature_file_of_28_pixels(project):
+    project.use_miniature_medmnist("pathmnist", 28)
+    done = project.from_scratch()
+    assert done.metrics().empty
+    assert table(done, "merging")["accuracy"].notna().all()
+    assert table(done, "counts")["class"][0] == "adipose"
+    assert (
+        json.loads((done.results / "metrics.json").read_text())["merging"]["tome"]["budget"] == 0.3
+    )
+    assert not list(done.root.glob(".store/extract/*"))
+    assert "0 differ" in done.run("mtb verify").output
+    assert "0 differ" in done.run("mtb verify --labels data/pathmnist.npz").output
+
+
+@pytest.mark.slow
+def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
+    project.use_miniature_medmnist("bloodmnist", 224)
+    project.configure_study(methods=["spatial_tome"], keeps=[0.3])
+    assert "bench" not in project.run(ALL).rules
+    assert not (project.results / "speed.csv").exists()
+
+    project.configure(seeds=[42, 43], budget=0.45)
+    project.configure_study(methods=["spatial_tome", "tome"])
+    made = project.run(ALL).made
+    costly = {name for name in made if name.split("/")[0] in ("encode", "probe", "tune")}
+    assert costly == {"encode/tome-0.3-test-0000", "probe/strict-43"}
+    assert project.differences_from(project.from_scratch()) == []
+
+    assert project.run("snakemake --cores 2 bench").rules == {"bench"}
+    assert table(project, "speed")["method"].tolist() == ["vanilla", "spatial_tome", "tome"]
+    timed = (project.generated / "tableS1-strict.tex").read_text()
+    assert hardware.describe().split()[0] in timed
+    assert "Images/s" in timed
+    project.run("snakemake reclaim")
+    assert "Nothing to be done" in project.run(ALL).output
+
+    project.configure_study(keeps=[0.5])
+    assert "speed.csv is of other models" in project.run(ALL).output
+    assert "Not timed" in (project.generated / "tableS1-strict.tex").read_text()
