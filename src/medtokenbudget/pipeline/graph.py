@@ -67,7 +67,7 @@ class Graph:
     def results(self, wait_for_manifest: Callable[..., object]) -> str:
         """The marker of the whole study."""
         # Without a wait Snakemake sees the whole graph at once, which --until and --dag need.
-        if self._marker(self._data.manifest) not in self._finished or self.forced():
+        if not self._settled(self._data.manifest):
             wait_for_manifest(job=self._data.checkpoint.wildcard)
         return self._results
 
@@ -132,6 +132,8 @@ class Graph:
 
     def _post(self, name: str, needed: list[Task], finished: bool, order: dict[str, Any]) -> None:
         """Make a job's marker agree with the store, and write what its worker would need."""
+        # With a finished checkpoint in its graph, Snakemake finds nothing to do for --until.
+        needed = [task for task in needed if task.step != "manifest" or not self._settled(task)]
         self._needs[name] = list(dict.fromkeys(map(self._marker, needed)))
         common = {"store": str(self.store.root), "forced": self.forced()}
         write_atomically(Path(f"{name}.json"), json.dumps(common | order))
@@ -141,6 +143,9 @@ class Graph:
             os.utime(name, (self._started, self._started))
         else:
             Path(name).unlink(missing_ok=True)
+
+    def _settled(self, task: Task) -> bool:
+        return self._marker(task) in self._finished and not self.forced()
 
     def _marker(self, task: Task) -> str:
         return marker(self._job_of[task].rule, self._job_of[task].wildcard)
