@@ -6,6 +6,7 @@ stages:
     deps:
       - Snakefile
       - constraints.txt
+      - paper/published.csv
       - profiles/default
       - src
       - workflow
@@ -13,10 +14,14 @@ stages:
       - params.yaml:
     outs:
       - results/${study}/artifacts: {persist: true}
+      - results/${study}/report.html: {persist: true}
       # Git has these. They are listed so that DVC notices when they belong to another run.
-      - results/${study}/classes.csv: &in_git {cache: false, persist: true}
+      - results/${study}/claims.csv: &in_git {cache: false, persist: true}
+      - results/${study}/classes.csv: *in_git
+      - results/${study}/contrasts.csv: *in_git
       - results/${study}/counts.csv: *in_git
       - results/${study}/differences.csv: *in_git
+      - results/${study}/leakage.csv: *in_git
       - results/${study}/lesions.csv: *in_git
       - results/${study}/merging.csv: *in_git
       - results/${study}/merging_differences.csv: *in_git
@@ -25,6 +30,8 @@ stages:
       - results/${study}/metrics.json: *in_git
       - results/${study}/predictions.csv: *in_git
       - results/${study}/provenance.json: *in_git
+      - results/${study}/recall.csv: *in_git
+      - results/${study}/strata.csv: *in_git
       - results/${study}/summary.csv: *in_git
       - paper/generated/${study}: *in_git
 

@@ -31,9 +31,10 @@ def wide(tmp_path_factory):
     """The results of every method, under both protocols, with two seeds and awkward names."""
     project = Project.create(tmp_path_factory.mktemp("wide") / "project")
     project.edit("data/labels.csv", ",ragged,", ",NA,")
-    project.edit("data/labels.csv", ",reddish,", ",=50% & $x_1$ \\input{é},")
+    project.edit("data/labels.csv", ",reddish,", ",=50% & $x_1$ \\input{é}<script>,")
+    project.edit("data/labels.csv", ",speckled,", ",Melanoma,")
     project.configure(seeds=[42, 43], features={"views": 1, "neighbours": "grid"})
     everything = {"methods": [*METHODS, *INSIDE], "protocols": ["paper", "strict"]}
     everything |= {"keeps": [0.3, 0.5], "tune_priors": True}
-    project.configure_study(title="A_b #1 {$", shown_masks=10, **everything)
+    project.configure_study(title="A_b #1 {$ <i>", shown_masks=10, **everything)
     return project.from_scratch()

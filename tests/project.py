@@ -19,10 +19,10 @@ from medtokenbudget.data.synthetic import generate
 from support import ROOT, default_params, encoded, save_npz, save_own_data, save_tiny_vit, save_zip
 
 CHECKOUT = "Snakefile constraints.txt dvc.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore"
-CHECKOUT += " Makefile paper/main.tex profiles src workflow"
+CHECKOUT += " Makefile paper/main.tex paper/published.csv profiles src workflow"
 OUTPUT = (".store", ".snakemake", "logs", "results", "generated", ".dvc", ".git")
 COSTLY = {"download", "backbone", "extract", "train"}
-TAIL = {"predict", "evaluate", "provenance", "latex", "figures", "examples"}
+TAIL = {"predict", "evaluate", "provenance", "latex", "figures", "examples", "page"}
 TINY = {
     "title": "Tiny",
     "sources": {"images": "data/photos", "labels": "data/labels.csv", "masks": ["data/masks"]},
@@ -99,6 +99,11 @@ class Project:
     @property
     def generated(self):
         return self.root / "paper/generated" / self.params["study"]
+
+    @property
+    def files(self):
+        """What the report's steps read."""
+        return {f.name: f for f in [*self.results.iterdir(), self.root / "paper/published.csv"]}
 
     def configure(self, **changes):
         (self.root / "params.yaml").write_text(yaml.safe_dump(self.params | changes))

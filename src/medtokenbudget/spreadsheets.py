@@ -21,7 +21,9 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def read_csv(path: Path) -> pd.DataFrame:
     """Only an empty cell is missing: a class may be named NA."""
-    names = dict.fromkeys(["image", "label", "group", "class", "method", "used_by"], str)
+    names = dict.fromkeys(
+        ["image", "label", "group", "class", "method", "against", "level", "used_by"], str
+    )
     return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
 
 

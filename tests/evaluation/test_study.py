@@ -45,7 +45,7 @@ def test_counts(wide):
 
 def test_class_names_stay_text_in_a_spreadsheet(wide):
     names = set(read_csv(wide.results / "classes.csv")["class"])
-    assert names == {"'=50% & $x_1$ \\input{é}", "NA", "regular", "speckled"}
+    assert names == {"'=50% & $x_1$ \\input{é}<script>", "NA", "regular", "Melanoma"}
 
 
 def test_a_method_that_scores_nan_is_refused(tmp_path):

@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pytest
 
-from medtokenbudget.evaluation.provenance import PROVENANCE, REPORTED_TABLES
 from medtokenbudget.report import latex, tables
 from medtokenbudget.report.examples import choose_examples
 from medtokenbudget.report.figures import retention_curves
@@ -16,7 +15,7 @@ from support import ROOT
 
 @pytest.fixture(scope="module")
 def results(wide):
-    return load_results({name: wide.results / name for name in (PROVENANCE, *REPORTED_TABLES)})[0]
+    return load_results(wide.files)[0]
 
 
 def rows_of(table):

@@ -33,7 +33,10 @@ def test_a_first_run_makes_everything(reference):
     assert (metrics.xs(1.0, level="budget")["retention"] == 100).all()
     tables = {f"table{n}-strict.tex" for n in (1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12, "A")}
     figures = {f"figure{n}-strict.pdf" for n in (1, 2, 3)}
-    assert {f.name for f in reference.generated.iterdir()} == tables | figures | {"numbers.tex"}
+    assert {f.name for f in reference.generated.iterdir()} == tables | figures | {
+        "numbers.tex",
+        "report.tex",
+    }
 
 
 def test_snakemake_gives_the_bytes_of_running_every_step_in_one_process(reference):

@@ -34,7 +34,7 @@ rule provenance:
 
 
 rule latex:
-    """Write the tables and quoted numbers."""
+    """Write the tables, the report and the quoted numbers."""
     input:
         graph.needs("latex"),
     output:
@@ -67,31 +67,14 @@ rule figures:
         STEP
 
 
-rule examples:
-    """Draw Figure 3, which shows images."""
+rule pictures:
+    """Make what shows the images: Figures 3 and S2, and report.html."""
     input:
-        graph.needs("examples"),
+        graph.needs("pictures"),
     output:
-        touch(marker("examples")),
+        touch(marker("pictures")),
     log:
-        "logs/examples/{job}.log",
-    threads: 1
-    resources:
-        mem_mb=1000,
-        runtime=10,
-        gpu=0,
-    shell:
-        STEP
-
-
-rule regions:
-    """Draw the merged regions, which show images."""
-    input:
-        graph.needs("regions"),
-    output:
-        touch(marker("regions")),
-    log:
-        "logs/regions/{job}.log",
+        "logs/pictures/{job}.log",
     threads: 1
     resources:
         mem_mb=1000,

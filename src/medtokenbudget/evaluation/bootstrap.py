@@ -13,6 +13,7 @@ from medtokenbudget.evaluation.classification import Floats, Labels, percent
 from medtokenbudget.seeding import seed_for
 
 DRAWS = 2000
+ESTIMATE = ["mean", "low", "high", "p"]
 
 
 class Bootstrap:
@@ -51,6 +52,9 @@ class Bootstrap:
 
 
 def estimate(values: Floats) -> dict[str, float]:
-    """The `mean` on the images as they are, and the 95% percentile interval of the draws."""
-    low, high = pd.Series(values[1:]).quantile([0.025, 0.975])
-    return {"mean": float(values[0]), "low": low, "high": high}
+    """A difference on the images as they are, its 95% percentile interval, and its two-sided p."""
+    draws = pd.Series(values[1:]).dropna().round(9)  # so that a tie is exactly zero
+    low, high = draws.quantile([0.025, 0.975])
+    tail = 1 + min((draws <= 0).sum(), (draws >= 0).sum())
+    p = min(1.0, 2 * tail / (1 + len(draws))) if len(draws) else np.nan
+    return dict(zip(ESTIMATE, (float(values[0]), low, high, p), strict=True))

@@ -10,7 +10,7 @@ import pandas as pd
 from safetensors.numpy import load_file
 
 from medtokenbudget.evaluation import preservation
-from medtokenbudget.evaluation.bootstrap import estimate
+from medtokenbudget.evaluation.bootstrap import ESTIMATE, estimate
 from medtokenbudget.evaluation.classification import Floats, Labels
 from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.evaluation.provenance import headline_keep
@@ -80,7 +80,7 @@ def evaluate_cuts(stored: StoredCuts, truth: Truth | None) -> dict[str, pd.DataF
                 prediction = Prediction(truth.targets.reported, probabilities, kept, None)
                 metrics.append(shared | {"seed": seed} | measure(prediction, truth))
     name = ["protocol", "method", "seed", "budget"]
-    pair = ["protocol", "method", "against", "budget", "measure", "mean", "low", "high"]
+    pair = ["protocol", "method", "against", "budget", "measure", *ESTIMATE]
     tried = [*PRIORS, "log_loss", "accuracy", "spread", "used_by"]
     return {
         "merging.csv": pd.DataFrame(metrics, columns=[*name, *MERGING_MEASURES]),

@@ -10,9 +10,14 @@ from medtokenbudget.errors import UserError
 FORMAT = 1
 PROVENANCE = "provenance.json"
 SPEED = "speed.csv"  # measured, so there only once `snakemake bench` has run
-ROUTING_TABLES = ("metrics.csv", "summary.csv", "differences.csv", "counts.csv", "lesions.csv")
+PUBLISHED = "published.csv"  # the paper's own figures, in paper/
+CLAIMS_FILE = "claims.csv"
+ROUTING_TABLES = (
+    *("metrics.csv", "summary.csv", "differences.csv", "counts.csv", "lesions.csv"),
+    *("classes.csv", "contrasts.csv", "strata.csv", "recall.csv", "leakage.csv"),
+)
 MERGING_TABLES = ("merging.csv", "merging_differences.csv", "merging_priors.csv")
-REPORTED_TABLES = (*ROUTING_TABLES, *MERGING_TABLES)
+REPORTED_TABLES = (*ROUTING_TABLES, *MERGING_TABLES, CLAIMS_FILE)
 
 
 def read_provenance(path: Path) -> dict[str, Any]:

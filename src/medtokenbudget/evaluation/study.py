@@ -42,10 +42,26 @@ class Truth:
         """Of the reported images."""
         return Bootstrap(self.manifest["group"].to_numpy()[self.targets.reported])
 
+    @cached_property
+    def reported_labels(self) -> classification.Labels:
+        return self.targets.labels[self.targets.reported]
+
+    @cached_property
+    def reported_lesion(self) -> NDArray[np.bool_]:
+        """[R, N]; empty where an image has no mask."""
+        return (self.lesion & self.targets.has_mask[:, None])[self.targets.reported]
+
+    @cached_property
+    def seen(self) -> NDArray[np.bool_]:
+        """[rows]: whether the image's lesion, patient or file is in training."""
+        groups = self.manifest["group"]
+        return groups.isin(groups.iloc[self.targets.train]).to_numpy()
+
     def drawn_scores(self, probabilities: NDArray[np.float32]) -> dict[str, classification.Floats]:
         """The bootstrap's accuracy and macro F1, from [seeds, R, C]."""
-        labels = self.targets.labels[self.targets.reported]
-        return self.bootstrap.scores(labels, probabilities.argmax(-1), len(self.classes))
+        return self.bootstrap.scores(
+            self.reported_labels, probabilities.argmax(-1), len(self.classes)
+        )
 
     def retention(self, prediction: Prediction, label: int | None = None) -> dict[str, float]:
         chosen = self.targets.has_mask[prediction.rows]
@@ -120,14 +136,14 @@ def _by_class(prediction: Prediction, truth: Truth) -> list[Record]:
 
 
 def _counts(protocol: str, truth: Truth) -> Iterator[Record]:
-    targets, groups = truth.targets, truth.manifest["group"]
-    reported, train = (np.isin(groups.index, rows) for rows in (targets.reported, targets.train))
+    targets, every = truth.targets, truth.manifest.index
+    reported, train = (np.isin(every, rows) for rows in (targets.reported, targets.train))
     subsets = {
         "train": train,
         "train_masked": targets.mask_shown,
         "reported": reported,
         "reported_masked": reported & targets.has_mask,
-        "reported_seen": reported & groups.isin(groups[train]).to_numpy(),
+        "reported_seen": reported & truth.seen,
     }
     for label, name in enumerate(truth.classes):
         counts = {key: int(rows[targets.labels == label].sum()) for key, rows in subsets.items()}

@@ -7,6 +7,7 @@ from typing import Any
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import (
     PROVENANCE,
+    PUBLISHED,
     REPORTED_TABLES,
     SPEED,
     headline_keep,
@@ -22,7 +23,8 @@ from medtokenbudget.pipeline.tasks import Input, Job, Task
 
 log = logging.getLogger(__name__)
 
-RESULTS, GENERATED = Path("results"), Path("paper/generated")
+RESULTS, PAPER = Path("results"), Path("paper")
+GENERATED = PAPER / "generated"
 PLOTS, PICTURES = ("1", "2", "S1"), ("3", "S2")  # pictures show a data set's images
 
 
@@ -61,21 +63,26 @@ def plan_results(models: ModelPlan, merging: MergingPlan) -> tuple[list[Job], Pu
 
     files = {name: evaluation.output(name) for name in REPORTED_TABLES}
     files[PROVENANCE] = provenance.output(PROVENANCE)
-    timed = files | _saved_speed(RESULTS / study, data.store)
-    report = [data.task(step, study, files=timed) for step in ("latex", "figures")]
-    report += _pictures(models, merging, files)
+    files |= _other_files(RESULTS / study, data.store)
+    report = [data.task(step, study, files=files) for step in ("latex", "figures")]
+    shown = _shown(models, merging)
+    examples, page = (data.task(step, study, files=files, **shown) for step in ("examples", "page"))
     artifacts = artifacts_folder(study)
     publication = Publication(
         files=[
-            *((str(task.entry), str(RESULTS / study)) for task in (evaluation, provenance)),
-            *((str(task.entry), str(GENERATED / study)) for task in report),
+            *((str(task.entry), str(RESULTS / study)) for task in (evaluation, provenance, page)),
+            *((str(task.entry), str(GENERATED / study)) for task in (*report, examples)),
             # DVC can compare only metrics that git or its cache holds, and git ignores demo's.
             (str(evaluation.entry), str(artifacts / "results")),
         ],
         entries=[(str(task.entry), str(artifacts / task.place)) for task in archived],
         owned=[(str(artifacts), "**/*"), *_generated(study, *PLOTS, *PICTURES)],
     )
-    return [*map(Job.of, [evaluation, provenance, *report])], publication
+    jobs = [
+        *map(Job.of, [evaluation, provenance, *report]),
+        Job("pictures", study, [examples, page]),
+    ]
+    return jobs, publication
 
 
 def plan_saved_results(folders: list[Path], store: Store) -> tuple[list[Job], Publication]:
@@ -93,35 +100,30 @@ def plan_saved_results(folders: list[Path], store: Store) -> tuple[list[Job], Pu
         for name in REPORTED_TABLES:
             if files[name].identity != record["results"][name]:
                 log.warning("Warning: %s was edited, or is from another run.", folder / name)
-        files |= _saved_speed(folder, store)
+        files |= _other_files(folder, store)
         tasks += [Task(store.root, s, folder.name, {"files": files}) for s in ("latex", "figures")]
         owned += _generated(folder.name, *PLOTS)
     copies = [(str(task.entry), str(GENERATED / task.name)) for task in tasks]
     return [*map(Job.of, tasks)], Publication(files=copies, entries=[], owned=owned)
 
 
-def _pictures(models: ModelPlan, merging: MergingPlan, files: dict[str, Input]) -> list[Task]:
-    data, params, tasks = models.data, models.params, []
-    shared = {"files": files, "images": data.images}
-    if models.runs:
-        runs = [_stored(r) for r in models.runs if (r.method, r.seed) == ("lats", params.seeds[0])]
-        where = {
-            "manifest": data.manifest.output(),
-            "masks": models.masks and models.masks.output(),
-        }
-        tasks.append(data.task("examples", params.study, runs=runs, **where, **shared))
-    keep = headline_keep(models.study.keeps, params.budget)
-    if cuts := [
-        _stored_cut(c) for c in merging.cuts if c.keep == keep and c.method in ACCELERATORS
-    ]:
-        listing = models.manifest_file("test-0000.json")
-        tasks.append(data.task("regions", params.study, cuts=cuts, listing=listing, **shared))
-    return tasks
+def _shown(models: ModelPlan, merging: MergingPlan) -> dict[str, Any]:
+    """The arguments of the steps that show images."""
+    data, keep = models.data, headline_keep(models.study.keeps, models.params.budget)
+    masks = models.masks and models.masks.output()
+    return {
+        "stored": {"images": data.images, "manifest": data.manifest.output(), "masks": masks},
+        "runs": [_stored(run) for run in models.runs if run.seed == models.params.seeds[0]],
+        "cuts": [
+            _stored_cut(c) for c in merging.cuts if c.keep == keep and c.method in ACCELERATORS
+        ],
+    }
 
 
-def _saved_speed(folder: Path, store: Store) -> dict[str, Input]:
-    file = folder / SPEED
-    return {SPEED: Input(file, store.content(file), watched=True)} if file.exists() else {}
+def _other_files(results: Path, store: Store) -> dict[str, Input]:
+    """What the report reads, and no step makes."""
+    files = [PAPER / PUBLISHED, *results.glob(SPEED)]
+    return {file.name: Input(file, store.content(file), watched=True) for file in files}
 
 
 def _generated(study: str, *figures: str) -> list[tuple[str, str]]:

@@ -20,7 +20,7 @@ from medtokenbudget.pipeline.steps import evaluate
 from medtokenbudget.spreadsheets import DECIMALS, read_csv
 
 _KEYS = ["protocol", "method", "against", "seed", "budget", "measure", "class", "row"]
-_KEYS += [*PRIORS, "used_by"]
+_KEYS += ["claim", "by", "level", *PRIORS, "used_by"]
 _TOLERANCE = 1.5 * 10**-DECIMALS  # the last saved digit may round either way on another machine
 
 

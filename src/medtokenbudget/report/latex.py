@@ -17,6 +17,8 @@ _SPECIAL = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
+    "β": r"$\beta$",
+    "\N{MINUS SIGN}": "$-$",
 }
 
 
@@ -71,4 +73,10 @@ def render(template: str, **values: object) -> str:
         keep_trailing_newline=True,
         undefined=StrictUndefined,
     )
+    environment.filters["latex"] = escape
     return environment.get_template(template).render(values)
+
+
+def render_table(table: Table, source: str, label: str | None = None) -> str:
+    groups = [group for group in table.groups if group]
+    return render("table.tex", table=table, groups=groups, label=label, source=escape(source))

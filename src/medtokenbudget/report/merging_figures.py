@@ -1,7 +1,7 @@
 """The figures of the Spatial-ToMe study."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import cycle
 
 import numpy as np
@@ -10,8 +10,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from medtokenbudget.evaluation.merging import StoredCut
 from medtokenbudget.report.merging_results import MergingResults
+from medtokenbudget.report.pictures import Pictures
 from medtokenbudget.report.style import ACCENT, SECONDARY, WIDTH, new_figure
+
+SHOWN = 4
 
 
 def accuracy_against_cost(results: MergingResults) -> Figure:
@@ -36,11 +40,11 @@ def accuracy_against_cost(results: MergingResults) -> Figure:
     return figure
 
 
-def draw_regions(
-    images: Sequence[NDArray[np.uint8]], traces: Mapping[str, NDArray[np.integer]], keep: float
-) -> Figure:
-    """A row per image [H, W, 3], and a column per method's trace [images, N]."""
-    columns = 1 + len(traces)
+def draw_regions(results: MergingResults, cuts: Sequence[StoredCut], pictures: Pictures) -> Figure:
+    """A row for each of the first test images, and a column for each of `cuts`, at one `keep`."""
+    traces = {results.label(cut.method): cut.read()["owners"][:SHOWN] for cut in cuts}
+    images = [pictures.pixels(index) for index in range(min(map(len, traces.values())))]
+    columns, keep = 1 + len(traces), cuts[0].keep
     figure = new_figure(height=len(images) * min(WIDTH / columns, 2) + 0.7)
     figure.suptitle(f"Final tokens at keep {keep:g}, each in its mean colour", size=9)
     grid = figure.subplots(

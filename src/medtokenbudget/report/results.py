@@ -10,7 +10,7 @@ import pandas as pd
 from medtokenbudget.evaluation.provenance import PROVENANCE, ROUTING_TABLES, read_provenance
 from medtokenbudget.spreadsheets import read_csv
 
-_ORIGIN_NOTES = {
+ORIGIN_NOTES = {
     "synthetic": "SYNTHETIC images: no evidence about any method.",
     "unofficial": "Unofficial files, which may be a reduced copy of the data.",
 }
@@ -25,6 +25,11 @@ class Results:
     differences: pd.DataFrame
     counts: pd.DataFrame
     lesions: pd.DataFrame
+    classes: pd.DataFrame
+    contrasts: pd.DataFrame
+    strata: pd.DataFrame
+    recall: pd.DataFrame
+    leakage: pd.DataFrame
 
     @property
     def budget(self) -> float:
@@ -80,7 +85,7 @@ def source_line(provenance: dict[str, Any], protocol: str) -> str:
     missing = provenance["missing_images"]
     parts = [
         f"{study['title']}, {protocol} protocol, {split} images, {study['backbone']}.",
-        _ORIGIN_NOTES.get(provenance["origin"]),
+        ORIGIN_NOTES.get(provenance["origin"]),
         f"{missing:,} labelled images were missing." if missing else None,
     ]
     return " ".join(filter(None, parts))
@@ -88,10 +93,12 @@ def source_line(provenance: dict[str, Any], protocol: str) -> str:
 
 def load_results(files: dict[str, Path]) -> list[Results]:
     provenance = read_provenance(files[PROVENANCE])
-    tables = [read_csv(files[name]) for name in ROUTING_TABLES]
+    tables = {Path(name).stem: read_csv(files[name]) for name in ROUTING_TABLES}
     return [
-        Results(protocol, provenance, *(table[table["protocol"] == protocol] for table in tables))
-        for protocol in tables[0]["protocol"].unique()
+        Results(
+            protocol, provenance, **{k: t[t["protocol"] == protocol] for k, t in tables.items()}
+        )
+        for protocol in tables["metrics"]["protocol"].unique()
     ]
 
 

@@ -12,10 +12,10 @@ ACCENT, MUTED = _PALETTE[3], "0.45"
 SECONDARY = [_PALETTE[index] for index in (0, 2, 4, 7, 9, 8)]  # those unlike the accent
 
 
-def new_figure(height: float) -> Figure:
+def new_figure(height: float, width: float = WIDTH) -> Figure:
     settings = {"text.parse_math": False, "pdf.fonttype": 42}  # a user's $ is a dollar
     sns.set_theme("paper", "whitegrid", rc=settings)
-    return Figure(figsize=(WIDTH, height), layout="constrained")
+    return Figure(figsize=(width, height), layout="constrained")
 
 
 def save(figure: Figure, path: Path, source: str) -> None:

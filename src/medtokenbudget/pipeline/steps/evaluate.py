@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget.evaluation import merging
+from medtokenbudget.evaluation.claims import judge_claims
+from medtokenbudget.evaluation.controls import evaluate_controls
 from medtokenbudget.evaluation.predictions import StoredRun
 from medtokenbudget.evaluation.statistics import COMPARED, paired_differences, summarise
 from medtokenbudget.evaluation.study import Truth, evaluate_study
@@ -34,6 +36,7 @@ def run(
         for protocol in dict.fromkeys(protocols)
     }
     tables = evaluate_study(runs, truths, budget, inside.predicted_classes(budget))
+    tables |= evaluate_controls(runs, truths, budget)
     tables |= merging.evaluate_cuts(inside, truths.get(merging.PROTOCOL))
     for name, table in tables.items():
         write_csv(table.assign(origin=origin), out / name)
@@ -46,6 +49,9 @@ def write_statistics(out: Path, saved: Path, budget: float, origin: str) -> None
     summary = summarise(metrics)
     write_csv(summary.assign(origin=origin), out / "summary.csv")
     write_csv(paired_differences(metrics, "lats").assign(origin=origin), out / "differences.csv")
+    contrasts = [read_csv(saved / name) for name in ("contrasts.csv", "merging_differences.csv")]
+    claims = judge_claims(pd.concat(contrasts), synthetic=origin == "synthetic")
+    write_csv(claims.assign(origin=origin), out / "claims.csv")
 
     headline = {
         protocol: _by_method(rows, [*COMPARED, "auroc"])

@@ -1,31 +1,37 @@
-"""Write the LaTeX tables and quoted numbers."""
+"""Write the LaTeX tables, the reproduction report and the quoted numbers."""
 
 from pathlib import Path
 
-from medtokenbudget.report.latex import Table, escape, render
-from medtokenbudget.report.merging_results import load_merging_results
+from medtokenbudget.report.latex import escape, render, render_table
 from medtokenbudget.report.merging_tables import SPATIAL_TOME_TABLES
 from medtokenbudget.report.numbers import quoted_merging_numbers, quoted_numbers
-from medtokenbudget.report.results import load_results
+from medtokenbudget.report.reproduction import Report, load_report
 from medtokenbudget.report.tables import TABLES
+from medtokenbudget.report.verdicts import RULE
 
 
 def run(out: Path, files: dict[str, Path]) -> None:
-    numbers = {}
-    for results in load_results(files):
-        numbers[results.protocol] = quoted_numbers(results)
-        for number, build in TABLES.items():
-            _write(out, f"{number}-{results.protocol}", build(results), results.source)
+    report, tables = load_report(files), {}
+    numbers = {results.protocol: quoted_numbers(results) for results in report.protocols}
     protocols = list(numbers)
-    if inside := load_merging_results(files):
+    for results in report.protocols:
+        for number, build in TABLES.items():
+            tables[f"{number}-{results.protocol}"] = build(results), results.source
+    if inside := report.inside:
         numbers["merging"] = quoted_merging_numbers(inside)
-        for number, build_merging in SPATIAL_TOME_TABLES.items():
-            _write(out, f"{number}-strict", build_merging(inside), inside.source)
-    text = render("numbers.tex", numbers=numbers, protocols=protocols)
-    (out / "numbers.tex").write_text(text, encoding="utf-8")
+        for number, build_inside in SPATIAL_TOME_TABLES.items():
+            tables[f"{number}-strict"] = build_inside(inside), inside.source
+
+    texts = {f"table{label}.tex": render_table(*table, label) for label, table in tables.items()}
+    texts["numbers.tex"] = render("numbers.tex", numbers=numbers, protocols=protocols)
+    texts["report.tex"] = _render_report(report)
+    for name, text in texts.items():
+        (out / name).write_text(text, encoding="utf-8")
 
 
-def _write(out: Path, label: str, table: Table, source: str) -> None:
-    groups = [group for group in table.groups if group]
-    text = render("table.tex", table=table, groups=groups, label=label, source=escape(source))
-    (out / f"table{label}.tex").write_text(text, encoding="utf-8")
+def _render_report(report: Report) -> str:
+    sections = [
+        (section, [render_table(grid.as_latex(), grid.source) for grid in section.grids])
+        for section in report.sections
+    ]
+    return render("report.tex", rule=escape(RULE), verdicts=report.verdicts, sections=sections)

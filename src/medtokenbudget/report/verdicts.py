@@ -1,0 +1,47 @@
+"""The report's opening: the papers' claims, and what the study says of each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, NOT_JUDGED, WORTHWHILE
+from medtokenbudget.report.document import MEASURES, MINUS, with_interval
+from medtokenbudget.report.results import source_line
+
+RULE = (
+    "Claims are judged under the strict protocol, by a bootstrap over lesions, with Holm's "
+    "correction over each paper's claims. A claim is supported if all its differences are above "
+    f"zero at the {LEVEL:.0%} level, and not supported if a 95% interval ends below "
+    f"{WORTHWHILE:g} point; otherwise it is inconclusive. The rule was fixed before any result. "
+    "A verdict holds for the data and backbone named, which may not be the paper's."
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    claim: str
+    verdict: str
+    basis: str
+    differences: list[str]
+
+
+def verdicts(claims: pd.DataFrame, provenance: dict[str, Any]) -> list[Verdict]:
+    found = []
+    for name, rows in claims.groupby("claim", sort=False):
+        first, measured = rows.iloc[0], rows.dropna(subset="mean")
+        basis = (
+            f"No verdict, because {first['reason']}."
+            if first["verdict"] == NOT_JUDGED
+            else f"Holm-adjusted p = {first['holm_p']:.3f}."
+        )
+        if len(measured):
+            basis += f" {MEASURES[first['measure']]} at a budget of {first['budget']:g}, in points."
+            basis += f" {source_line(provenance, first['protocol'])}"
+        differences = [
+            f" {MINUS} ".join(provenance["methods"][row[m]]["label"] for m in ("method", "against"))
+            + f": {with_interval(row)}"
+            for _, row in measured.iterrows()
+        ]
+        found.append(Verdict(CLAIMS[name].text, first["verdict"], basis, differences))
+    return found
