@@ -12,14 +12,9 @@ def test_any_budget_reads_back_exactly(tmp_path_factory, budgets):
     assert read_csv(path)["budget"].tolist() == budgets
 
 
-def test_only_formulas_are_escaped(tmp_path):
-    write_csv(pd.DataFrame({"label": ["=1+1", "@a", "-a", "-1", "+", "007", "NA"]}), tmp_path / "t")
-    assert read_csv(tmp_path / "t")["label"].tolist() == [
-        "'=1+1",
-        "'@a",
-        "'-a",
-        "-1",
-        "+",
-        "007",
-        "NA",
-    ]
+def test_only_formulas_are_escaped_and_every_name_reads_back(tmp_path):
+    names = ["=1+1", "@a", "-a", "'=a", "-1", "+", "007", "NA", "'a"]
+    write_csv(pd.DataFrame({"label": names}), tmp_path / "t")
+    written = (tmp_path / "t").read_text().split()[1:]
+    assert written == ["'=1+1", "'@a", "'-a", "''=a", *names[4:]]
+    assert read_csv(tmp_path / "t")["label"].tolist() == names

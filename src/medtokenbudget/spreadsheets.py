@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 DECIMALS = 4
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
+_NAMES = ["image", "label", "group", "class", "method", "against", "level", "used_by"]
+_FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?![\d.]*$))")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -20,11 +21,13 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def read_csv(path: Path) -> pd.DataFrame:
-    """Only an empty cell is missing: a class may be named NA."""
-    names = dict.fromkeys(
-        ["image", "label", "group", "class", "method", "against", "level", "used_by"], str
+    """The inverse of `write_csv`. Only an empty cell is missing: a class may be named NA."""
+    table = pd.read_csv(
+        path, dtype=dict.fromkeys(_NAMES, str), keep_default_na=False, na_values=[""]
     )
-    return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+    for column in table.columns.intersection(_NAMES):
+        table[column] = table[column].str.replace(f"^'(?={_FORMULA.pattern})", "", regex=True)
+    return table
 
 
 def _as_text(cell: object) -> object:

@@ -62,9 +62,12 @@ def test_no_verdict_from_synthetic_images_the_paper_protocol_or_half_the_evidenc
 def test_with_no_real_effect_few_studies_support_any_claim():
     random, groups = np.random.default_rng(0), np.arange(100).repeat(2)
     bootstrap, plain, corrected = Bootstrap(groups, 1000), 0, 0
-    for _ in range(300):
+    for _ in range(1000):
         noise = random.normal(size=(5, 100))[:, groups]
         found = pd.DataFrame(estimate(bootstrap.mean(differences)) for differences in noise)
         p = found["p"].where(found["mean"] > 0, 1)  # a difference below zero supports nothing
-        plain, corrected = plain + (p.min() < 0.05) / 300, corrected + (holm(p).min() < 0.05) / 300
+        plain, corrected = (
+            plain + (p.min() < 0.05) / 1000,
+            corrected + (holm(p).min() < 0.05) / 1000,
+        )
     assert corrected < 0.05 < plain

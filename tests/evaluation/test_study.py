@@ -44,7 +44,7 @@ def test_counts(wide):
 
 
 def test_class_names_stay_text_in_a_spreadsheet(wide):
-    names = set(read_csv(wide.results / "classes.csv")["class"])
+    names = set(pd.read_csv(wide.results / "classes.csv", keep_default_na=False)["class"])
     assert names == {"'=50% & $x_1$ \\input{é}<script>", "NA", "regular", "Melanoma"}
 
 
