@@ -22,6 +22,8 @@ from support import ROOT, default_params
         ("studies.kvasir.methods", ["tome"], "tome needs keeps and epochs.probe"),
         ("studies.pathmnist.methods", ["lats"], "lats needs protocols, epochs.lats"),
         ("studies.pathmnist.sources.labels", "a.csv", "holds its own labels"),
+        ("studies.demo.methods", ["a.py:Random"], "a class name that no other has"),
+        ("priors.candidates", [{}], "needs a weight above 0"),
         ("studies.demo.keeps", [1.0], "keeps.0: Input should be less than 1"),
         ("priors.candidates", [{"spatial_weight": 1}], "none suits attention_prior"),
         ("studies.demo.methods", ["a.py:lats"], "a class name that no other has"),

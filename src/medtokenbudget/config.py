@@ -107,6 +107,12 @@ class PriorSearch(Section):
     images: Count
     candidates: Annotated[list[Priors], *_A_SET]
 
+    @model_validator(mode="after")
+    def _none_is_tome(self) -> Self:
+        if not all(priors.spatial_weight or priors.attention_weight for priors in self.candidates):
+            raise ValueError("each of the candidates needs a weight above 0")
+        return self
+
 
 class Sources(Section):
     images: Source
@@ -158,7 +164,8 @@ class Study(Section):
         if (self.sources is None) == (self.synthetic_images is None):
             raise ValueError("give either sources or synthetic_images")
         names = [method_name(entry) for entry in self.methods if entry not in _REGISTERED]
-        if len({*names, *_REGISTERED}) < len(names) + len(_REGISTERED):
+        taken = {*_REGISTERED, *(spec.label for spec in METHODS.values())}
+        if len({*names, *taken}) < len(names) + len(taken):
             raise ValueError("each of your own methods needs a class name that no other has")
         if self.routing_methods and not all(
             [self.protocols, self.epochs.lats, self.epochs.baselines]

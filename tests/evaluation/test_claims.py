@@ -20,8 +20,8 @@ def contrasts(protocol="strict", **changed):
     )
 
 
-def verdicts(table, synthetic=False):
-    return judge_claims(table, synthetic).groupby("claim")["verdict"].first().to_dict()
+def verdicts(table, synthetic=False, masks_shown=True):
+    return judge_claims(table, synthetic, masks_shown).groupby("claim")["verdict"].first().to_dict()
 
 
 def test_holm_by_hand():
@@ -57,6 +57,7 @@ def test_no_verdict_from_synthetic_images_the_paper_protocol_or_half_the_evidenc
     assert set(verdicts(contrasts("paper")).values()) == {"not judged"}
     found = verdicts(contrasts().query("against != 'tome_post'"))
     assert [name for name in found if found[name] == "not judged"] == ["beats_baselines"]
+    assert verdicts(contrasts(), masks_shown=False)["needs_masks"] == "not judged"
 
 
 def test_with_no_real_effect_few_studies_support_any_claim():

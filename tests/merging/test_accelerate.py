@@ -279,3 +279,11 @@ def test_what_is_not_supported_is_refused_by_name(changes, method, options, mess
     model = vit(**changes)
     with pytest.raises(UserError, match=message):
         mtb.accelerate(model, method, **options)(images_for(model))
+
+
+@pytest.mark.parametrize("name", ["", "blocks", "blocks.1", "blocks.1.attn"])
+def test_a_hook_that_would_not_fire_is_refused(name):
+    model = vit()
+    model.get_submodule(name).register_forward_hook(lambda *call: 2 * call[2])
+    with pytest.raises(UserError, match=f"hook on {name or 'the model'} would"):
+        mtb.accelerate(model, "tome", r=1)

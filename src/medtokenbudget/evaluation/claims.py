@@ -39,8 +39,10 @@ CLAIMS = {
 }
 
 
-def judge_claims(contrasts: pd.DataFrame, synthetic: bool) -> pd.DataFrame:
+def judge_claims(contrasts: pd.DataFrame, synthetic: bool, masks_shown: bool) -> pd.DataFrame:
     """A row per comparison, with its claim's verdict. Only `strict` on real images gives one."""
+    if not masks_shown:  # then LATS is mask-free too
+        contrasts = contrasts[contrasts["against"] != "lats_mask_free"]
     parts = {name: _evidence(name, contrasts) for name in CLAIMS}
     reasons = {name: _why_not_judged(rows, synthetic) for name, rows in parts.items()}
     judged = [name for name in CLAIMS if not reasons[name]]

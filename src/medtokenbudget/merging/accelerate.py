@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+from timm.layers import Attention
 from timm.models import VisionTransformer
+from timm.models.vision_transformer import Block
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.merging.base import Accelerated
@@ -46,6 +48,7 @@ def accelerate(
     if r is not None and not (r >= 0 and r % 1 == 0):
         raise UserError(f"r must be a whole number, 0 or more, not {r}.")
 
+    _refuse_hooks(model)
     if merges:
         defaults = SPATIAL_TOME if method == "spatial_tome" else {}
         return Merging(model, keep, int(r or 0), blocks, **defaults | priors)
@@ -53,3 +56,11 @@ def accelerate(
     if method == "downscale":
         return Downscaling(model, keep)
     return Dropping(model, keep, fuse=method == "evit")
+
+
+def _refuse_hooks(model: VisionTransformer) -> None:
+    """On the modules whose parts are called directly."""
+    for name, module in model.named_modules():
+        skipped = name in ("", "blocks") or isinstance(module, Block | Attention)
+        if skipped and (module._forward_hooks or module._forward_pre_hooks):
+            raise UserError(f"A forward hook on {name or 'the model'} would not fire. Remove it.")

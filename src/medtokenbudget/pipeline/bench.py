@@ -37,6 +37,7 @@ def time_study(folder: Path) -> pd.DataFrame:
     compute.activate()
     model = load_backbone(folder / "artifacts" / record["artifacts"]["backbone"], size)
     model.to(compute.device, compute.dtype)
+    model.global_pool = "avg"  # as the study's classifier does, need every token of the last block
     priors = {
         method: row[PRIORS].to_dict()
         for _, row in read_csv(folder / "merging_priors.csv").dropna(subset="used_by").iterrows()
@@ -59,7 +60,7 @@ def main(folder: Path, store_root: Path) -> None:
     for job in jobs:
         run_task(store, job.tasks[0].order())
     publication.publish(store)
-    print(f"Wrote {folder / SPEED}, and added its timings to the tables and plots.")
+    print(f"Wrote {folder / SPEED}, and the tables and plots. `snakemake all` updates report.html.")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def _simpler_methods(results: Results) -> list[Grid]:
         key = {"against": against, "budget": results.budget}
         cells = [with_interval(one_row(results.contrasts, **key, measure=m)) for m in measures]
         rows.append([f"LATS {MINUS} {results.label(against)}", *cells])
-    caption = f"Differences in points at β = {results.budget:g}, with 95% intervals over lesions."
+    caption = f"Differences in points at β = {results.budget:g}, with 95% intervals."
     header = ["", *(MEASURES[measure] for measure in measures)]
     return [Grid(caption, results.source, header, [rows])] if results.ran("lats") else []
 
@@ -104,7 +104,7 @@ def _leakage(results: Results) -> list[Grid]:
     ]
     caption = (
         f"Recall (%) at β = {results.budget:g} on images whose lesion is also in training, and on "
-        "the others, with the 95% interval of the difference over lesions."
+        "the others, with the 95% interval of the difference."
     )
     header = ["Method", "Class", "Seen", "Unseen", "Recall, seen", "Recall, unseen", "Difference"]
     return [Grid(caption, results.source, header, groups, text_columns=2)]

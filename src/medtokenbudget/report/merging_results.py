@@ -73,13 +73,15 @@ def load_merging_results(files: dict[str, Path]) -> MergingResults | None:
         return None
     provenance = read_provenance(files[PROVENANCE])
     speed = read_csv(files[SPEED]) if SPEED in files else None
-    if speed is not None and not _times_these_models(speed, metrics):
+    if speed is not None and not _times_these_models(speed, metrics, provenance["compute"]):
         log.warning("%s is of other models, and is left out. Run `snakemake bench`.", files[SPEED])
         speed = None
     return MergingResults(provenance, metrics, differences, priors, speed)
 
 
-def _times_these_models(speed: pd.DataFrame, metrics: pd.DataFrame) -> bool:
+def _times_these_models(
+    speed: pd.DataFrame, metrics: pd.DataFrame, compute: dict[str, Any]
+) -> bool:
     """Another backbone, image size or schedule would show in the FLOPs."""
-    key = ["method", "budget", "gflops"]
-    return len(metrics[key].merge(speed[key])) == len(metrics)
+    wanted = metrics[["method", "budget", "gflops"]].assign(**compute)
+    return len(wanted.merge(speed[wanted.columns])) == len(wanted)

@@ -99,7 +99,9 @@ def standing(difference: pd.Series) -> str:
     """Where a paired interval lies."""
     if pd.isna(difference["low"]):
         return UNDEFINED
-    return "ahead" if difference["low"] > 0 else "behind" if difference["high"] < 0 else "level"
+    return (
+        "ahead" if difference["low"] > 0 else "behind" if difference["high"] < 0 else "within noise"
+    )
 
 
 def _by_keep(

@@ -89,7 +89,7 @@ def _directions(results: Results, published: pd.DataFrame) -> Grid:
             rows.append([name, MEASURES[measure], f"{budget:g}", *signs])
     caption = (
         "The sign of each difference: published on ISIC 2019, and ours. Within noise means that "
-        "our 95% interval over lesions includes zero."
+        "our 95% interval includes zero."
     )
     return Grid(caption, results.source, ["", "Measure", "Budget", "Published", "Ours"], [rows], 5)
 

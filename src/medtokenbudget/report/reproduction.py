@@ -43,7 +43,7 @@ def _inside_the_backbone(results: MergingResults) -> Section:
     gaps = (f"{MEASURES[m]} {MINUS} unreduced" for m in ("accuracy", "macro_f1"))
     header = ["Method", "Keep", "GFLOPs", "Spread", "Accuracy", *gaps]
     groups = [[row(method, keep) for method in results.methods] for keep in results.keeps]
-    caption = "The cost of cutting tokens, in points, with 95% intervals over lesions."
+    caption = "The cost of cutting tokens, in points, with 95% intervals."
     text = (
         "Routing after the backbone saves none of the backbone's work. These methods do, and "
         "share one linear classifier that was fitted on the unreduced model."

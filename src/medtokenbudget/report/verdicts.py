@@ -10,11 +10,14 @@ from medtokenbudget.report.document import MEASURES, MINUS, with_interval
 from medtokenbudget.report.results import source_line
 
 RULE = (
-    "Claims are judged under the strict protocol, by a bootstrap over lesions, with Holm's "
-    "correction over each paper's claims. A claim is supported if all its differences are above "
+    "Claims are judged under the strict protocol, with Holm's correction over those of each paper "
+    "that can be judged. A claim is supported if all its differences are above "
     f"zero at the {LEVEL:.0%} level, and not supported if a 95% interval ends below "
     f"{WORTHWHILE:g} point; otherwise it is inconclusive. The rule was fixed before any result. "
-    "A verdict holds for the data and backbone named, which may not be the paper's."
+    "A verdict holds for the data and backbone named, which may not be the paper's. "
+    "Brackets hold 95% intervals from a bootstrap over lesions, or over images where there are no "
+    "lesion ids. ToMe means merging after the backbone when set against LATS, as in that paper, "
+    "and merging inside it otherwise."
 )
 
 

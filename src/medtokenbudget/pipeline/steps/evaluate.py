@@ -50,7 +50,8 @@ def write_statistics(out: Path, saved: Path, budget: float, origin: str) -> None
     write_csv(summary.assign(origin=origin), out / "summary.csv")
     write_csv(paired_differences(metrics, "lats").assign(origin=origin), out / "differences.csv")
     contrasts = [read_csv(saved / name) for name in ("contrasts.csv", "merging_differences.csv")]
-    claims = judge_claims(pd.concat(contrasts), synthetic=origin == "synthetic")
+    masks_shown = read_csv(saved / "counts.csv")["train_masked"].any()
+    claims = judge_claims(pd.concat(contrasts), origin == "synthetic", masks_shown)
     write_csv(claims.assign(origin=origin), out / "claims.csv")
 
     headline = {
