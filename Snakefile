@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 # This checkout's code, not the installed one: a queued DVC experiment runs in a copy.
-source = str(Path(workflow.basedir) / "src")
-sys.path.insert(0, source)
-os.environ["PYTHONPATH"] = source
+source = Path(workflow.basedir) / "src"
+if (source / "medtokenbudget").is_dir():
+    sys.path.insert(0, str(source))
+    os.environ["PYTHONPATH"] = str(source)
 
 from medtokenbudget.pipeline.graph import Graph, marker
 
@@ -29,6 +30,7 @@ def results(wildcards):
 
 rule all:
     """Run the study, and publish it to results/ and paper/generated/."""
+    default_target: True
     input:
         results,
 

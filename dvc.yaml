@@ -14,6 +14,7 @@ stages:
       - params.yaml:
     outs:
       - results/${study}/artifacts: {persist: true}
+      - results/${study}/models: {persist: true}
       - results/${study}/report.html: {persist: true}
       # Git has these. They are listed so that DVC notices when they belong to another run.
       - results/${study}/claims.csv: &in_git {cache: false, persist: true}

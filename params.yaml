@@ -120,9 +120,9 @@ studies:
     sources:
       # A folder, zip or MedMNIST npz. Without `labels`, an image's folder names its class.
       images: official:ISIC_2019_Training_Input.zip
-      # A CSV with `image`, and `label` or one column of 0 and 1 per class.
+      # A CSV, TSV or xlsx table with `image`, and `label` or one column of 0 and 1 per class.
       labels: official:ISIC_2019_Training_GroundTruth.csv
-      # A CSV with `image`, and `lesion_id` or `patient_id`.
+      # A table with `image`, and `lesion_id` or `patient_id`.
       metadata: official:ISIC_2019_Training_Metadata.csv
       # Folders or zips of <image>.png or <image>_segmentation.png.
       masks: ["official:ISIC2018_Task1_Training_GroundTruth.zip"]
@@ -173,7 +173,7 @@ studies:
       lats: 15
       baselines: 30
       probe: 30
-    protocols: [paper, strict]
+    protocols: [paper]
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget,
               centre, cls_attention, cls_probe, attention_pool, oracle,

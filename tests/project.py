@@ -22,7 +22,7 @@ CHECKOUT = "Snakefile constraints.txt dvc.yaml .dvcignore .gitignore .dvc/config
 CHECKOUT += " Makefile paper/main.tex paper/published.csv profiles src workflow"
 OUTPUT = (".store", ".snakemake", "logs", "results", "generated", ".dvc", ".git")
 COSTLY = {"download", "backbone", "extract", "train"}
-TAIL = {"predict", "evaluate", "provenance", "latex", "figures", "examples", "page"}
+TAIL = {"predict", "evaluate", "provenance", "latex", "figures", "examples", "page", "export"}
 TINY = {
     "title": "Tiny",
     "sources": {"images": "data/photos", "labels": "data/labels.csv", "masks": ["data/masks"]},

@@ -32,12 +32,12 @@ def tamper(file, column, row=3):
 
 
 def test_inspect_counts_and_writes_the_manifest(tmp_path):
-    save_own_data(tmp_path, 30)
+    save_own_data(tmp_path, 60)
     (tmp_path / "masks/000.png").unlink()
     data = ["--labels", tmp_path / "labels.csv", "--masks", tmp_path / "masks"]
     output = mtb("inspect", *data, "--protocol", "paper", "--out", tmp_path / "out.csv")
-    assert "29 with a mask" in output
-    assert "of 6 val images share a group with training" in output
+    assert "59 with a mask" in output
+    assert "of 12 val images share a group with training" in output
     assert (tmp_path / "out.csv").read_text().startswith("image,label,group,split,has_mask")
     assert "would overwrite" in mtb("inspect", *data, "--out", tmp_path / "labels.csv", fails=True)
 

@@ -114,12 +114,20 @@ class PriorSearch(Section):
         return self
 
 
+class Columns(Section):
+    image: str | None = None
+    label: str | None = None
+    group: str | None = None
+    split: str | None = None
+
+
 class Sources(Section):
     images: Source
     labels: Source | None = None
     metadata: Source | None = None
     masks: list[Source] = []
     lesion_prefix: str | None = None
+    columns: Columns = Columns()
 
     @model_validator(mode="after")
     def _one_set_of_labels(self) -> Self:

@@ -1,6 +1,7 @@
+import openpyxl
 import pytest
 
-from medtokenbudget.data.labels import read_labels
+from medtokenbudget.data.labels import Columns, read_labels
 from medtokenbudget.errors import UserError
 
 CLEAN = "image,label,lesion_id\n007,NA,a\n008,é,\n"
@@ -23,6 +24,12 @@ def read(tmp_path, content):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         " Image_ID , DX ,Lesion_ID,\n\n007.JPG, NA ,a,\n,,,\n008.png,é\n",
         "image,NA,é,UNK,lesion_id\n007,1.0,0.0,0.0,a\n008,0,1,0,\n",
+        "File name;NA;é;lesion\n007;1,0;0,0;a\n008;;TRUE;\n",
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        "Images, exported on Monday\n\n" + CLEAN.replace(",", ";"),
+        "sep=,\r" + CLEAN.replace("\n", "\r"),
+        "id," + CLEAN.replace("\n0", "\n1,0"),
+        CLEAN + "007.png,NA,a\n",
     ],
 )
 def test_tables_as_people_save_them_read_alike(tmp_path, content):
@@ -35,20 +42,51 @@ def test_tables_as_people_save_them_read_alike(tmp_path, content):
     assert list(table["label"].cat.categories) == ["NA", "é"]
 
 
+def save_workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+        sheet["B4"].number_format = "000"
+    book.save(path)
+    return path
+
+
+def test_a_workbook_reads_as_it_is_shown(tmp_path):
+    rows = [["Our study"], [], [None, "Image", "Class"], [None, 7, "NA"], [None, "008", 2.0]]
+    table = read_labels(save_workbook(tmp_path / "a.xlsx", Notes=[["by", "me"]], Labels=rows))
+    assert table.to_dict("list") == {"image": ["007", "008"], "label": ["NA", "2"]}
+    with pytest.raises(UserError, match="tables in the sheets Old, New"):
+        read_labels(save_workbook(tmp_path / "b.xlsx", Old=rows, New=rows))
+    (tmp_path / "c.xlsx").write_text(CLEAN)
+    with pytest.raises(UserError, match="not xlsx"):
+        read_labels(tmp_path / "c.xlsx")
+
+
+def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
+    (path := tmp_path / "t.csv").write_text("image,Foto,label,Befund,Fall,Teil\nx,a,y,b,c,Valid\n")
+    table = read_labels(path, Columns("foto", "Befund", "Fall", "Teil"))
+    assert table.iloc[0].to_dict() == {"image": "a", "lesion_id": "c", "split": "val", "label": "b"}
+    with pytest.raises(UserError, match="no column named Klasse"):
+        read_labels(path, Columns(label="Klasse"))
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("image,label\na,x\n\na,y\n", "line 2, 4: an image listed twice"),
-        ("image,label\na,x\nb,\n", "line 3: no class"),
-        ("image,label\na,x\n,y\n", "line 3: no image name"),
-        ("image,label\na,x,y\n", "line 2: a cell under no column name"),
-        ("image,A,B\na,1,1\nb,0,1\nc,0,0\n", "line 2, 4: no class or more than one"),
+        ("image,label\na,x\n\na,y\n", "row 2, 4: an image listed twice"),
+        ("image,label\na,x\nb,\n", "row 3: no class"),
+        ("image,label\na,x\n,y\n", "row 3: no image name"),
+        ("image,label\na,x,y\n", "row 2: a cell under no column name"),
+        ("image,A,B\na,1,1\nb,0,1\nc,0,0\n", "row 2, 4: no class or more than one"),
         ("image,A,age\na,1,55\n", "other values: age"),
-        ("image,label,Label\na,x,y\n", "two columns named label"),
-        ("image,label,split\na,x,dev\n", "line 2: split is not"),
-        ("name,label\na,x\n", "column named image"),
+        ("image,diagnosis,target\na,x,1\n", "diagnosis, target. Name the label column"),
+        ("image,label\na,Mel\nb,mel\n", "only in letter case: Mel, mel"),
+        ("image,label,split\na,x,dev\n", "row 2: split is not"),
+        ("foto,label\na,x\n", "--image-column"),
         ("image,label\n", "at least one row"),
-        (CLEAN.encode("utf-16"), "not a UTF-8"),
+        (CLEAN.encode("cp1252"), "not UTF-8 or UTF-16"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_its_cause(tmp_path, content, message):

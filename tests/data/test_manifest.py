@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from medtokenbudget.data.manifest import Sources, apply_protocol, join_sources, to_targets
+from medtokenbudget.data.manifest import apply_protocol, to_targets
+from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.data.splits import link_groups, split_by_group, split_by_image
 from medtokenbudget.data.summary import class_counts, leakage
 from medtokenbudget.data.targets import Targets
@@ -15,6 +16,12 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline.steps import manifest as step
 
 from support import ROOT, encoded, real_data, save_own_data, save_zip
+
+
+def picture(seed):
+    return encoded(
+        Image.fromarray(np.random.default_rng(seed).integers(256, size=(4, 4), dtype="u1"))
+    )
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +84,11 @@ def test_only_strict_joins_masks_without_the_downsampled_suffix(tmp_path):
 
 
 def test_given_splits_are_kept(tmp_path):
-    members = {f"set/{s}/{c}/1.png": s + c for s in ("train", "val", "test") for c in "ab"}
+    members = {
+        f"set/{s}/{c}/1.png": picture([*(s + c).encode()])
+        for s in ("train", "val", "test")
+        for c in "ab"
+    }
     rows = join_sources(Sources(save_zip(tmp_path / "set.zip", members)))
     manifest = apply_protocol(rows, "paper")
     assert manifest["split"].tolist() == ["test", "test", "train", "train", "val", "val"]
@@ -85,7 +96,7 @@ def test_given_splits_are_kept(tmp_path):
 
 
 def test_shown_masks_are_a_fixed_draw_from_the_training_images(tmp_path):
-    save_own_data(tmp_path, 30)
+    save_own_data(tmp_path, 60)
     rows = join_sources(
         Sources(tmp_path / "photos", tmp_path / "labels.csv", None, [tmp_path / "masks"])
     )
@@ -95,15 +106,15 @@ def test_shown_masks_are_a_fixed_draw_from_the_training_images(tmp_path):
 
 
 def test_images_may_be_missing_only_from_an_unofficial_download(tmp_path):
-    save_own_data(tmp_path, 30)
+    save_own_data(tmp_path, 60)
     sources = Sources(tmp_path / "photos", tmp_path / "labels.csv")
     whole = apply_protocol(join_sources(sources), "paper")
     (tmp_path / "photos/003.png").unlink()
-    with pytest.raises(UserError, match="1 labelled images are missing: 003"):
-        step.run(tmp_path, sources, ["paper"], None, 10, None)
+    with pytest.raises(UserError, match=r"1 labelled images are missing: 003 \(row 5"):
+        step.run(tmp_path, sources, ["paper"], None, 10, 0, None)
 
     (tmp_path / "download.json").write_text('{"official": false}')
-    step.run(tmp_path, sources, ["paper"], None, 10, tmp_path / "download.json")
+    step.run(tmp_path, sources, ["paper"], None, 10, 0, tmp_path / "download.json")
     assert pd.read_csv(tmp_path / "paper.csv")["split"].tolist() == whole["split"].drop(3).tolist()
 
 
@@ -117,34 +128,30 @@ def test_images_may_be_missing_only_from_an_unofficial_download(tmp_path):
 def test_splits_given_beside_a_label_table_are_kept(tmp_path, table, folders):
     (tmp_path / "labels.csv").write_text(table)
     members = {
-        f"{folder}{name}.png": name for folder, name in zip(folders.split(), "ab", strict=True)
+        f"{folder}{name}.png": picture(ord(name))
+        for folder, name in zip(folders.split(), "ab", strict=True)
     }
     rows = join_sources(Sources(save_zip(tmp_path / "set.zip", members), tmp_path / "labels.csv"))
     assert apply_protocol(rows, "strict")["split"].tolist() == ["val", "train"]
 
 
-def test_what_would_be_misread_is_refused(tmp_path):
-    archive = save_zip(tmp_path / "set.zip", {"Training/a/1.png": "1", "Testing/a/2.png": "2"})
-    with pytest.raises(UserError, match="Testing, Training: not train, val or test"):
-        join_sources(Sources(archive))
-
-    save_own_data(tmp_path, 2)
-    sources = Sources(tmp_path / "photos", tmp_path / "labels.csv", None, [tmp_path / "masks"])
-    Image.new("RGB", (4, 4), "red").save(tmp_path / "masks/001.png")
-    with pytest.raises(UserError, match=r"001\.png .* in white"):
-        join_sources(sources)
-
-    (tmp_path / "photos/more").symlink_to(tmp_path / "masks")
-    with pytest.raises(UserError, match="links to a folder"):
-        join_sources(sources)
+def test_without_validation_images_some_training_lesions_are_held_out(tmp_path):
+    members = {
+        f"{'Testing' if n < 9 else 'Training'}/{n % 2}/{n}.png": picture(n) for n in range(49)
+    }
+    manifest = apply_protocol(
+        join_sources(Sources(save_zip(tmp_path / "i.zip", members))), "strict"
+    )
+    assert manifest["split"].value_counts().to_dict() == {"train": 36, "test": 9, "val": 4}
+    assert (manifest["file"].str.startswith("Testing") == (manifest["split"] == "test")).all()
 
 
 def test_a_class_that_a_reduced_archive_lacks_is_left_out(tmp_path):
     labels = "image,label\n" + "".join(f"{n},{'abc'[n % 3]}\n" for n in range(30))
     (tmp_path / "labels.csv").write_text(labels)
-    images = save_zip(tmp_path / "i.zip", {f"{n}.png": str(n) for n in range(30) if n % 3 != 1})
+    images = save_zip(tmp_path / "i.zip", {f"{n}.png": picture(n) for n in range(30) if n % 3 != 1})
     (tmp_path / "download.json").write_text('{"official": false}')
     sources = Sources(images, tmp_path / "labels.csv")
-    step.run(tmp_path, sources, ["paper"], None, 10, tmp_path / "download.json")
+    step.run(tmp_path, sources, ["paper"], None, 10, 0, tmp_path / "download.json")
     assert json.loads((tmp_path / "summary.json").read_text())["classes"] == ["a", "c"]
     assert Targets.load(tmp_path / "paper.safetensors").labels.tolist() == [0, 1] * 10

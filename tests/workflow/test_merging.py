@@ -56,6 +56,7 @@ def test_pathmnist_runs_on_a_miniature_file_of_28_pixels(project):
     assert (
         json.loads((done.results / "metrics.json").read_text())["merging"]["tome"]["budget"] == 0.3
     )
+    assert (done.results / "models/spatial_tome/model.json").exists()
     assert not list(done.root.glob(".store/extract/*"))
     assert "0 differ" in done.run("mtb verify").output
     assert "0 differ" in done.run("mtb verify --labels data/pathmnist.npz").output

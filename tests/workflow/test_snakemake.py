@@ -24,7 +24,11 @@ sys.meta_path.insert(0, Ban())
 
 
 def test_a_first_run_makes_everything(reference):
-    assert reference.first_run.steps == TAIL | COSTLY - {"download"} | {"manifest", "masks"}
+    assert reference.first_run.steps == TAIL | COSTLY - {"download"} | {
+        "manifest",
+        "masks",
+        "normalisation",
+    }
     # 64 images, each 65 tokens of 32 half floats and 4 signals of 64 floats;
     # and while heads train, 4 draws at 3 budgets of 32 half floats.
     assert "Features and training need 380.9 kB" in reference.first_run.output

@@ -84,6 +84,23 @@ rule pictures:
         STEP
 
 
+rule export:
+    """Write each model in the form that `mtb predict` reads."""
+    input:
+        graph.needs("export"),
+    output:
+        touch(marker("export")),
+    log:
+        "logs/export/{job}.log",
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=10,
+        gpu=0,
+    shell:
+        STEP
+
+
 rule publish:
     """Copy from the store to results/ and paper/generated/."""
     input:

@@ -1,26 +1,90 @@
-"""Refusing files that would otherwise be misread without a word."""
+"""Finding, before any costly work, the files that would fail later or be misread in silence."""
 
+import hashlib
 import io
+import math
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import Image
+import pandas as pd
+from PIL import ExifTags, Image
 
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import decode
+from medtokenbudget.data.limits import MAX_IMAGE_BYTES, MAX_PIXELS, refuse_oversized
+from medtokenbudget.data.problems import Problems
 from medtokenbudget.errors import UserError
 
+ASPECT_TOLERANCE = 0.05
+_TOO_LARGE = f"have more than the limit of {MAX_PIXELS:,} pixels"
 
-def refuse_linked_folders(source: Path) -> None:
+
+@dataclass(frozen=True)
+class Look:
+    """What reading a file through has shown."""
+
+    checksum: str = ""
+    aspect: float = math.nan  # width over height, once upright
+    brightest: float = math.nan  # of a mask
+    fault: str = ""
+
+
+def open_images(source: Path) -> ImageFiles:
     for path in source.rglob("*"):
         if path.is_symlink() and path.is_dir():
             raise UserError(f"{path} links to a folder, which is not read. Link its files instead.")
+    refuse_oversized(source, each=MAX_IMAGE_BYTES)
+    return ImageFiles(source)
 
 
-def refuse_dark_mask(files: ImageFiles, name: str) -> None:
-    """A lesion drawn in red, say, is less than half bright in grey, and would count as none."""
+def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool) -> pd.DataFrame:
+    """A `Look` for each of `names`, with its index."""
+    looks = [_look(files, name, masks) for name in names]
+    faulty = defaultdict(list)
+    for name, look in zip(names, looks, strict=True):
+        faulty[look.fault].append(name)
+    for fault in filter(None, faulty):
+        problems.error(f"Files in {files.path} {fault}", faulty[fault])
+    return pd.DataFrame(map(vars, looks), names.index, list(vars(Look())))
+
+
+def check_masks(
+    masks: pd.DataFrame, images: pd.DataFrame, names: pd.Series, problems: Problems
+) -> None:
+    """`masks` and `images` are looks, and `names` the masks' files."""
+    problems.warning("masks are empty", names[masks["brightest"] == 0])
+    # A lesion drawn in red, say, is less than half bright in grey, and would count as none.
+    problems.error("Masks must show the lesion in white", names[masks["brightest"].between(2, 127)])
+    images = images.reindex(masks.index)
+    other_shape = (masks["aspect"] / images["aspect"] - 1).abs() > ASPECT_TOLERANCE
+    sideways = other_shape & ((masks["aspect"] * images["aspect"] - 1).abs() <= ASPECT_TOLERANCE)
+    problems.error("Masks lie sideways to their images, as a viewer shows those", names[sideways])
+    stretched = names[other_shape & ~sideways]
+    problems.warning("masks have another shape than their images, and are stretched", stretched)
+
+
+def _look(files: ImageFiles, name: str, mask: bool) -> Look:
     try:
-        grey = Image.open(io.BytesIO(files.read(name))).mode in ("1", "L")
-    except OSError:
-        grey = False  # `decode` will name the problem
-    if not grey and decode(files, name).convert("L").getextrema()[1] in range(2, 128):
-        raise UserError(f"The mask {name} in {files.path} must show the lesion in white.")
+        content = files.read(name)
+    except UserError:
+        return Look(fault="cannot be read")
+    checksum = hashlib.sha256(content).hexdigest()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(content))
+        if image.width * image.height > MAX_PIXELS:
+            return Look(checksum, fault=_TOO_LARGE)
+        if image.mode[0] in "IF":
+            return Look(checksum, fault="have more than 8 bits a channel, and must be converted")
+        aspect = image.width / image.height
+        if not mask:
+            image.draft(None, (64, 64))  # a JPEG is still read to its end, but far sooner
+        image.load()
+        turned = image.getexif().get(ExifTags.Base.Orientation, 1) in range(5, 9)
+        brightest = image.convert("L").getextrema()[1] if mask else math.nan
+    except Image.DecompressionBombError:
+        return Look(checksum, fault=_TOO_LARGE)
+    except (OSError, SyntaxError, ValueError):
+        return Look(checksum, fault="are truncated, damaged or not images")
+    return Look(checksum, 1 / aspect if turned else aspect, brightest)  # type: ignore[arg-type]

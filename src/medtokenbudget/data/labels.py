@@ -1,119 +1,152 @@
 """Label and metadata tables."""
 
-import csv
-import io
-import logging
-from collections.abc import Iterable
+import re
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from medtokenbudget.data.files import IMAGE_SUFFIXES
-from medtokenbudget.data.splits import SPLITS
+from medtokenbudget.data.names import without_suffix
+from medtokenbudget.data.problems import Problems, collecting, some
+from medtokenbudget.data.splits import split_named
+from medtokenbudget.data.tables import read_cells
 from medtokenbudget.errors import UserError
 
-IMAGE_COLUMNS = ("image", "image_id")
-LABEL_COLUMNS = ("label", "dx")
 GROUP_COLUMNS = ("lesion_id", "patient_id")
-_NO_ID = r"(?i)^(na|n/a|nan|null|none|unknown|-|\?)$"  # or all such images would be one lesion
+# Headers, without case, spaces or punctuation. Of several for the image, the first here is used.
+_HEADERS = {
+    "image": "image imageid imagename imagefile imagepath filename filepath file path img isicid "
+    "name id",
+    "label": "label labels dx class diagnosis target category",
+    "lesion_id": "lesionid lesion",
+    "patient_id": "patientid patient subjectid",
+    "split": "split set subset",
+}
+_NO_ID = r"(?i)^(na|#?n/a|nan|null|none|unknown|-|\?)$"  # or all such images would be one lesion
+_FLAGS = {"true": "1", "false": "0"}
 
-log = logging.getLogger(__name__)
+
+@dataclass(frozen=True)
+class Columns:
+    """Headers that the user names, in place of the usual ones."""
+
+    image: str | None = None
+    label: str | None = None
+    group: str | None = None
+    split: str | None = None
 
 
-def read_labels(path: Path) -> pd.DataFrame:
-    """`image`, a categorical `label`, and any group and `split` columns, in the file's order."""
-    table = read_table(path)
-    column = next((name for name in LABEL_COLUMNS if name in table), None)
-    if column:  # é typed on one system must be the class that é is on another
-        label = table[column].str.normalize("NFC").astype("category")
-    else:
-        label = _from_one_hot(table, path)
-    _refuse(path, table.index[label == ""], "no class")
+def read_labels(path: Path, columns: Columns | None = None) -> pd.DataFrame:
+    with collecting() as problems:
+        return label_rows(path, columns or Columns(), problems)
+
+
+def label_rows(path: Path, columns: Columns, problems: Problems) -> pd.DataFrame:
+    """`image`, a categorical `label`, and any group and `split` columns, by row number."""
+    table = read_table(path, columns, problems)
+    for role in ("label", "split"):
+        if (name := getattr(columns, role)) and role not in table:
+            raise UserError(f"{path} has no column named {name}.")
     kept = [name for name in ("image", *GROUP_COLUMNS, "split") if name in table]
-    if column and len(unused := table.columns.drop([*kept, column])):
-        log.warning("%s: not used: %s.", path, some(unused))
+    if "label" in table:
+        problems.in_rows(path, table.index[table["label"] == ""], "no class")
+        problems.warning(f"columns of {path} are not used", table.columns.drop([*kept, "label"]))
+        label = table["label"].where(table["label"] != "").astype("category")
+        spellings = label.cat.categories
+        alike = spellings[spellings.str.casefold().duplicated(keep=False)]
+        problems.error(f"Classes in {path} differ only in letter case", alike)
+    else:
+        label = _from_one_hot(table.drop(columns=kept), path, problems)
     if "split" in table:
-        table["split"] = table["split"].str.lower()
-        _refuse(path, table.index[~table["split"].isin(SPLITS)], "split is not train, val or test")
-    return table[kept].assign(label=label).reset_index(drop=True)
+        table["split"] = table["split"].map(split_named)
+        problems.in_rows(
+            path, table.index[table["split"].isna()], "split is not train, val or test"
+        )
+    return _one_row_per_image(table[kept].assign(label=label), path, problems)
 
 
-def read_groups(path: Path) -> pd.DataFrame:
+def read_groups(path: Path, columns: Columns, problems: Problems) -> pd.DataFrame:
     """The group columns of a metadata table, indexed by image."""
-    table = read_table(path).set_index("image")
+    table = read_table(path, Columns(columns.image, group=columns.group), problems, GROUP_COLUMNS)
     groups = [name for name in GROUP_COLUMNS if name in table]
     if not groups:
-        raise UserError(f"{path} has no column named {' or '.join(GROUP_COLUMNS)}.")
-    return table[groups]
+        raise UserError(f"{path} has no column named {columns.group or 'lesion_id or patient_id'}.")
+    return _one_row_per_image(table[["image", *groups]], path, problems).set_index("image")
 
 
-def read_table(path: Path) -> pd.DataFrame:
-    """Every cell as text, indexed by line number, with one row per image."""
-    text = read_text(path)
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    try:
-        lines = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
-    except csv.Error as error:
-        raise UserError(f"{path} is not a CSV file: {error}.") from error
-    padded = pd.DataFrame([dict(enumerate(line)) for line in lines], range(1, len(lines) + 1))
-    cells = padded.fillna("").map(str.strip)
-    cells = cells.loc[(cells != "").any(axis=1), (cells != "").any(axis=0)]
-    if len(cells) < 2:
-        raise UserError(f"{path} needs a header and at least one row.")
-    known = {*IMAGE_COLUMNS, *LABEL_COLUMNS, *GROUP_COLUMNS, "split"}
-    plain = cells.iloc[0].str.lower().str.replace(r"[\s-]", "_", regex=True)
-    header = plain.where(plain.isin(known), cells.iloc[0]).tolist()
-    table = cells.iloc[1:].set_axis(header, axis=1)
-    column = next((name for name in IMAGE_COLUMNS if name in header), None)
-    if column is None:
-        raise UserError(
-            f"{path} must start with a header that has a column named "
-            f"{' or '.join(IMAGE_COLUMNS)}; found {header}."
-        )
-    if "" in header:
-        _refuse(path, table.index[(table[[""]] != "").any(axis=1)], "a cell under no column name")
+def read_table(
+    path: Path, columns: Columns, problems: Problems, roles: tuple[str, ...] = tuple(_HEADERS)
+) -> pd.DataFrame:
+    """Every cell as text. The image's column and those of the `roles` are named by their role."""
+    accepted = {role: _HEADERS[role].split() for role in ("image", *roles)}
+    named = dict(zip(["image", "label", "lesion_id", "split"], astuple(columns), strict=True))
+    taken = [_plain(name) for name in named.values() if name]
+    for role, usual in accepted.items():
+        given = named.get(role)
+        accepted[role] = [_plain(given)] if given else [name for name in usual if name not in taken]
+
+    def is_header(row: list[str]) -> bool:
+        return sum(map(bool, row)) > 1 and any(_plain(cell) in accepted["image"] for cell in row)
+
+    wanted = columns.image or "image, image_id or filename, or another given with --image-column"
+    table = read_cells(path, is_header, f"a column named {wanted}, and another beside it")
+    table = table.apply(lambda cells: cells.str.normalize("NFC"))  # é is typed in two ways
+    if "" in table:
+        stray = (table[[""]] != "").any(axis=1)
+        problems.in_rows(path, table.index[stray], "a cell under no column name")
+        table = table.drop(columns="")
     if table.columns.has_duplicates:
         raise UserError(
             f"{path} has two columns named {table.columns[table.columns.duplicated()][0]}."
         )
-    table = table.drop(columns=column).assign(image=table[column].map(without_suffix))
-    _refuse(path, table.index[table["image"] == ""], "no image name")
-    _refuse(path, table.index[table["image"].duplicated(keep=False)], "an image listed twice")
-    return table.replace(dict.fromkeys(GROUP_COLUMNS, _NO_ID), "", regex=True)
+    table = _named_by_role(table, accepted, path)
+    problems.in_rows(path, table.index[table["image"] == ""], "no image name")
+    images = table.pop("image").map(without_suffix)
+    table = table.replace(r"^(\d+),(\d+)$", r"\1.\2", regex=True)  # decimal commas
+    table = table.replace(dict.fromkeys(GROUP_COLUMNS, _NO_ID), "", regex=True)
+    return table.assign(image=images)[images != ""]
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not a UTF-8 text file. Save it as one.") from error
+def _plain(header: str) -> str:
+    return re.sub(r"[\W_]", "", header.casefold())
 
 
-def without_suffix(name: str) -> str:
-    stem, dot, suffix = name.rpartition(".")
-    return stem if dot and f".{suffix.lower()}" in IMAGE_SUFFIXES else name
+def _named_by_role(table: pd.DataFrame, accepted: dict[str, list[str]], path: Path) -> pd.DataFrame:
+    roles: dict[str, str] = {}
+    for role, names in accepted.items():
+        found = [header for name in names for header in table if _plain(header) == name]
+        if len(found) > 1 and (role != "image" or _plain(found[0]) == _plain(found[1])):
+            option = f"--{'group' if role in GROUP_COLUMNS else role}-column"
+            raise UserError(f"{path} has {some(found)}. Name the {role} column with {option}.")
+        roles |= dict.fromkeys(found[:1], role)
+    # A column that merely bears a role's name must not pass for it.
+    others = {name: f"{name} " for name in accepted if name in table and name not in roles}
+    return table.rename(columns=roles | others)
 
 
-def some(items: Iterable[object], limit: int = 5) -> str:
-    """The first few items, for a message."""
-    names = [str(item) for item in items]
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if names[limit:] else "")
-
-
-def _from_one_hot(table: pd.DataFrame, path: Path) -> pd.Series:
-    classes = table.drop(columns=["image", *GROUP_COLUMNS, "split"], errors="ignore")
-    values = classes.apply(pd.to_numeric, errors="coerce")
+def _from_one_hot(classes: pd.DataFrame, path: Path, problems: Problems) -> pd.Series:
+    values = classes.apply(
+        lambda cells: pd.to_numeric(cells.str.lower().replace(_FLAGS | {"": "0"}), errors="coerce")
+    )
     other = values.columns[~values.isin([0, 1]).all()]
     if classes.empty or len(other):
         raise UserError(
-            f"{path} needs a column named {' or '.join(LABEL_COLUMNS)}, or one column of 0 and 1 "
-            f"per class. Columns with other values: {some(other) or 'none'}."
+            f"{path} needs a column named label, dx or class, another given with --label-column, "
+            "or one column of 0 and 1 per class. "
+            f"Columns with other values: {some(other) or 'none'}."
         )
-    _refuse(path, values.index[values.sum(axis=1) != 1], "no class or more than one")
+    single = values.sum(axis=1) == 1
+    problems.in_rows(path, values.index[~single], "no class or more than one")
     used = values.columns[values.any()]  # ISIC 2019's UNK is all zero, and no class
-    return values.idxmax(axis=1).astype(pd.CategoricalDtype(used))
+    return values.idxmax(axis=1).where(single).astype(pd.CategoricalDtype(used))
 
 
-def _refuse(path: Path, lines: pd.Index, problem: str) -> None:
-    if len(lines):
-        raise UserError(f"{path}, line {some(lines)}: {problem}.")
+def _one_row_per_image(table: pd.DataFrame, path: Path, problems: Problems) -> pd.DataFrame:
+    repeated = table.duplicated()
+    problems.warning(
+        f"rows of {path} repeat an earlier one, and are ignored", table.index[repeated]
+    )
+    table = table[~repeated]
+    conflicting = table.index[table["image"].duplicated(keep=False)]
+    problems.in_rows(path, conflicting, "an image listed twice, with different entries")
+    return table.drop_duplicates("image")

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from medtokenbudget.data.limits import MAX_PIXELS, refuse_oversized
 from medtokenbudget.data.splits import SPLITS
 from medtokenbudget.errors import UserError
 
@@ -27,6 +28,7 @@ def read_npz_labels(path: Path) -> pd.DataFrame:
 
     Classes go by their numbers, unless the file is named after one of `CLASSES`.
     """
+    refuse_oversized(path)
     names, tables = CLASSES.get(path.stem.partition("_")[0]), []
     for split in SPLITS:
         with _member(path, f"{split}_labels") as stream:
@@ -51,6 +53,8 @@ def stream_images(path: Path, split: str, count: int) -> Iterator[NDArray[np.uin
                 f"{split}_images in {path} must be 8-bit grey or RGB images in C order, "
                 f"not {dtype} of shape {shape}."
             )
+        if math.prod(shape[1:3]) > MAX_PIXELS:
+            raise UserError(f"{path}'s images have more than the limit of {MAX_PIXELS:,} pixels.")
         if shape[0] != count:
             raise UserError(f"{path} has {shape[0]:,} {split} images but {count:,} labels.")
         for _ in range(count):

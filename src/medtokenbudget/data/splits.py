@@ -1,5 +1,7 @@
 """The two ways of splitting a data set."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
@@ -11,6 +13,13 @@ from medtokenbudget.errors import UserError
 SEED = 42
 SPLITS = ("train", "val", "test")
 _SPLIT_OF_FOLD = ["test"] * 2 + ["val"] + ["train"] * 7
+_OTHER_NAMES = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+
+
+def split_named(name: str) -> str | None:
+    """The split that a folder's name or a table's cell stands for."""
+    split = _OTHER_NAMES.get(name.lower(), name.lower())
+    return split if split in SPLITS else None
 
 
 def link_groups(images: pd.Series, links: pd.DataFrame) -> pd.Series:
@@ -39,10 +48,11 @@ def split_by_group(labels: pd.Series, groups: pd.Series) -> np.ndarray:
     folds = StratifiedGroupKFold(len(_SPLIT_OF_FOLD), shuffle=True, random_state=SEED)
     split = np.empty(len(labels), dtype=object)
     try:
-        for name, (_, rows) in zip(
-            _SPLIT_OF_FOLD, folds.split(labels, labels.cat.codes, groups), strict=True
-        ):
-            split[rows] = name
+        # Classes that a split lacks are reported by name elsewhere.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            parts = list(folds.split(labels, labels.cat.codes, groups))
     except ValueError as error:
         raise UserError(f"Too few images or lesions to split 70/10/20: {error}") from error
+    for name, (_, rows) in zip(_SPLIT_OF_FOLD, parts, strict=True):
+        split[rows] = name
     return split

@@ -14,7 +14,9 @@ def refuse_undeclared_inputs(paths: list[str]) -> None:
     if not stage or not paths:
         return
     stages = yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"]
-    declared = [Path(dep).resolve() for dep in stages[stage]["deps"]]
+    if stages[stage].get("always_changed"):
+        return
+    declared = [Path(dep).resolve() for dep in stages[stage].get("deps", [])]
     for path in paths:
         if not any(Path(path).expanduser().resolve().is_relative_to(dep) for dep in declared):
             raise UserError(f"Add {path} to `deps` in dvc.yaml, or DVC will miss changes to it.")

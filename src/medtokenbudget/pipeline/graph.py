@@ -134,7 +134,7 @@ class Graph:
         """Make a job's marker agree with the store, and write what its worker would need."""
         # With a finished checkpoint in its graph, Snakemake finds nothing to do for --until.
         needed = [task for task in needed if task.step != "manifest" or not self._settled(task)]
-        self._needs[name] = list(dict.fromkeys(map(self._marker, needed)))
+        self._needs[name] = [m for m in dict.fromkeys(map(self._marker, needed)) if m != name]
         common = {"store": str(self.store.root), "forced": self.forced()}
         write_atomically(Path(f"{name}.json"), json.dumps(common | order))
         if finished:

@@ -26,6 +26,7 @@ class DataPlan:
                 "labels": given.labels and self._source(given.labels),
                 "metadata": given.metadata and self._source(given.metadata),
                 "lesion_prefix": given.lesion_prefix,
+                "columns": given.columns.model_dump(),
             }
             if given.images.lower().endswith(".npz"):
                 unpacked = self._unpack(self.images)

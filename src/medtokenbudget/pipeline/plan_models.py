@@ -1,6 +1,7 @@
 """The tasks from features to predictions, which can be planned once the manifest exists."""
 
 import json
+import logging
 from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any
@@ -12,6 +13,8 @@ from medtokenbudget.pipeline.protocols import is_lats, schedule_for
 from medtokenbudget.pipeline.store import read_stamp
 from medtokenbudget.pipeline.tasks import Input, Job, Task, digest
 from medtokenbudget.routing.schedules import Schedule
+
+log = logging.getLogger(__name__)
 
 _MOST_DRAWS = 4  # Random's
 
@@ -49,6 +52,8 @@ class ModelPlan:
             )
             if method_spec(entry).masks != "all" or self.summary["masked"][protocol]
         ]
+        if "oracle" in self.study.methods and not all(self.summary["masked"].values()):
+            log.warning("Note: without masks, the oracle and the lesion measures are left out.")
 
     @property
     def jobs(self) -> list[Job]:

@@ -14,17 +14,18 @@ from medtokenbudget.evaluation.provenance import (
     read_provenance,
 )
 from medtokenbudget.methods import ACCELERATORS
+from medtokenbudget.pipeline.plan_exports import plan_exports
 from medtokenbudget.pipeline.plan_merging import Cut, MergingPlan
 from medtokenbudget.pipeline.plan_models import ModelPlan, Run
 from medtokenbudget.pipeline.publishing import Publication
 from medtokenbudget.pipeline.record import data_origin, describe, note_changed_code
 from medtokenbudget.pipeline.store import Store
 from medtokenbudget.pipeline.tasks import Input, Job, Task
+from medtokenbudget.project import PROJECT
 
 log = logging.getLogger(__name__)
 
-RESULTS, PAPER = Path("results"), Path("paper")
-GENERATED = PAPER / "generated"
+RESULTS, GENERATED = Path("results"), Path("paper/generated")
 PLOTS, PICTURES = ("1", "2", "S1"), ("3", "S2")  # pictures show a data set's images
 
 
@@ -55,7 +56,9 @@ def plan_results(models: ModelPlan, merging: MergingPlan) -> tuple[list[Job], Pu
     fitted = [task for run in models.runs for task in (run.training, *run.predictions) if task]
     fitted += merging.fitted
     inputs = [task for task in data.tasks if task.step != "unpack"]  # its npz is archived
-    archived = [*inputs, *filter(None, [models.masks]), *fitted]
+    export = plan_exports(models, merging, origin)
+    colours, *exported = export.tasks
+    archived = [*inputs, *filter(None, [models.masks]), colours, *fitted]
     passes = [*models.shards[0], *(task for cut in merging.cuts for task in cut.shards)]
     record = describe(models, merging, origin, [*data.tasks, *archived, *passes, evaluation])
     made = {"models": [task.output() for task in fitted], "evaluation": evaluation.output()}
@@ -72,15 +75,21 @@ def plan_results(models: ModelPlan, merging: MergingPlan) -> tuple[list[Job], Pu
         files=[
             *((str(task.entry), str(RESULTS / study)) for task in (evaluation, provenance, page)),
             *((str(task.entry), str(GENERATED / study)) for task in (*report, examples)),
+            *((str(task.entry), str(RESULTS / study / "models" / task.name)) for task in exported),
             # DVC can compare only metrics that git or its cache holds, and git ignores demo's.
             (str(evaluation.entry), str(artifacts / "results")),
         ],
         entries=[(str(task.entry), str(artifacts / task.place)) for task in archived],
-        owned=[(str(artifacts), "**/*"), *_generated(study, *PLOTS, *PICTURES)],
+        owned=[
+            (str(artifacts), "**/*"),
+            (str(RESULTS / study / "models"), "*/model.*"),
+            *_generated(study, *PLOTS, *PICTURES),
+        ],
     )
     jobs = [
         *map(Job.of, [evaluation, provenance, *report]),
         Job("pictures", study, [examples, page]),
+        export,
     ]
     return jobs, publication
 
@@ -122,7 +131,7 @@ def _shown(models: ModelPlan, merging: MergingPlan) -> dict[str, Any]:
 
 def _other_files(results: Path, store: Store) -> dict[str, Input]:
     """What the report reads, and no step makes."""
-    files = [PAPER / PUBLISHED, *results.glob(SPEED)]
+    files = [PROJECT / "paper" / PUBLISHED, *results.glob(SPEED)]
     return {file.name: Input(file, store.content(file), watched=True) for file in files}
 
 

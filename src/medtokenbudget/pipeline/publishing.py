@@ -33,6 +33,8 @@ class Publication:
             for folder in stray.parents[:2]:
                 if not any(folder.iterdir()):
                     folder.rmdir()
+        for owned, _ in self.owned:  # DVC expects them, even if empty
+            Path(owned).mkdir(parents=True, exist_ok=True)
 
     def _contents(self) -> list[tuple[Path, Path, list[str]]]:
         return [

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from medtokenbudget.data.labels import read_labels
+from medtokenbudget.data.labels import Columns, read_labels
 from medtokenbudget.data.medmnist import read_npz_labels
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.classification import confusion_matrix, overall
@@ -122,8 +122,10 @@ def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFram
         if hashlib.file_digest(file, "sha256").hexdigest() not in record["inputs"].values():
             raise Unverifiable(f"{labels} is not its label file: the checksum differs.")
     classes = record["classes"]
-    names = (read_npz_labels if labels.suffix.lower() == ".npz" else read_labels)(labels)["label"]
-    truth = pd.Index(classes).get_indexer(names)
+    columns = Columns(**(record["study"]["sources"] or {}).get("columns", {}))
+    is_npz = labels.suffix.lower() == ".npz"
+    known = read_npz_labels(labels) if is_npz else read_labels(labels, columns)
+    truth = pd.Index(classes).get_indexer(known["label"])
     rows = []
     for protocol, table in read_csv(folder / "predictions.csv").groupby("protocol"):
         for run, predicted in table.filter(like="/").dropna(axis=1).items():

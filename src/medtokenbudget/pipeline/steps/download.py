@@ -7,7 +7,8 @@ from pathlib import Path
 
 from medtokenbudget.data.catalogue import CATALOGUE, is_url
 from medtokenbudget.data.download import fetch, mismatch
-from medtokenbudget.data.labels import read_table
+from medtokenbudget.data.labels import Columns, read_table
+from medtokenbudget.data.problems import Problems
 from medtokenbudget.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ def _set_aside(file: Path, location: str) -> str:
 
 def _check_table(file: Path) -> None:
     try:
-        read_table(file)
+        read_table(file, Columns(), Problems(), roles=())
     except UserError:
         file.unlink()
         raise

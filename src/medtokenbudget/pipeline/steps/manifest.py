@@ -10,13 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.manifest import (
-    Sources,
-    apply_protocol,
-    join_sources,
-    missing_images,
-    to_targets,
-)
+from medtokenbudget.data.manifest import apply_protocol, to_targets
+from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SEED
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError

@@ -1,0 +1,18 @@
+"""`mtb`. Commands import what they need themselves, so that help is quick."""
+
+import typer
+
+from medtokenbudget.cli.data import init, inspect
+from medtokenbudget.cli.models import bench, predict
+from medtokenbudget.cli.study import run, verify
+from medtokenbudget.messages import plain_errors
+
+app = typer.Typer(
+    help="Study token budgets for Vision Transformers on medical images.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (inspect, init, run, predict, verify, bench):
+    settings = {"ignore_unknown_options": command is run}
+    app.command(context_settings=settings)(plain_errors()(command))

@@ -1,0 +1,85 @@
+"""The cells of a CSV, TSV or xlsx file, as text, from its header on."""
+
+import csv
+import io
+import json
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from medtokenbudget.data.limits import MAX_WORKBOOK_BYTES, refuse_oversized
+from medtokenbudget.errors import UserError
+
+Rows = list[list[str]]
+HEADER_WITHIN = 30  # rows
+_WORKBOOKS, _OTHER_WORKBOOKS = (".xlsx", ".xlsm"), (".xls", ".ods", ".numbers")
+
+
+def read_cells(path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> pd.DataFrame:
+    """Indexed by row number, as a spreadsheet shows it. Empty rows and columns are left out.
+
+    `wanted` says, for a message, what makes a row the header.
+    """
+    if path.suffix.lower() in _OTHER_WORKBOOKS:
+        raise UserError(f"{path} cannot be read. Save it as xlsx or CSV.")
+    workbook = path.suffix.lower() in _WORKBOOKS
+    found = {}
+    for name, rows in _sheets(path) if workbook else _by_delimiter(path):
+        rows = [[cell.strip() for cell in row] for row in rows]
+        start = next((i for i, row in enumerate(rows[:HEADER_WITHIN]) if is_header(row)), None)
+        if start is not None:
+            numbered = {i + 1: dict(enumerate(row)) for i, row in enumerate(rows) if i >= start}
+            found[name] = pd.DataFrame(numbered.values(), index=list(numbered)).fillna("")
+    if not found:
+        raise UserError(f"{path} needs a header row with {wanted}.")
+    if workbook and len(found) > 1:
+        raise UserError(f"{path} has tables in the sheets {', '.join(found)}. Keep only one.")
+    cells = max(found.values(), key=lambda table: (table.iloc[0] != "").sum())
+    cells = cells.loc[(cells != "").any(axis=1), (cells != "").any(axis=0)]
+    if len(cells) < 2:
+        raise UserError(f"{path} needs a header and at least one row.")
+    return cells.iloc[1:].set_axis(cells.iloc[0].tolist(), axis=1)
+
+
+def read_text(path: Path) -> str:
+    content = path.read_bytes()
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 or UTF-16 text. Save it as CSV UTF-8.") from error
+
+
+def _by_delimiter(path: Path) -> Iterator[tuple[str, Rows]]:
+    text = read_text(path)
+    for delimiter in ",;\t":
+        lines = io.StringIO(text, newline="")
+        try:
+            yield delimiter, list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+        except csv.Error as error:
+            raise UserError(f"{path} is not a CSV file: {error}.") from error
+
+
+def _sheets(path: Path) -> Iterator[tuple[str, Rows]]:
+    from openpyxl import load_workbook  # slow to import, and seldom needed
+
+    refuse_oversized(path, MAX_WORKBOOK_BYTES)
+    try:
+        book = load_workbook(path, data_only=True)
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise UserError(f"{path} is damaged, protected by a password, or not xlsx.") from error
+    for sheet in book.worksheets:
+        if sheet.sheet_state == "visible":
+            yield (
+                sheet.title,
+                [[_shown(c.value, c.number_format) for c in row] for row in sheet.rows],
+            )
+
+
+def _shown(value: object, number_format: str) -> str:
+    """A number that is formatted as 007 reads as 007."""
+    if isinstance(value, int | float) and not isinstance(value, bool) and value % 1 == 0:
+        return f"{value:.0f}".zfill(len(number_format) if re.fullmatch("0+", number_format) else 0)
+    return "" if value is None else str(value)

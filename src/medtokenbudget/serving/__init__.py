@@ -1,0 +1,1 @@
+"""Exported models, and applying them to new images."""

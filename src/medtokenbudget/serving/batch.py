@@ -1,0 +1,64 @@
+"""Applying an exported model to image files."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from medtokenbudget.data.checks import look_at, open_images
+from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.images import decode, to_pixels
+from medtokenbudget.data.problems import collecting
+from medtokenbudget.errors import UserError
+from medtokenbudget.serving.card import read_card
+from medtokenbudget.serving.overlay import draw_overlay
+from medtokenbudget.serving.predictor import load_predictor
+from medtokenbudget.spreadsheets import write_csv
+
+
+def predict_files(model: Path, paths: Sequence[Path], out: Path, backbone: Path | None) -> Path:
+    """Write overlays and a CSV to `out`, for images in files, folders or zips. Returns the CSV."""
+    card, listed = read_card(model), []
+    with collecting() as problems:
+        problems.error("These do not exist", [path for path in paths if not path.exists()])
+        for files, names in _sources([path for path in paths if path.exists()], out):
+            look_at(files, pd.Series(names), problems, masks=False)
+            listed += [(files, name) for name in names]
+    predict = load_predictor(model, card, backbone)
+    out.mkdir(parents=True, exist_ok=True)
+
+    records = []
+    for files, name in listed:
+        image = decode(files, name)
+        pixels = torch.tensor(to_pixels(image, card.preprocessing.image_size))
+        probabilities, owners = predict(pixels[None])
+        record = {"image": str(files.path / name), "label": card.classes[probabilities.argmax()]}
+        by_class = zip(card.classes, probabilities[0].tolist(), strict=True)
+        records.append(record | {f"p_{label}": p for label, p in by_class} | {"overlay": ""})
+        if owners is not None:
+            records[-1]["overlay"] = str(overlay := _unused(out, f"{Path(name).stem}_kept", ".png"))
+            draw_overlay(image, np.asarray(owners[0])).save(overlay)
+    write_csv(pd.DataFrame(records), table := _unused(out, "predictions", ".csv"))
+    return table
+
+
+def _sources(paths: Sequence[Path], out: Path) -> Iterator[tuple[ImageFiles, list[str]]]:
+    """A folder may hold `out`, whose overlays are not images to classify."""
+    overlays = {file.resolve() for file in out.glob("*_kept*.png")}
+    for path in paths:
+        if path.is_file() and path.suffix.lower() != ".zip":
+            yield ImageFiles(path.parent), [path.name]
+            continue
+        files = open_images(path)
+        if not (names := [n for n in files.names() if (path / n).resolve() not in overlays]):
+            raise UserError(f"{path} holds no images.")
+        yield files, names
+
+
+def _unused(folder: Path, stem: str, suffix: str) -> Path:
+    """Images in different folders may share a name, and no earlier output is overwritten."""
+    names = chain([stem], (f"{stem}_{number}" for number in count(2)))
+    return next(path for name in names if not (path := folder / f"{name}{suffix}").exists())

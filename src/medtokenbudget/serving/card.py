@@ -1,0 +1,58 @@
+"""model.json: all that is needed, beside the weights, to apply an exported model."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from medtokenbudget.errors import UserError
+
+FORMAT = 1
+CARD, WEIGHTS = "model.json", "model.safetensors"
+NOTICE = "This is research software, not a medical device. Do not use it to diagnose or treat."
+
+
+class Backbone(BaseModel):
+    name: str
+    revision: str | None
+    checksums: dict[str, str]  # SHA-256, by file
+
+
+class Preprocessing(BaseModel):
+    image_size: int
+    resize: Literal["whole image, bilinear"] = "whole image, bilinear"
+    mean: list[float]
+    std: list[float]
+    neighbours: Literal["raster", "grid"]
+
+
+class Card(BaseModel):
+    format: int = FORMAT
+    notice: str = NOTICE
+    method: str  # a registered name: a model never says what code to import
+    options: dict[str, Any]
+    budget: float
+    classes: list[str]
+    backbone: Backbone
+    preprocessing: Preprocessing
+    precision: Literal["fp32", "bf16"]
+    trained_on: dict[str, Any]
+
+
+def read_card(folder: Path) -> Card:
+    if not (folder / CARD).is_file():
+        raise UserError(f"{folder} is no exported model. Give results/<study>/models/<method>.")
+    try:
+        fields = json.loads((folder / CARD).read_bytes())
+        if fields["format"] > FORMAT:
+            raise UserError(f"{folder} was written by a newer medtokenbudget.")
+        return Card.model_validate(fields)
+    except (
+        json.JSONDecodeError,
+        UnicodeDecodeError,
+        KeyError,
+        TypeError,
+        ValidationError,
+    ) as error:
+        raise UserError(f"{folder / CARD} is damaged: {error}") from error

@@ -1,0 +1,1 @@
+"""Starting a study of one's own, in any folder."""

@@ -1,0 +1,126 @@
+"""Data sets as people have them, and what is said of faulty ones."""
+
+import shutil
+import zipfile
+
+import pytest
+from PIL import Image
+
+from medtokenbudget.data import checks
+from medtokenbudget.data.sources import Sources, join_sources
+from medtokenbudget.errors import UserError
+
+from support import encoded, save_own_data, save_zip
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    save_own_data(folder := tmp_path_factory.mktemp("clean"), 60)
+    return folder
+
+
+@pytest.fixture
+def data(clean, tmp_path):
+    return shutil.copytree(clean, tmp_path / "mes données")
+
+
+def join(folder, masks="masks"):
+    return join_sources(Sources(folder / "photos", folder / "labels.csv", None, [folder / masks]))
+
+
+def edit(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def test_every_problem_is_reported_at_once_with_its_file_or_row(data):
+    (data / "photos/003.png").unlink()
+    (data / "photos/004.png").unlink()
+    (data / "photos/004.JPG").write_bytes(encoded(Image.effect_noise((99, 99), 50), "JPEG")[:-900])
+    Image.new("1", (9000, 9000)).save(data / "photos/005.png")
+    Image.new("L", (48, 64), 255).save(data / "masks/006.png")
+    Image.new("RGB", (64, 48), "red").save(data / "masks/007.png")
+    Image.new("RGB", (64, 48)).save(data / "photos/rare.png")
+    with (data / "labels.csv").open("a") as labels:
+        labels.write("008,other,\nrare,rare,\n")
+    edit(data / "labels.csv", "\n001,regular,", "\n001,,")
+    with pytest.raises(UserError) as caught:
+        join(data)
+    expected = [
+        "row 3: no class",
+        "row 10, 62: an image listed twice",
+        "truncated, damaged or not images: 004.JPG",
+        "80,000,000 pixels: 005.png",
+        "in white: 007.png",
+        "sideways to their images, as a viewer shows those: 006.png",
+        "too few to split: rare (1)",
+        "missing: 003 (row 5)",
+    ]
+    found = str(caught.value).splitlines()[1:]
+    assert all(part in line for part, line in zip(expected, found, strict=True)), found
+
+
+def test_warnings_do_not_stop_a_run(data, caplog):
+    Image.new("L", (64, 48)).save(data / "masks/002.png")
+    shutil.copy(data / "photos/001.png", data / "photos/spare.png")
+    lines = (data / "labels.csv").read_text().splitlines()
+    other = next(line[:3] for line in lines if "ragged" in line)
+    shutil.copy(data / "photos/001.png", data / f"photos/{other}.png")
+    splits = [f"{line},{'test' if line.startswith('001') else 'train'}" for line in lines[1:]]
+    (data / "labels.csv").write_text("\n".join([f"{lines[0]},split", *splits]))
+    assert len(join(data)) == 60
+    for part in (
+        "left out: spare.png",
+        "empty: 002.png",
+        f"classes: 001 and {other}",
+        "which leaks",
+    ):
+        assert part in caplog.text
+
+
+@pytest.mark.parametrize("place", ["photos", "photos/masks"])
+def test_masks_may_lie_among_the_images(data, clean, place):
+    (data / place).mkdir(exist_ok=True)
+    for mask in (data / "masks").iterdir():
+        mask.rename(data / place / f"{mask.stem}_mask.png")
+    rows = join(data, place)
+    assert rows["checksum"].equals(join(clean)["checksum"])
+    assert (rows["mask_file"] == rows["image"] + "_mask.png").all()
+
+
+def test_names_that_repeat_in_class_folders_find_their_own_file_and_mask(tmp_path):
+    names = [f"{label}/{number}.png" for label in "ab" for number in range(3)]
+    images = {name: encoded(Image.new("L", (4, 4), index)) for index, name in enumerate(names)}
+    masks = {f"m/{name}": encoded(Image.new("L", (4, 4), 255)) for name in names[2:]}
+    given = {"images": save_zip(tmp_path / "i.zip", images)}
+    given["masks"] = [save_zip(tmp_path / "m.zip", masks)]
+    windows = "".join(f"C:\\set\\{name[0]}\\{name[2:]},{name[0]}\n" for name in names)
+    (tmp_path / "labels.csv").write_text(f"path,label\n{windows}")
+    for labels in (None, tmp_path / "labels.csv"):
+        rows = join_sources(Sources(labels=labels, **given))
+        assert rows["file"].tolist() == names
+        assert rows["mask_file"].tolist() == ["", "", *masks]
+
+    (tmp_path / "labels.csv").write_text("image,label\n0,a\n")
+    with pytest.raises(UserError, match=r"several files in .*: a/0\.png and b/0\.png"):
+        join_sources(Sources(given["images"], tmp_path / "labels.csv"))
+
+
+def test_folders_that_would_be_misread_are_refused(data):
+    archive = save_zip(data / "set.zip", {"2023/a/1.png": encoded(), "2024/a/2.png": encoded()})
+    with pytest.raises(UserError, match="2023, 2024: not train, val or test"):
+        join_sources(Sources(archive))
+    archive = save_zip(data / "set.zip", {"train/1.png": encoded(), "test/2.png": encoded()})
+    with pytest.raises(UserError, match="name splits and no classes"):
+        join_sources(Sources(archive))
+    (data / "photos/more").symlink_to(data / "masks")
+    with pytest.raises(UserError, match="links to a folder"):
+        join(data)
+
+
+def test_an_archive_is_refused_by_the_size_that_it_declares(tmp_path, monkeypatch):
+    monkeypatch.setattr(checks, "MAX_IMAGE_BYTES", 10**6)
+    with zipfile.ZipFile(tmp_path / "i.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a/big.png", bytes(10**6 + 1))
+    with pytest.raises(UserError, match=r"big\.png in .* more than the limit of 1\.0 MB"):
+        join_sources(Sources(tmp_path / "i.zip"))

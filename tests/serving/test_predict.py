@@ -1,0 +1,91 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from safetensors.numpy import load_file
+
+from medtokenbudget.errors import UserError
+from medtokenbudget.methods import INSIDE, METHODS
+from medtokenbudget.serving.batch import predict_files
+from medtokenbudget.serving.overlay import draw_overlay
+
+from support import save_tiny_vit
+
+EXPORTED = sorted({*METHODS, *INSIDE, "vanilla"} - {"oracle", "random"})
+
+
+@pytest.fixture(scope="module")
+def photos(wide):
+    manifest = pd.read_csv(wide.entry("manifest/tiny") / "strict.csv")
+    return [wide.root / "data/photos" / file for file in manifest.query("split == 'test'")["file"]]
+
+
+@pytest.fixture
+def model(wide, tmp_path):
+    return shutil.copytree(wide.results / "models/lats", tmp_path / "lats")
+
+
+def test_every_method_that_can_answer_for_a_new_image_is_exported(wide):
+    assert sorted(folder.name for folder in (wide.results / "models").iterdir()) == EXPORTED
+    card = json.loads((wide.results / "models/lats/model.json").read_text())
+    assert (card["format"], card["budget"], card["preprocessing"]["std"]) == (
+        1,
+        0.3,
+        [0.1, 0.2, 0.3],
+    )
+
+
+@pytest.mark.parametrize("method", EXPORTED)
+def test_predictions_are_the_pipelines_own(wide, photos, method, tmp_path):
+    entry = f"predict/strict-{method}-42" if method in METHODS else f"classify/{method}-0.3"
+    stored = load_file(
+        wide.entry(entry.replace("vanilla-0.3", "vanilla-1")) / "predictions.safetensors"
+    )
+    expected = stored["probabilities"][:, 0] if method in METHODS else stored["probabilities"][0]
+    table = pd.read_csv(predict_files(wide.results / "models" / method, photos, tmp_path, None))
+    assert table.filter(regex="^p_").to_numpy() == pytest.approx(expected, abs=2e-4)
+    has_trace = "kept" in stored or "owners" in stored
+    assert len(list(tmp_path.glob("*_kept.png"))) == len(photos) * has_trace
+
+
+def test_nothing_is_overwritten_and_overlays_are_not_classified(wide, photos, tmp_path):
+    shutil.copy(photos[0], tmp_path / "a.png")
+    tables = [predict_files(wide.results / "models/lats", [tmp_path], tmp_path, None) for _ in "12"]
+    assert [len(pd.read_csv(table)) for table in tables] == [1, 1]
+    assert len(list(tmp_path.iterdir())) == 5
+
+
+def test_an_overlay_darkens_what_was_dropped_and_keeps_the_images_shape():
+    overlay = np.asarray(draw_overlay(Image.new("L", (40, 20), 200), np.array([0, -1, -1, 1])))
+    assert overlay.shape == (224, 448, 3)
+    assert overlay[::223, ::447, 0].tolist() == [[200, 50], [50, 200]]
+
+
+def test_a_moved_model_needs_the_very_backbone_that_it_was_made_with(wide, model, photos, tmp_path):
+    assert predict_files(model, photos[:1], tmp_path, wide.root / "data/vit").exists()
+    save_tiny_vit(tmp_path / "other", mlp_ratio=2)
+    with pytest.raises(UserError, match="not the backbone that the model was made with"):
+        predict_files(model, photos[:1], tmp_path, tmp_path / "other")
+
+
+def test_bad_input_is_named(wide, model, photos, tmp_path):
+    def refused(message, images=photos[:1]):
+        with pytest.raises(UserError, match=message):
+            predict_files(model, images, tmp_path / "out", wide.root / "data/vit")
+        assert not (tmp_path / "out").exists()
+
+    refused(
+        r"(?s)exist: .*gone\.jpg.*not images: model\.json",
+        [model / "gone.jpg", model / "model.json"],
+    )
+    (model / "model.safetensors").write_bytes(b"cut")
+    refused("damaged or of another model")
+    (model / "model.json").write_text('{"format": 2}')
+    refused("newer medtokenbudget")
+    (model / "model.json").write_text("{")
+    refused("is damaged")
+    (model / "model.json").unlink()
+    refused("no exported model")

@@ -1,0 +1,77 @@
+"""A newcomer's four commands, from a built wheel, outside the checkout."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pandas as pd
+import pytest
+
+from medtokenbudget.config import validate_params
+from medtokenbudget.methods import ACCELERATORS
+
+from project import TINY, Project
+from support import ROOT, save_npz, save_own_data, save_tiny_vit
+
+NAME = "my étude $1"
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Environment variables under which the wheel is found before the checkout."""
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder / "site")
+    return {"PYTHONPATH": str(folder / "site")}
+
+
+def test_init_leaves_out_what_the_data_does_not_allow_and_overwrites_nothing(tmp_path, installed):
+    save_own_data(tmp_path, 60)
+    home, data = Project(tmp_path), "--images photos --labels labels.csv --protocol paper"
+    output = home.run(f"mtb init 007 {data}", **installed).output
+    assert "Without masks" in output
+    assert "Without test images" in output
+    study = validate_params(Project(tmp_path / "007").params).studies["007"]
+    assert not {"oracle", "lats_mask_free", *ACCELERATORS} & set(study.methods)
+    assert study.sources.images == "../photos"
+    assert "already has params.yaml" in home.run(f"mtb init 007 {data}", fails=True).output
+
+    save_npz(tmp_path / "cells.npz")
+    assert "56 images" in home.run("mtb init cells --images cells.npz").output
+
+
+@pytest.mark.slow
+def test_init_run_predict_and_then_both_front_doors(tmp_path, installed):
+    save_own_data(tmp_path, 64)
+    save_tiny_vit(tmp_path / "vit")
+    table = pd.read_csv(tmp_path / "labels.csv", dtype=str)
+    table.rename(columns={"label": "Befund"}).to_excel(tmp_path / "labels.xlsx", index=False)
+    home, study, name = Project(tmp_path), Project(tmp_path / NAME), shlex.quote(NAME)
+    data = "--images photos/ --labels labels.xlsx --label-column Befund --masks masks/"
+    home.run(f"mtb init {name} {data}", **installed)
+    small = {key: TINY[key] for key in ("image_size", "epochs")}
+    study.configure(seeds=[42])
+    study.configure_study(backbone="../vit", revision=None, methods=["lats", "tome"], **small)
+
+    output = home.run(f"mtb run {name} --cores 2", **installed).output
+    headline = json.loads((study.results / "metrics.json").read_text())
+    assert f"{headline['strict']['lats']['retention']:.1f}" in output
+    assert "(100%) done" in output
+    assert f"Report: {study.results.relative_to(tmp_path) / 'report.html'}" in output
+
+    shutil.copy(tmp_path / "photos/001.png", tmp_path / "new.png")
+    model = shlex.quote(str(study.results / "models/lats"))
+    assert "not a medical device" in home.run(f"mtb predict {model} new.png", **installed).output
+    assert (tmp_path / "predictions/new_kept.png").exists()
+
+    assert "Nothing to be done" in study.run("snakemake", **installed).output
+    assert not study.run("dvc repro", **installed).made
+    study.commit()
+    (tmp_path / "masks/001.png").unlink()
+    assert "masks" in study.run("dvc exp run -S budget=0.5", **installed).steps
+    assert "0 differ" in study.run("mtb verify --labels ../labels.xlsx", **installed).output
