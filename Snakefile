@@ -30,7 +30,6 @@ def results(wildcards):
 
 rule all:
     """Run the study, and publish it to results/ and paper/generated/."""
-    default_target: True
     input:
         results,
 
