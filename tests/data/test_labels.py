@@ -42,6 +42,13 @@ def test_tables_as_people_save_them_read_alike(tmp_path, content):
     assert list(table["label"].cat.categories) == ["NA", "é"]
 
 
+def test_unseen_characters_make_no_new_class(tmp_path):
+    table = read(
+        tmp_path, "image,label\na,x y\nb,x\N{NO-BREAK SPACE}y\nc,x  y\N{ZERO WIDTH SPACE}\n"
+    )
+    assert list(table["label"].cat.categories) == ["x y"]
+
+
 def save_workbook(path, **sheets):
     book = openpyxl.Workbook()
     for title, rows in sheets.items():
@@ -80,7 +87,7 @@ def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
         ("image,label\na,x\n,y\n", "row 3: no image name"),
         ("image,label\na,x,y\n", "row 2: a cell under no column name"),
         ("image,A,B\na,1,1\nb,0,1\nc,0,0\n", "row 2, 4: no class or more than one"),
-        ("image,A,age\na,1,55\n", "other values: age"),
+        ("image,A,age\na,1,55\n", r"other values: age \(row 2"),
         ("image,diagnosis,target\na,x,1\n", "diagnosis, target. Name the label column"),
         ("image,label\na,Mel\nb,mel\n", "only in letter case: Mel, mel"),
         ("image,label,split\na,x,dev\n", "row 2: split is not"),

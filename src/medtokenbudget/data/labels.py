@@ -49,6 +49,9 @@ def label_rows(path: Path, columns: Columns, problems: Problems) -> pd.DataFrame
             raise UserError(f"{path} has no column named {name}.")
     kept = [name for name in ("image", *GROUP_COLUMNS, "split") if name in table]
     if "label" in table:
+        # No-break spaces and invisible characters would make a second class of the same name.
+        words = table["label"].str.replace("[\\s\0\xa0\u200b]+", " ", regex=True)
+        table["label"] = words.str.strip()
         problems.in_rows(path, table.index[table["label"] == ""], "no class")
         problems.warning(f"columns of {path} are not used", table.columns.drop([*kept, "label"]))
         label = table["label"].where(table["label"] != "").astype("category")
@@ -128,8 +131,9 @@ def _from_one_hot(classes: pd.DataFrame, path: Path, problems: Problems) -> pd.S
     values = classes.apply(
         lambda cells: pd.to_numeric(cells.str.lower().replace(_FLAGS | {"": "0"}), errors="coerce")
     )
-    other = values.columns[~values.isin([0, 1]).all()]
-    if classes.empty or len(other):
+    wrong = ~values.isin([0, 1])
+    other = [f"{name} (row {rows.idxmax()})" for name, rows in wrong.items() if rows.any()]
+    if classes.empty or other:
         raise UserError(
             f"{path} needs a column named label, dx or class, another given with --label-column, "
             "or one column of 0 and 1 per class. "
