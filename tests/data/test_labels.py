@@ -24,10 +24,11 @@ def read(tmp_path, content):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         " Image_ID , DX ,Lesion_ID,\n\n007.JPG, NA ,a,\n,,,\n008.png,é\n",
         "image,NA,é,UNK,lesion_id\n007,1.0,0.0,0.0,a\n008,0,1,0,\n",
-        "File name;NA;é;lesion\n007;1,0;0,0;a\n008;;TRUE;\n",
+        "File name;NA;é;lesion id\n007;1,0;0,0;a\n008;;TRUE;\n",
         CLEAN.replace(",", "\t").encode("utf-16"),
         "Images, exported on Monday\n\n" + CLEAN.replace(",", ";"),
         "sep=,\r" + CLEAN.replace("\n", "\r"),
+        "Name,Skin study\n," + CLEAN.replace("\n0", "\n1,0"),
         "id," + CLEAN.replace("\n0", "\n1,0"),
         CLEAN + "007.png,NA,a\n",
     ],
@@ -71,6 +72,16 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
         read_labels(tmp_path / "c.xlsx")
 
 
+def test_merged_cells_hold_for_each_of_their_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["image", "label", "patient"], ["a", 1, "p"], ["b", "1.0"], ["c", 2, "q"]]:
+        book.active.append(row)
+    book.active.merge_cells("C2:C3")
+    book.save(tmp_path / "a.xlsx")
+    table = read_labels(tmp_path / "a.xlsx")
+    assert (table["patient_id"].tolist(), table["label"].tolist()) == ([*"ppq"], [*"112"])
+
+
 def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
     (path := tmp_path / "t.csv").write_text("image,Foto,label,Befund,Fall,Teil\nx,a,y,b,c,Valid\n")
     table = read_labels(path, Columns("foto", "Befund", "Fall", "Teil"))
@@ -89,7 +100,9 @@ def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
         ("image,A,B\na,1,1\nb,0,1\nc,0,0\n", "row 2, 4: no class or more than one"),
         ("image,A,age\na,1,55\n", r"other values: age \(row 2"),
         ("image,diagnosis,target\na,x,1\n", "diagnosis, target. Name the label column"),
-        ("image,label\na,Mel\nb,mel\n", "only in letter case: Mel, mel"),
+        ('image,label\na,x\nb,"y\nc,x\n', "row 3: a quotation mark is never closed"),
+        ("image,malignant\na,0\nb,1\n", "If malignant is the class"),
+        ("image,label\n,x\n", "names no image"),
         ("image,label,split\na,x,dev\n", "row 2: split is not"),
         ("foto,label\na,x\n", "--image-column"),
         ("image,label\n", "at least one row"),

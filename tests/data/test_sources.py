@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from medtokenbudget.data import checks
+from medtokenbudget.data.names import masked_image, match_names
 from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.errors import UserError
 
@@ -106,13 +107,43 @@ def test_names_that_repeat_in_class_folders_find_their_own_file_and_mask(tmp_pat
         join_sources(Sources(given["images"], tmp_path / "labels.csv"))
 
 
+def test_a_name_never_finds_a_file_in_a_rival_folder():
+    assert match_names(["a/1", "b/1", "x/b/2", "2"], ["b/1.png", "a/9.png", "b/2.png"]) == [
+        [],
+        ["b/1.png"],
+        ["b/2.png"],
+        ["b/2.png"],
+    ]
+    assert match_names(["a/1", "b/2"], ["m/b/1_mask.png"], masked_image) == [[], []]
+
+
+def test_ids_from_both_tables_and_in_any_case_keep_a_patient_together(data, clean):
+    rows = join(clean)
+    ids = "".join(
+        f"photos/{n}.png,{'P1' if n == '010' else 'p1' if n == '050' else ''}\n"
+        for n in rows["image"]
+    )
+    (data / "more.csv").write_text(f"file,lesion_id\n{ids}")
+    joined = join_sources(Sources(data / "photos", data / "labels.csv", data / "more.csv"))
+    assert joined["group"][10] == joined["group"][50]
+    untouched = rows.index.drop([10, 50])
+    assert joined["lesion_id"][untouched].tolist() == rows["lesion_id"][untouched].tolist()
+
+
 def test_folders_that_would_be_misread_are_refused(data):
     archive = save_zip(data / "set.zip", {"2023/a/1.png": encoded(), "2024/a/2.png": encoded()})
-    with pytest.raises(UserError, match="2023, 2024: not train, val or test"):
+    with pytest.raises(UserError, match=r"train, val and test; found 2023/a/1\.png, 2024"):
         join_sources(Sources(archive))
     archive = save_zip(data / "set.zip", {"train/1.png": encoded(), "test/2.png": encoded()})
     with pytest.raises(UserError, match="name splits and no classes"):
         join_sources(Sources(archive))
+    members = {
+        f"{c}/{n}{end}.png": encoded() for c in "aA" for n in "123" for end in ("", "_Mask_1")
+    }
+    with pytest.raises(UserError, match=r"(?s)look like masks.*A/1_Mask_1.*letter case: A, a"):
+        join_sources(Sources(save_zip(data / "set.zip", members)))
+    with pytest.raises(UserError, match="No mask in"):
+        join(data, masks="photos")
     (data / "photos/more").symlink_to(data / "masks")
     with pytest.raises(UserError, match="links to a folder"):
         join(data)

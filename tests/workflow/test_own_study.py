@@ -32,13 +32,17 @@ def installed(tmp_path_factory):
 
 def test_init_leaves_out_what_the_data_does_not_allow_and_overwrites_nothing(tmp_path, installed):
     save_own_data(tmp_path, 60)
-    home, data = Project(tmp_path), "--images photos --labels labels.csv --protocol paper"
+    table = pd.read_csv(tmp_path / "labels.csv", dtype=str)
+    (tmp_path / "007").mkdir()
+    table.assign(split=["train"] * 55 + ["val"] * 5).to_csv(tmp_path / "007/labels.csv")
+    home, data = Project(tmp_path), "--images photos --labels 007/labels.csv"
     output = home.run(f"mtb init 007 {data}", **installed).output
     assert "Without masks" in output
     assert "Without test images" in output
     study = validate_params(Project(tmp_path / "007").params).studies["007"]
     assert not {"oracle", "lats_mask_free", *ACCELERATORS} & set(study.methods)
-    assert study.sources.images == "../photos"
+    assert (study.sources.images, study.sources.labels) == ("../photos", "labels.csv")
+    assert "labels.csv" not in Project(tmp_path / "007").run("git status --short").output
     assert "already has params.yaml" in home.run(f"mtb init 007 {data}", fails=True).output
 
     save_npz(tmp_path / "cells.npz")

@@ -77,20 +77,21 @@ def init(
     """Check your data, and start a study of it."""
     from medtokenbudget.data.labels import Columns
     from medtokenbudget.data.manifest import to_targets
+    from medtokenbudget.data.masks import is_listing
     from medtokenbudget.data.sources import Sources
     from medtokenbudget.starting.folder import choose_methods, refuse_to_overwrite, write_study
 
     refuse_to_overwrite(folder)
     for source in [images, *(masks or [])]:
-        if source.suffix == ".txt":
+        if is_listing(source):
             raise UserError(f"{source} only lists masks. A study needs the masks themselves.")
         if folder.resolve().is_relative_to(source.resolve()):
             raise UserError(f"The study must not lie within {source}, which it reads as data.")
     columns = Columns(image_column, label_column, group_column, split_column)
     sources = Sources(images, labels, metadata, masks or [], columns=columns)
-    manifest = _check(sources, protocol)
+    rows, manifest = _check(sources, protocol)
     to_targets(manifest, shown_masks=None)  # refuses what cannot be trained on
-    methods, notes = choose_methods(manifest)
+    methods, notes = choose_methods(rows)
     write_study(folder, sources, protocol, methods)
     for note in notes:
         typer.echo(note)
@@ -99,8 +100,10 @@ def init(
     )
 
 
-def _check(sources: "Sources", protocol: str, out: Path | None = None) -> "pd.DataFrame":
-    """Print the manifest's counts, and return it."""
+def _check(
+    sources: "Sources", protocol: str, out: Path | None = None
+) -> "tuple[pd.DataFrame, pd.DataFrame]":
+    """Print the counts. Returns the joined rows, and the manifest."""
     from medtokenbudget.data.manifest import apply_protocol
     from medtokenbudget.data.sources import join_sources, missing_images
     from medtokenbudget.pipeline.steps import unpack
@@ -119,7 +122,7 @@ def _check(sources: "Sources", protocol: str, out: Path | None = None) -> "pd.Da
         write_csv(manifest, out)
     if sources.images and (problem := missing_images(rows)):
         raise UserError(problem)
-    return manifest
+    return rows, manifest
 
 
 def _print_counts(manifest: "pd.DataFrame", protocol: str) -> None:

@@ -23,6 +23,10 @@ _ROUTINE = re.compile(
     r"Finished jobid|Updating checkpoint|DAG of jobs|Complete log|Config file|Job stats|\s*$|"
     r"\w+ +(\d+|count)$|[- ]+$|\[[\w :]+\d{4}\]$|\[.*\] (making|epoch) |\d+ jobs have|Rules with"
 )
+# Arguments with which Snakemake ends without bringing the results up to date.
+_NO_RESULTS = re.compile(
+    r"-[a-z]*n[a-z]*|-[UO]|--(dry-?run|dag|\w+graph|until|omit-from|list\S*|summary)|tables|reclaim"
+)
 _HEADLINE = {"accuracy": "accuracy", "macro_f1": "macro F1", "retention": "retention"}
 _INSIDE = {"budget": "keep", "accuracy": "accuracy", "macro_f1": "macro F1", "gflops": "GFLOPs"}
 
@@ -41,7 +45,7 @@ def run(
     if not (folder / "params.yaml").exists():
         raise UserError(f"{folder} has no params.yaml. Start a study with `mtb init`.")
     command = [sys.executable, "-P", "-m", "snakemake", *arguments]
-    if {"-n", "--dry-run", "--dryrun"} & set(arguments):
+    if any(map(_NO_RESULTS.fullmatch, arguments)):
         raise typer.Exit(subprocess.run(command, cwd=folder, check=False).returncode)
     if code := _with_progress(command, folder):
         raise typer.Exit(code)
@@ -115,7 +119,10 @@ def _print_results(results: Path) -> None:
         columns = _INSIDE if inside else _HEADLINE
         table = Table("method", *columns.values(), box=box.SIMPLE_HEAD)
         for method, found in methods.items():
-            table.add_row(method, *(f"{found[c]:.1f}" if c in found else "" for c in columns))
+            table.add_row(
+                method,
+                *(f"{found[c]:.{2 if inside else 1}f}" if c in found else "" for c in columns),
+            )
         where = (
             "Inside the backbone" if inside else f"At a budget of {record['params']['budget']:g}"
         )

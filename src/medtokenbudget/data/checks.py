@@ -4,10 +4,12 @@ import hashlib
 import io
 import math
 import warnings
+import zipfile
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from PIL import ExifTags, Image
 
@@ -17,6 +19,7 @@ from medtokenbudget.data.problems import Problems
 from medtokenbudget.errors import UserError
 
 ASPECT_TOLERANCE = 0.05
+_UNREAD = (".webp", ".gif", ".heic", ".avif", ".dcm")
 _TOO_LARGE = f"have more than the limit of {MAX_PIXELS:,} pixels"
 
 
@@ -27,6 +30,7 @@ class Look:
     checksum: str = ""
     aspect: float = math.nan  # width over height, once upright
     brightest: float = math.nan  # of a mask
+    white_corners: bool = False
     fault: str = ""
 
 
@@ -36,6 +40,15 @@ def open_images(source: Path) -> ImageFiles:
             raise UserError(f"{path} links to a folder, which is not read. Link its files instead.")
     refuse_oversized(source, each=MAX_IMAGE_BYTES)
     return ImageFiles(source)
+
+
+def unread_images(source: Path) -> list[str]:
+    if source.is_dir():
+        names = [file.relative_to(source).as_posix() for file in source.rglob("*")]
+    else:
+        with zipfile.ZipFile(source) as archive:
+            names = archive.namelist()
+    return sorted(name for name in names if name.lower().endswith(_UNREAD))
 
 
 def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool) -> pd.DataFrame:
@@ -50,13 +63,22 @@ def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool
 
 
 def check_masks(
-    masks: pd.DataFrame, images: pd.DataFrame, names: pd.Series, problems: Problems
+    masks: pd.DataFrame, images: pd.DataFrame | None, names: pd.Series, problems: Problems
 ) -> None:
     """`masks` and `images` are looks, and `names` the masks' files."""
     problems.warning("masks are empty", names[masks["brightest"] == 0])
     # A lesion drawn in red, say, is less than half bright in grey, and would count as none.
     problems.error("Masks must show the lesion in white", names[masks["brightest"].between(2, 127)])
+    problems.warning(
+        "masks are white in every corner, as if inverted",
+        names[masks["white_corners"].astype(bool)],
+    )
+    if images is None:
+        return
     images = images.reindex(masks.index)
+    problems.error(
+        "Masks are copies of their images", names[masks["checksum"] == images["checksum"]]
+    )
     other_shape = (masks["aspect"] / images["aspect"] - 1).abs() > ASPECT_TOLERANCE
     sideways = other_shape & ((masks["aspect"] * images["aspect"] - 1).abs() <= ASPECT_TOLERANCE)
     problems.error("Masks lie sideways to their images, as a viewer shows those", names[sideways])
@@ -69,6 +91,8 @@ def _look(files: ImageFiles, name: str, mask: bool) -> Look:
         content = files.read(name)
     except UserError:
         return Look(fault="cannot be read")
+    except RuntimeError:
+        return Look(fault="have a password or an unusual compression; unpack the archive first")
     checksum = hashlib.sha256(content).hexdigest()
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -82,9 +106,10 @@ def _look(files: ImageFiles, name: str, mask: bool) -> Look:
             image.draft(None, (64, 64))  # a JPEG is still read to its end, but far sooner
         image.load()
         turned = image.getexif().get(ExifTags.Base.Orientation, 1) in range(5, 9)
-        brightest = image.convert("L").getextrema()[1] if mask else math.nan
+        grey = np.asarray(image.convert("L")) if mask else np.full((1, 1), math.nan)
     except Image.DecompressionBombError:
         return Look(checksum, fault=_TOO_LARGE)
     except (OSError, SyntaxError, ValueError):
         return Look(checksum, fault="are truncated, damaged or not images")
-    return Look(checksum, 1 / aspect if turned else aspect, brightest)  # type: ignore[arg-type]
+    corners = grey[[0, 0, -1, -1], [0, -1, 0, -1]]
+    return Look(checksum, 1 / aspect if turned else aspect, grey.max(), bool((corners > 127).all()))

@@ -18,7 +18,7 @@ _HEADERS = {
     "image": "image imageid imagename imagefile imagepath filename filepath file path img isicid "
     "name id",
     "label": "label labels dx class diagnosis target category",
-    "lesion_id": "lesionid lesion",
+    "lesion_id": "lesionid",
     "patient_id": "patientid patient subjectid",
     "split": "split set subset",
 }
@@ -51,13 +51,10 @@ def label_rows(path: Path, columns: Columns, problems: Problems) -> pd.DataFrame
     if "label" in table:
         # No-break spaces and invisible characters would make a second class of the same name.
         words = table["label"].str.replace("[\\s\0\xa0\u200b]+", " ", regex=True)
-        table["label"] = words.str.strip()
+        table["label"] = words.str.strip().replace(r"^(\d+)\.0+$", r"\1", regex=True)
         problems.in_rows(path, table.index[table["label"] == ""], "no class")
         problems.warning(f"columns of {path} are not used", table.columns.drop([*kept, "label"]))
         label = table["label"].where(table["label"] != "").astype("category")
-        spellings = label.cat.categories
-        alike = spellings[spellings.str.casefold().duplicated(keep=False)]
-        problems.error(f"Classes in {path} differ only in letter case", alike)
     else:
         label = _from_one_hot(table.drop(columns=kept), path, problems)
     if "split" in table:
@@ -71,6 +68,8 @@ def label_rows(path: Path, columns: Columns, problems: Problems) -> pd.DataFrame
 def read_groups(path: Path, columns: Columns, problems: Problems) -> pd.DataFrame:
     """The group columns of a metadata table, indexed by image."""
     table = read_table(path, Columns(columns.image, group=columns.group), problems, GROUP_COLUMNS)
+    splits = [name for name in table if _plain(name) == "split"]
+    problems.warning(f"a split is read only from the labels, not from {path}", splits)
     groups = [name for name in GROUP_COLUMNS if name in table]
     if not groups:
         raise UserError(f"{path} has no column named {columns.group or 'lesion_id or patient_id'}.")
@@ -88,12 +87,17 @@ def read_table(
         given = named.get(role)
         accepted[role] = [_plain(given)] if given else [name for name in usual if name not in taken]
 
-    def is_header(row: list[str]) -> bool:
-        return sum(map(bool, row)) > 1 and any(_plain(cell) in accepted["image"] for cell in row)
+    def likeness(row: list[str]) -> int:
+        """To a header: how many of its cells are known, if one names the images."""
+        cells = [*map(_plain, filter(None, row))]
+        known = sum(cell in names for cell in cells for names in accepted.values())
+        return known if len(cells) > 1 and set(cells) & set(accepted["image"]) else 0
 
     wanted = columns.image or "image, image_id or filename, or another given with --image-column"
-    table = read_cells(path, is_header, f"a column named {wanted}, and another beside it")
+    table = read_cells(path, likeness, f"a column named {wanted}, and another beside it")
     table = table.apply(lambda cells: cells.str.normalize("NFC"))  # é is typed in two ways
+    if table.columns[0] == "":  # the row numbers that pandas and R write
+        table = table.iloc[:, 1:]
     if "" in table:
         stray = (table[[""]] != "").any(axis=1)
         problems.in_rows(path, table.index[stray], "a cell under no column name")
@@ -105,6 +109,8 @@ def read_table(
     table = _named_by_role(table, accepted, path)
     problems.in_rows(path, table.index[table["image"] == ""], "no image name")
     images = table.pop("image").map(without_suffix)
+    if (images == "").all():
+        raise UserError(f"{path} names no image.")
     table = table.replace(r"^(\d+),(\d+)$", r"\1.\2", regex=True)  # decimal commas
     table = table.replace(dict.fromkeys(GROUP_COLUMNS, _NO_ID), "", regex=True)
     return table.assign(image=images)[images != ""]
@@ -138,6 +144,10 @@ def _from_one_hot(classes: pd.DataFrame, path: Path, problems: Problems) -> pd.S
             f"{path} needs a column named label, dx or class, another given with --label-column, "
             "or one column of 0 and 1 per class. "
             f"Columns with other values: {some(other) or 'none'}."
+        )
+    if len(values.columns) == 1:
+        raise UserError(
+            f"If {values.columns[0]} is the class in {path}, say so with --label-column."
         )
     single = values.sum(axis=1) == 1
     problems.in_rows(path, values.index[~single], "no class or more than one")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget.data.labels import GROUP_COLUMNS
-from medtokenbudget.data.problems import Problems
+from medtokenbudget.data.problems import Problems, some
 from medtokenbudget.data.splits import SEED, SPLITS, split_by_group, split_by_image
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
@@ -29,7 +29,10 @@ def apply_protocol(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
     has_mask = rows["mask_exact"] if protocol == "paper" else rows["mask_file"] != ""
     manifest = rows.assign(split=split, has_mask=has_mask)
     counts = pd.crosstab(manifest["label"], manifest["split"]).stack()
-    gaps = (f"{label} in {name}" for label, name in counts.index[counts == 0])
+    empty = counts.index[counts == 0]
+    if untrained := some(label for label, name in empty if name == "train"):
+        raise UserError(f"Classes have no training image under {protocol}: {untrained}.")
+    gaps = (f"{label} in {name}" for label, name in empty)
     Problems().warning(f"under {protocol}, classes have no image in a split", gaps)
     return manifest[[*LEADING_COLUMNS, "row", "file", "checksum"]]
 

@@ -7,12 +7,12 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from medtokenbudget.data.checks import check_masks, look_at, open_images
+from medtokenbudget.data.checks import look_at, open_images, unread_images
 from medtokenbudget.data.labels import GROUP_COLUMNS, Columns, label_rows, read_groups
-from medtokenbudget.data.names import MASK_ENDINGS, Finder, masked_image, without_suffix
+from medtokenbudget.data.masks import with_masks, without_masks
+from medtokenbudget.data.names import match_names, named_as_masks, without_suffix
 from medtokenbudget.data.problems import Problems, collecting, some
 from medtokenbudget.data.splits import SPLITS, link_groups, split_named
-from medtokenbudget.data.tables import read_text
 from medtokenbudget.errors import UserError
 
 
@@ -30,11 +30,13 @@ def join_sources(sources: Sources) -> pd.DataFrame:
     """One row per labelled image. `file` is empty where it is missing, if nothing else is wrong."""
     with collecting() as problems:
         files = open_images(sources.images) if sources.images else None
-        names = _without_masks(files.names(), sources) if files else []
+        names = without_masks(files.names(), files.path, sources.masks) if files else []
         if sources.labels:
             rows = _from_table(sources, sources.labels, names, problems)
+        elif sources.columns.label or sources.columns.split:
+            raise UserError("A label or split column must be in the table given as labels.")
         elif sources.images:
-            rows = _from_class_folders(names, sources.images)
+            rows = _from_class_folders(names, sources.images, problems)
         else:
             raise UserError("Give a label table, or images in one folder per class.")
         rows = _with_folder_splits(rows, problems)
@@ -46,8 +48,9 @@ def join_sources(sources: Sources) -> pd.DataFrame:
         looks = look_at(files, present, problems, masks=False) if files else None
         rows["checksum"] = "" if looks is None else looks["checksum"].reindex(rows.index).fillna("")
         links = [name for name in (*GROUP_COLUMNS, "checksum") if name in rows]
-        rows["group"] = link_groups(rows["image"], rows[links])
-        rows = _with_masks(rows, sources.masks, looks, problems)
+        rows["group"] = link_groups(rows["image"], rows[links].map(str.casefold))
+        root = files.path.resolve() if files else Path()
+        rows = with_masks(rows, sources.masks, {root / name for name in names}, looks, problems)
         _check_rows(rows, problems)
         if files and problems.errors and (missing := missing_images(rows)):
             problems.errors.append(missing)
@@ -62,23 +65,11 @@ def missing_images(rows: pd.DataFrame) -> str | None:
     return f"{len(missing):,} labelled images are missing: {listed}."
 
 
-def _without_masks(names: list[str], sources: Sources) -> list[str]:
-    """Masks may lie in a folder among the images or, told apart by their names, beside them."""
-    assert sources.images
-    root = sources.images.resolve()
-    for masks in (source.resolve() for source in sources.masks):
-        if masks == root:
-            names = [name for name in names if not without_suffix(name).endswith(MASK_ENDINGS)]
-        elif masks.is_relative_to(root):
-            names = [name for name in names if not (root / name).is_relative_to(masks)]
-    return names
-
-
 def _from_table(
     sources: Sources, table: Path, names: list[str], problems: Problems
 ) -> pd.DataFrame:
     rows = label_rows(table, sources.columns, problems).reset_index(names="table_row")
-    found = rows["image"].map(Finder(names).find)
+    found = match_names(rows["image"], names)
     several = [" and ".join(files) for files in found if len(files) > 1]
     problems.error(f"A name in {table} fits several files in {sources.images}", several)
     rows["file"] = [files[0] if files else "" for files in found]
@@ -89,7 +80,8 @@ def _from_table(
     return rows
 
 
-def _from_class_folders(names: list[str], source: Path) -> pd.DataFrame:
+def _from_class_folders(names: list[str], source: Path, problems: Problems) -> pd.DataFrame:
+    problems.warning("images are of a type that is not read", unread_images(source))
     paths = [PurePosixPath(unicodedata.normalize("NFC", name)) for name in names]
     if not paths or not all(path.parent.name for path in paths):
         raise UserError(f"Without a label table, {source} must hold one folder per class.")
@@ -97,9 +89,15 @@ def _from_class_folders(names: list[str], source: Path) -> pd.DataFrame:
     rows = pd.DataFrame({"image": [path.stem for path in paths], "label": labels, "file": names})
     if rows["image"].duplicated().any():
         rows["image"] = rows["file"]
-    parents = {path.parent.parent.name for path in paths}
-    if len(parents) > 1 and (others := sorted(p for p in parents if not split_named(p))):
-        raise UserError(f"{source} has classes in {some(others)}: not train, val or test.")
+    parents = [path.parent.parent.name for path in paths]
+    if len(set(parents)) > 1 and not all(map(split_named, parents)):
+        examples = some(dict(zip(parents, names, strict=True)).values(), limit=3)
+        raise UserError(
+            f"{source} must hold <class>/<image>, or the same within train, val and test; "
+            f"found {examples}."
+        )
+    masks = [*named_as_masks(names), *rows["file"][labels.isin(["mask", "masks", "Masks"])]]
+    problems.error("Files look like masks and not images; give their folder as masks", masks)
     if all(map(split_named, labels.categories)):
         raise UserError(f"The folders in {source} name splits and no classes. Give a label table.")
     return rows
@@ -119,10 +117,11 @@ def _with_folder_splits(rows: pd.DataFrame, problems: Problems) -> pd.DataFrame:
 def _with_groups(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd.DataFrame:
     if sources.metadata:
         groups = read_groups(sources.metadata, sources.columns, problems)
-        absent = rows["image"][~rows["image"].isin(groups.index)]
-        problems.error(f"{sources.metadata} has no row, and so no lesion, for", absent)
-        rows = rows.drop(columns=groups.columns, errors="ignore").join(groups, on="image")
-        rows[groups.columns] = rows[groups.columns].fillna("")
+        found = pd.Series(match_names(rows["image"].map(without_suffix), groups.index))
+        unknown = rows["image"][found.map(len) != 1]
+        problems.error(f"{sources.metadata} must have exactly one row for", unknown)
+        for column, ids in groups.reindex(found.str[0]).set_axis(rows.index).items():
+            rows[column] = ids.where(ids.fillna("") != "", rows.get(column, ""))
     if sources.columns.group and "lesion_id" not in rows:
         raise UserError(f"No table has a column named {sources.columns.group}.")
     if sources.lesion_prefix:
@@ -133,62 +132,24 @@ def _with_groups(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd
     return rows
 
 
-def _with_masks(
-    rows: pd.DataFrame, sources: Sequence[Path], looks: pd.DataFrame | None, problems: Problems
-) -> pd.DataFrame:
-    """The first source that has an image's mask supplies it."""
-    rows = rows.assign(mask_source=-1, mask_file="", mask_exact=False)
-    wanted = rows["file"].where(rows["file"] != "", rows["image"]).map(without_suffix)
-    for index, source in enumerate(sources):
-        files = None if source.suffix == ".txt" else open_images(source)
-        names = files.names() if files else read_text(source).split()
-        if any(without_suffix(name).endswith(MASK_ENDINGS) for name in names):
-            names = sorted(set(names) - set(rows["file"]))  # those are the images themselves
-        found = _match_masks(wanted, names, source, problems)
-        new = found["file"][rows["mask_file"] == ""]
-        if files:
-            seen = look_at(files, new, problems, masks=True)
-            check_masks(seen, seen if looks is None else looks, new, problems)
-        rows.loc[new.index, "mask_source"] = index
-        rows.loc[new.index, "mask_file"] = new
-        rows.loc[new.index, "mask_exact"] = found["exact"][new.index]
-    return rows
-
-
-def _match_masks(
-    images: pd.Series, masks: list[str], source: Path, problems: Problems
-) -> pd.DataFrame:
-    """For those `images` that have one: its `file`, and whether the names are `exact`ly alike."""
-    finder, rivals, found = Finder(masks, MASK_ENDINGS), Finder(images), {}
-    for row, image in images.items():
-        exact = finder.find(image)
-        # Class folders may repeat a name. A mask is then the image's whose folders agree with its.
-        if exact and image not in (rivals.find(masked_image(exact[0])) or [image]):
-            continue
-        if files := exact or finder.find(image.removesuffix("_downsampled")):
-            found[row] = {"file": files[0], "exact": bool(exact), "others": files[1:]}
-    matches = pd.DataFrame(found.values(), list(found), ["file", "exact", "others"])
-    if matches.empty:
-        problems.errors.append(f"No mask in {source} is named <image> or <image>_mask.")
-    shared = matches["file"][matches[["file", "exact"]].duplicated()]
-    problems.error(f"Masks in {source} fit several images", shared.unique())
-    problems.error(f"Images have a second mask in {source}", matches["others"].explode().dropna())
-    return matches.astype({"file": str, "exact": bool})
-
-
 def _check_rows(rows: pd.DataFrame, problems: Problems) -> None:
     def mixed(by: str, column: str) -> list[str]:
         known = rows[rows[by] != ""]
         own = known[known.groupby(by)[column].transform("nunique") > 1]
         return [" and ".join(images) for _, images in own.groupby(by, sort=False)["image"]]
 
+    classes = rows["label"].cat.categories
+    alike = classes[classes.str.casefold().duplicated(keep=False)]
+    problems.error("Classes differ only in letter case", alike)
+    if ids := [name for name in GROUP_COLUMNS if name in rows]:
+        anonymous = rows["image"][(rows[ids] == "").all(axis=1)]
+        problems.warning(
+            "images have no lesion or patient id, and each counts as its own", anonymous
+        )
     problems.warning("identical images have different classes", mixed("checksum", "label"))
     if "split" in rows:
         leak = "one lesion, patient or identical image is in two of the given splits, which leaks"
         problems.warning(leak, mixed("group", "split"))
-        trained = rows["label"][rows["split"] == "train"]
-        absent = rows["label"].cat.categories.difference(trained.dropna())
-        problems.error("Classes have no training image", absent)
     else:
         lesions = rows.groupby("label")["group"].nunique()
         small = [f"{name} ({count})" for name, count in lesions.items() if count < len(SPLITS)]

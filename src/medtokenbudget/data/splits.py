@@ -52,7 +52,9 @@ def split_by_group(labels: pd.Series, groups: pd.Series) -> np.ndarray:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             parts = list(folds.split(labels, labels.cat.codes, groups))
     except ValueError as error:
-        raise UserError(f"Too few images or lesions to split 70/10/20: {error}") from error
+        raise UserError(
+            "Too few to split: there must be 10 lesions or patients, and a class of 10 images."
+        ) from error
     for name, (_, rows) in zip(_SPLIT_OF_FOLD, parts, strict=True):
         split[rows] = name
     return split

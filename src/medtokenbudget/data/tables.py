@@ -15,13 +15,14 @@ from medtokenbudget.errors import UserError
 
 Rows = list[list[str]]
 HEADER_WITHIN = 30  # rows
+_END = "<end>"  # a row of its own, unless an open quotation swallows it
 _WORKBOOKS, _OTHER_WORKBOOKS = (".xlsx", ".xlsm"), (".xls", ".ods", ".numbers")
 
 
-def read_cells(path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> pd.DataFrame:
+def read_cells(path: Path, likeness: Callable[[list[str]], int], wanted: str) -> pd.DataFrame:
     """Indexed by row number, as a spreadsheet shows it. Empty rows and columns are left out.
 
-    `wanted` says, for a message, what makes a row the header.
+    The header is the row of greatest `likeness`. `wanted` says, for a message, what it must have.
     """
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise UserError(f"{path} cannot be read. Save it as xlsx or CSV.")
@@ -29,8 +30,8 @@ def read_cells(path: Path, is_header: Callable[[list[str]], bool], wanted: str) 
     found = {}
     for name, rows in _sheets(path) if workbook else _by_delimiter(path):
         rows = [[cell.strip() for cell in row] for row in rows]
-        start = next((i for i, row in enumerate(rows[:HEADER_WITHIN]) if is_header(row)), None)
-        if start is not None:
+        scores = [0, *map(likeness, rows[:HEADER_WITHIN])]
+        if (start := scores.index(max(scores)) - 1) >= 0:
             numbered = {i + 1: dict(enumerate(row)) for i, row in enumerate(rows) if i >= start}
             found[name] = pd.DataFrame(numbered.values(), index=list(numbered)).fillna("")
     if not found:
@@ -38,6 +39,10 @@ def read_cells(path: Path, is_header: Callable[[list[str]], bool], wanted: str) 
     if workbook and len(found) > 1:
         raise UserError(f"{path} has tables in the sheets {', '.join(found)}. Keep only one.")
     cells = max(found.values(), key=lambda table: (table.iloc[0] != "").sum())
+    if not workbook:
+        if cells.iloc[-1, 0] != _END:
+            raise UserError(f"{path}, row {cells.index[-1]}: a quotation mark is never closed.")
+        cells = cells[:-1]
     cells = cells.loc[(cells != "").any(axis=1), (cells != "").any(axis=0)]
     if len(cells) < 2:
         raise UserError(f"{path} needs a header and at least one row.")
@@ -53,7 +58,7 @@ def read_text(path: Path) -> str:
 
 
 def _by_delimiter(path: Path) -> Iterator[tuple[str, Rows]]:
-    text = read_text(path)
+    text = f"{read_text(path)}\n{_END}"
     for delimiter in ",;\t":
         lines = io.StringIO(text, newline="")
         try:
@@ -72,10 +77,11 @@ def _sheets(path: Path) -> Iterator[tuple[str, Rows]]:
         raise UserError(f"{path} is damaged, protected by a password, or not xlsx.") from error
     for sheet in book.worksheets:
         if sheet.sheet_state == "visible":
-            yield (
-                sheet.title,
-                [[_shown(c.value, c.number_format) for c in row] for row in sheet.rows],
-            )
+            rows = [[_shown(cell.value, cell.number_format) for cell in row] for row in sheet.rows]
+            for merged in sheet.merged_cells.ranges:  # as for one patient's several images
+                for row in rows[merged.min_row : merged.max_row]:
+                    row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+            yield sheet.title, rows
 
 
 def _shown(value: object, number_format: str) -> str:

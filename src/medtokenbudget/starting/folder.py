@@ -1,5 +1,6 @@
 """Writing a study folder."""
 
+import glob
 import json
 import os
 import re
@@ -41,13 +42,13 @@ def refuse_to_overwrite(folder: Path) -> None:
         raise UserError(f"{folder} already has {', '.join(taken)}. Choose another folder.")
 
 
-def choose_methods(manifest: pd.DataFrame) -> tuple[list[str], list[str]]:
+def choose_methods(rows: pd.DataFrame) -> tuple[list[str], list[str]]:
     """Those that this data allows, and a note on any that it does not."""
     methods, notes = [*METHODS, *ACCELERATORS], []
     left_out = {}
-    if not manifest["has_mask"].any():
+    if (rows["mask_file"] == "").all():
         left_out["Without masks, there are no lesion measures"] = ["lats_mask_free", "oracle"]
-    if "test" not in set(manifest["split"]):
+    if "split" in rows and "test" not in set(rows["split"]):
         left_out["Without test images, the validation images are reported"] = [*ACCELERATORS]
     for reason, names in left_out.items():
         notes.append(f"Note: {reason}, and these are left out: {', '.join(names)}.")
@@ -81,6 +82,7 @@ def write_study(folder: Path, sources: Sources, protocol: str, methods: list[str
     for file in WRITTEN:
         template = environment.get_template(f"{file}.jinja")
         texts[file] = template.render(values, protocol=protocol, methods=methods)
+    texts[".gitignore"] += _private_files(folder, sources)
     for file, text in texts.items():
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         (folder / file).write_text(text, encoding="utf-8")
@@ -96,6 +98,15 @@ def _seen_from(folder: Path, path: Path | None) -> str | None:
         return None
     folder, path = folder.resolve(), path.parent.resolve() / path.name
     return os.path.relpath(path, folder) if path.is_relative_to(folder.parent) else str(path)
+
+
+def _private_files(folder: Path, sources: Sources) -> str:
+    """Lines for .gitignore."""
+    given = filter(None, [sources.images, sources.labels, sources.metadata, *sources.masks])
+    root = folder.resolve()
+    within = [p.relative_to(root).as_posix() for p in map(Path.resolve, given) if root in p.parents]
+    lines = "".join(f"/{glob.escape(path)}\n" for path in ["predictions", *within])
+    return f"\n# Your data, and pictures of it.\n{lines}"
 
 
 def _dvc_pipeline() -> str:
