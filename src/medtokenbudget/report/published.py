@@ -5,6 +5,7 @@ import math
 import pandas as pd
 
 from medtokenbudget.evaluation.claims import CLAIMS
+from medtokenbudget.methods import METHODS
 from medtokenbudget.report.document import MEASURES, MINUS, UNDEFINED, Grid, Section, figure
 from medtokenbudget.report.results import Results, one_row
 
@@ -47,6 +48,8 @@ def _side_by_side(results: Results, number: int, rows: pd.DataFrame) -> Grid:
     by_budget = rows["budget"].notna().all()
     rows["column"] = rows["budget"].map("{:g}".format) if by_budget else rows["metric"]
     rows["what"] = rows["metric"] if by_budget else ""
+    if rows["metric"].str.startswith("prevalence_").any():  # as in prevalence_median
+        rows[["what", "column"]] = rows["metric"].str.rsplit("_", n=1, expand=True)
     columns = sorted(set(rows["column"])) if by_budget else list(rows["column"].unique())
     decimals = 0 if (rows["value"] % 1 == 0).all() else 2
     groups = []
@@ -57,7 +60,7 @@ def _side_by_side(results: Results, number: int, rows: pd.DataFrame) -> Grid:
             "ours": (ours, "-"),
             "difference": (ours - theirs, "+"),
         }
-        names = [f"{subject} {what}".strip(), "", ""]
+        names = [_title(subject, what), "", ""]
         groups.append(
             [
                 [name, line, *(figure(value, decimals, sign) for value in values)]
@@ -66,6 +69,12 @@ def _side_by_side(results: Results, number: int, rows: pd.DataFrame) -> Grid:
         )
     caption = f"The paper's Table {number}" + (", by budget." if by_budget else ".")
     return Grid(caption, results.source, ["", "", *columns], groups, text_columns=2)
+
+
+def _title(subject: str, what: str) -> str:
+    methods = subject.split("-")
+    name = f" {MINUS} ".join(METHODS[m].label if m in METHODS else m for m in methods)
+    return ": ".join(filter(None, [name, what])).replace("_", " ")
 
 
 def _directions(results: Results, published: pd.DataFrame) -> Grid:
