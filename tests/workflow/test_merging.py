@@ -82,7 +82,8 @@ def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
     assert hardware.describe().split()[0] in timed
     assert "Images/s" in timed
     project.run("snakemake reclaim")
-    assert "Nothing to be done" in project.run(ALL).output
+    assert project.run(ALL).steps == {"latex", "figures", "examples", "page"}
+    assert (project.generated / "tableS1-strict.tex").read_text() == timed
 
     project.configure_study(keeps=[0.5])
     assert "speed.csv is of other models" in project.run(ALL).output

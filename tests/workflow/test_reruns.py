@@ -27,7 +27,7 @@ def test_a_seed_added(project):
     project.configure(seeds=[42, 43])
     outcome = project.run(ALL)
     assert outcome.costly == {"train/strict-lats-43", "train/strict-random-43"}
-    assert outcome.steps == {"train"} | TAIL
+    assert outcome.steps == {"train"} | TAIL - {"export"}
     assert_as_from_scratch(project)
 
 
@@ -53,7 +53,7 @@ def test_a_source_file_edited(project, reference):
     assert_as_from_scratch(project)
 
     project.edit("src/medtokenbudget/report/templates/table.tex", r"\small", r"\footnotesize")
-    assert project.run(ALL).steps == {"latex"}
+    assert project.run(ALL).steps == {"latex", "page"}
 
 
 def test_a_label_changed(project):
@@ -93,7 +93,7 @@ def test_git_restores_old_results_under_new_settings(project, reference):
 def test_forcerun_really_reruns_and_gives_the_same_bytes(project, reference):
     outcome = project.run(f"{ALL} --forcerun train_heads")
     assert outcome.costly == {"train/strict-random-42"}
-    assert outcome.steps == {"train"} | TAIL
+    assert outcome.steps == {"train"} | TAIL - {"export"}
     assert project.differences_from(reference) == []
 
 
