@@ -5,7 +5,6 @@
 Images are noise and the ViT is tiny, so that the pipeline's own costs show.
 """
 
-import io
 import sys
 import tempfile
 from pathlib import Path
@@ -23,7 +22,7 @@ SIZES = (1_000, 4_000, 10_000)
 VIT = {"img_size": 32, "patch_size": 4, "embed_dim": 32, "depth": 2, "num_heads": 2}
 STUDY = {
     "title": "Noise",
-    "sources": {"images": "images.zip", "labels": "labels.csv", "masks": ["images.zip"]},
+    "sources": {"images": "images.zip", "labels": "labels.csv", "masks": ["masks.zip"]},
     "backbone": "vit",
     "image_size": 32,
     "shard_size": 1000,
@@ -35,11 +34,12 @@ STUDY = {
 
 def prepare(folder: Path, images: int) -> None:
     random = np.random.default_rng(0)
-    with ZipFile(folder / "images.zip", "w") as archive:
+    with ZipFile(folder / "images.zip", "w") as photos, ZipFile(folder / "masks.zip", "w") as masks:
         for number in range(images):
-            buffer = io.BytesIO()
-            Image.fromarray(random.integers(256, size=(32, 32), dtype=np.uint8)).save(buffer, "PNG")
-            archive.writestr(f"{number}.png", buffer.getvalue())
+            noise = random.integers(256, size=(32, 32), dtype=np.uint8)
+            for archive, pixels in ((photos, noise), (masks, noise > 200)):
+                with archive.open(f"{number}.png", "w") as file:
+                    Image.fromarray(pixels).save(file, "PNG")
     rows = "".join(f"{number},class{number % 4}\n" for number in range(images))
     (folder / "labels.csv").write_text("image,label\n" + rows)
     model = timm.create_model("vit_tiny_patch16_224", **VIT)
