@@ -44,6 +44,7 @@ class Verification:
             return
         if saved.duplicated(keys).any():
             self.differences.append(f"{file} repeats a row")
+        saved, recomputed = saved.copy(), recomputed.copy()  # or pandas warns of fragments
         both = saved.merge(recomputed, "outer", keys, suffixes=(" saved", ""), indicator=True)
 
         def note(index: int, text: str) -> None:
