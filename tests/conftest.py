@@ -34,6 +34,8 @@ def wide(tmp_path_factory):
     project.edit("data/labels.csv", ",reddish,", ",=50% & $x_1$ \\input{é}<script>,")
     project.edit("data/labels.csv", ",speckled,", ",Melanoma,")
     project.configure(seeds=[42, 43], features={"views": 1, "neighbours": "grid"})
+    # Some CPUs' bf16 depends on a batch's shape, and `mtb predict` takes one image at a time.
+    project.configure(compute=project.params["compute"] | {"precision": "fp32"})
     everything = {"methods": [*METHODS, *INSIDE], "protocols": ["paper", "strict"]}
     everything |= {"keeps": [0.3, 0.5], "tune_priors": True}
     project.configure_study(title="A_b #1 {$ <i>", shown_masks=10, **everything)
