@@ -68,8 +68,10 @@ INSIDE = {
     "evit": InsideSpec("EViT", _INSIDE + "Dropping", {"fuse": True}),
     "downscale": InsideSpec("Downscale", _INSIDE + "Downscaling"),
 }
-# Those that `accelerate` offers by name.
-ACCELERATORS = ("tome", "spatial_tome", "topk", "evit", "downscale")
+# Those that `accelerate` offers by name. The first two merge, and also take `r`.
+MERGERS = ("tome", "spatial_tome")
+ACCELERATORS = (*MERGERS, "topk", "evit", "downscale")
+BUILT_IN = (*METHODS, *INSIDE, "vanilla")
 
 
 def method_name(entry: str) -> str:

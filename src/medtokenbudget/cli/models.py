@@ -52,7 +52,7 @@ def bench(
 
     from medtokenbudget import accelerate, hardware
     from medtokenbudget.evaluation.speed import throughput_and_latency
-    from medtokenbudget.methods import ACCELERATORS
+    from medtokenbudget.methods import ACCELERATORS, MERGERS
     from medtokenbudget.runtime import Compute
 
     if architecture not in timm.list_models(module=["vision_transformer", "deit"]):
@@ -60,7 +60,7 @@ def bench(
     device, _ = hardware.resolve("auto", "fp32")
     Compute(device, "fp32", threads).activate()  # type: ignore[arg-type]
     model: Any = timm.create_model(architecture, img_size=image_size).eval().to(device)
-    methods, size = (ACCELERATORS, {"keep": keep}) if r is None else (ACCELERATORS[:2], {"r": r})
+    methods, size = (ACCELERATORS, {"keep": keep}) if r is None else (MERGERS, {"r": r})
     models = {"vanilla": model} | {m: accelerate(model, m, **size) for m in methods}
     images = torch.randn(batch, 3, image_size, image_size, device=device)
     timings = throughput_and_latency(models, images, repeats)

@@ -9,7 +9,7 @@ from timm.models.vision_transformer import Block
 from medtokenbudget.errors import UserError
 from medtokenbudget.merging.base import Accelerated
 from medtokenbudget.merging.models import Downscaling, Dropping, Merging
-from medtokenbudget.methods import ACCELERATORS
+from medtokenbudget.methods import ACCELERATORS, MERGERS
 
 SPATIAL_TOME = {"sigma": 0.2, "spatial_weight": 0.2, "attention_weight": 0.0, "attention_from": 0.0}
 
@@ -34,7 +34,7 @@ def accelerate(
     """
     given = (sigma, spatial_weight, attention_weight, attention_from)
     priors = {k: value for k, value in zip(SPATIAL_TOME, given, strict=True) if value is not None}
-    merges = method in ("tome", "spatial_tome")
+    merges = method in MERGERS
     if method not in ACCELERATORS:
         raise UserError(f"{method!r} is not one of {', '.join(ACCELERATORS)}.")
     if priors and method != "spatial_tome":

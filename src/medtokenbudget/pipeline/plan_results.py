@@ -13,7 +13,7 @@ from medtokenbudget.evaluation.provenance import (
     headline_keep,
     read_provenance,
 )
-from medtokenbudget.methods import ACCELERATORS, INSIDE, METHODS
+from medtokenbudget.methods import ACCELERATORS, BUILT_IN
 from medtokenbudget.pipeline.plan_exports import plan_exports
 from medtokenbudget.pipeline.plan_merging import Cut, MergingPlan
 from medtokenbudget.pipeline.plan_models import ModelPlan, Run
@@ -82,10 +82,7 @@ def plan_results(models: ModelPlan, merging: MergingPlan) -> tuple[list[Job], Pu
         entries=[(str(task.entry), str(artifacts / task.place)) for task in archived],
         owned=[
             (str(artifacts), "**/*"),
-            *(
-                (str(RESULTS / study / "models"), f"{m}/model.*")
-                for m in (*METHODS, *INSIDE, "vanilla")
-            ),
+            *((str(RESULTS / study / "models"), f"{m}/model.*") for m in BUILT_IN),
             *_generated(study, *PLOTS, *PICTURES),
         ],
     )

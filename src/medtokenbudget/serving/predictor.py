@@ -15,7 +15,7 @@ from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.loading import find_checkpoint, load_backbone
 from medtokenbudget.errors import UserError
 from medtokenbudget.merging.base import observe
-from medtokenbudget.methods import INSIDE, METHODS, VANILLA
+from medtokenbudget.methods import BUILT_IN, INSIDE, METHODS, VANILLA
 from medtokenbudget.pipeline.importing import resolve
 from medtokenbudget.routing.classifier import Classifier, Head
 from medtokenbudget.routing.schedules import token_count
@@ -28,7 +28,7 @@ Predictor = Callable[[Tensor], tuple[Tensor, Tensor | None]]
 
 def load_predictor(folder: Path, card: Card, backbone: Path | None = None) -> Predictor:
     """On the CPU, in the precision that the model was made in."""
-    if card.method not in (*METHODS, *INSIDE, "vanilla"):
+    if card.method not in BUILT_IN:
         raise UserError(f"This medtokenbudget has no method named {card.method}.")
     compute = Compute("cpu", card.precision)
     compute.activate()
