@@ -99,7 +99,7 @@ studies:
       lats: 8
       # For the other methods under `paper`.
       baselines: 30
-      # For the linear classifier that the methods inside the backbone share.
+      # For the linear classifiers of the methods inside the backbone.
       probe: 30
     # paper (split by image, as published), strict (split by lesion, with a test set) or both.
     # The methods inside the backbone always follow strict.
@@ -108,7 +108,8 @@ studies:
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget,
               centre, cls_attention, cls_probe, attention_pool, oracle,
-              tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
+              tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale,
+              lats_early, downscale_matched]
     # For the methods inside the backbone: the shares of patch tokens left after the last block.
     keeps: [0.1, 0.3]
     # Whether to search `priors` for this data.
@@ -173,11 +174,12 @@ studies:
       lats: 15
       baselines: 30
       probe: 30
-    protocols: [paper]
+    protocols: [paper, strict]
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget,
               centre, cls_attention, cls_probe, attention_pool, oracle,
-              tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
+              tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale,
+              lats_early, downscale_matched]
     keeps: [0.1, 0.3, 0.5, 0.7]
     tune_priors: true
 

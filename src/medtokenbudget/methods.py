@@ -51,12 +51,15 @@ class InsideSpec:
     target: str
     options: dict[str, Any] = field(default_factory=dict)
     priors: tuple[str, ...] = ()  # the weights that it may use; their values are its options
+    refitted: bool = False  # has a classifier of its own; the others use the unreduced model's
 
 
+EARLY, MATCHED = "lats_early", "downscale_matched"  # a method and its control
+_EARLY = "medtokenbudget.merging.early:"
 _INSIDE = "medtokenbudget.merging.models:"
 _MERGING = _INSIDE + "Merging"
 
-VANILLA = InsideSpec("Unreduced", _INSIDE + "Unreduced")
+VANILLA = InsideSpec("Unreduced", _INSIDE + "Unreduced", refitted=True)
 INSIDE = {
     "tome": InsideSpec("ToMe", _MERGING),
     "spatial_tome": InsideSpec(
@@ -67,10 +70,13 @@ INSIDE = {
     "topk": InsideSpec("Top-K", _INSIDE + "Dropping"),
     "evit": InsideSpec("EViT", _INSIDE + "Dropping", {"fuse": True}),
     "downscale": InsideSpec("Downscale", _INSIDE + "Downscaling"),
+    EARLY: InsideSpec("Early LATS", _EARLY + "EarlyRouting", refitted=True),
+    MATCHED: InsideSpec("Downscale, matched", _EARLY + "MatchedDownscaling", refitted=True),
 }
 # Those that `accelerate` offers by name. The first two merge, and also take `r`.
 MERGERS = ("tome", "spatial_tome")
 ACCELERATORS = (*MERGERS, "topk", "evit", "downscale")
+REFITTED = tuple(name for name, spec in INSIDE.items() if spec.refitted)
 BUILT_IN = (*METHODS, *INSIDE, "vanilla")
 
 

@@ -1,9 +1,11 @@
 """The Spatial-ToMe study in the real graph."""
 
 import json
+import shutil
 
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file
 
 from medtokenbudget import hardware
 
@@ -16,11 +18,11 @@ def table(project, name):
 
 def test_each_measure_is_there_where_it_has_a_meaning(wide):
     rows = table(wide, "merging").set_index(["method", "budget", "seed"]).sort_index()
-    assert len(rows) == (1 + 7 * 2) * 2
+    assert len(rows) == (1 + 9 * 2) * 2
     vanilla, tome, topk = (rows.loc[m].iloc[0] for m in ("vanilla", "tome", "topk"))
     whole = {"spread": 0, "attention_agreement": 1, "salient_resolution": 100, "lesion_purity": 100}
     assert vanilla[list(whole)].to_dict() == whole
-    assert tome.index[tome.isna()].tolist() == ["retention"]
+    assert tome.index[tome.isna()].tolist() == ["retention", "retention_of_oracle"]
     assert set(topk.index[topk.isna()]) == {*whole, "connectedness"}
     assert (rows.loc["downscale", "connectedness"] == 100).all()
     assert rows.loc["downscale", "gflops"].min() < vanilla["gflops"]
@@ -34,6 +36,34 @@ def test_differences_are_those_of_the_means_over_seeds(wide):
         other = means.loc[row.against, 1.0 if row.against == "vanilla" else row.budget]
         gap = (means.loc[row.method, row.budget] - other)[row.measure]
         assert row.mean == pytest.approx(gap, abs=2e-4)
+
+
+def test_early_routing_is_compared_only_with_what_was_fitted_alike(wide):
+    rivals = table(wide, "merging_differences").groupby("method")["against"].agg(set)
+    assert rivals["lats_early"] == {"vanilla", "downscale_matched"}
+    assert rivals["downscale"] == {"vanilla", "tome"}
+    weights = {
+        method: load_file(wide.results / "models" / method / "model.safetensors")[
+            "weight"
+        ].tobytes()
+        for method in ("vanilla", "downscale", "lats_early", "downscale_matched")
+    }
+    assert weights["downscale"] == weights["vanilla"]
+    assert len(set(weights.values())) == 3
+    assert "Early LATS less its control" in (wide.generated / "report.tex").read_text()
+    assert "Early LATS" not in (wide.generated / "tableS3-strict.tex").read_text()
+
+
+def test_the_scorer_sees_only_the_training_masks_that_are_shown(wide):
+    manifest = wide.entry("manifest/tiny")
+    rows = json.loads((manifest / "shown-rows.json").read_text())
+    assert pd.read_csv(manifest / "strict.csv")["split"][rows].tolist() == ["train"] * 10
+
+
+def test_without_masks_early_routing_is_left_out_with_a_note(project):
+    project.configure_study(methods=["lats_early", "downscale_matched"], keeps=[0.3], shown_masks=0)
+    assert "lats_early and its control are left out" in project.run(ALL).output
+    assert set(table(project, "merging")["method"]) == {"vanilla"}
 
 
 def test_priors_are_chosen_by_log_loss_on_validation_images(wide):
@@ -88,3 +118,20 @@ def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
     project.configure_study(keeps=[0.5])
     assert "speed.csv is of other models" in project.run(ALL).output
     assert "Not timed" in (project.generated / "tableS1-strict.tex").read_text()
+
+
+@pytest.mark.slow
+def test_early_routing_through_snakemake_what_reruns_and_timing(project):
+    project.configure_study(methods=["lats_early", "downscale_matched"], keeps=[0.3])
+    assert "scorer" in project.run("snakemake --cores 2 bench").rules
+    assert table(project, "speed")["method"].tolist()[1:] == ["lats_early", "downscale_matched"]
+    assert "Speed-up" in (project.generated / "report.tex").read_text()
+
+    project.configure(seeds=[42, 43])
+    assert not {"scorer", "encode"} & project.run(ALL).steps
+    shutil.copy(project.root / "data/masks/001.png", project.root / "data/masks/002.png")
+    passes = {name for name in project.run(ALL).made if name.startswith("encode/")}
+    assert passes == {f"encode/lats_early-0.3-shard-000{shard}" for shard in (0, 1)}
+    (project.results / "speed.csv").unlink()
+    project.run(ALL)
+    assert project.differences_from(project.from_scratch()) == []

@@ -40,7 +40,7 @@ def test_init_leaves_out_what_the_data_does_not_allow_and_overwrites_nothing(tmp
     assert "Without masks" in output
     assert "Without test images" in output
     study = validate_params(Project(tmp_path / "007").params).studies["007"]
-    assert not {"oracle", "lats_mask_free", *ACCELERATORS} & set(study.methods)
+    assert not {"oracle", "lats_mask_free", "lats_early", *ACCELERATORS} & set(study.methods)
     assert (study.sources.images, study.sources.labels) == ("../photos", "labels.csv")
     assert "labels.csv" not in Project(tmp_path / "007").run("git status --short").output
     assert "already has params.yaml" in home.run(f"mtb init 007 {data}", fails=True).output

@@ -16,7 +16,7 @@ rule encode:
 
 
 rule probe:
-    """Fit each seed's linear classifier on the unreduced model."""
+    """Fit each seed's linear classifier on the unreduced model, or on a refitted method."""
     input:
         graph.needs("probe"),
     output:
@@ -44,6 +44,23 @@ rule tune:
     resources:
         mem_mb=500,
         runtime=10,
+        gpu=0,
+    shell:
+        STEP
+
+
+rule scorer:
+    """Teach lats_early's scorer the training masks."""
+    input:
+        graph.needs("scorer"),
+    output:
+        touch(marker("scorer")),
+    log:
+        "logs/scorer/{job}.log",
+    threads: 1
+    resources:
+        mem_mb=3000,
+        runtime=30,
         gpu=0,
     shell:
         STEP

@@ -15,14 +15,14 @@ from medtokenbudget.evaluation.classification import Floats, Labels
 from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.evaluation.provenance import headline_keep
 from medtokenbudget.evaluation.study import Record, Truth, measure
+from medtokenbudget.methods import MATCHED, REFITTED
 
 PROTOCOL = "strict"
 PRESERVATION = ["spread", "connectedness", "attention_agreement", "salient_resolution"]
 LESION = ["lesion_share", "lesion_purity"]
 SCORES = ["accuracy", "macro_f1", "balanced_accuracy", "retention", "auroc", "gflops"]
-MERGING_MEASURES = [*SCORES, *PRESERVATION, *LESION]
+MERGING_MEASURES = [*SCORES, *PRESERVATION, *LESION, "retention_of_oracle"]
 PRIORS = ["sigma", "spatial_weight", "attention_weight", "attention_from"]
-REFERENCES = ("vanilla", "tome")  # what the others are set against
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,8 @@ def _by_image(stored: dict[str, np.ndarray], unreduced: Floats, truth: Truth) ->
 
 def _differences(drawn: dict[tuple[str, float], dict[str, Floats]]) -> Iterator[Record]:
     for (method, keep), ours in drawn.items():
-        for against in REFERENCES:
+        # Only methods whose classifiers were fitted alike are set against each other.
+        for against in ("vanilla", MATCHED if method in REFITTED else "tome"):
             theirs = drawn.get((against, 1.0 if against == "vanilla" else keep), {})
             pair = {"protocol": PROTOCOL, "method": method, "against": against, "budget": keep}
             for name in (m for m in MERGING_MEASURES if m in ours and m in theirs):

@@ -7,7 +7,7 @@ from typing import Any
 
 from medtokenbudget.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
 PROVENANCE = "provenance.json"
 SPEED = "speed.csv"  # measured, so there only once `snakemake bench` has run
 PUBLISHED = "published.csv"  # the paper's own figures, in paper/

@@ -9,7 +9,7 @@ from timm.models.vision_transformer import Block
 from medtokenbudget.errors import UserError
 from medtokenbudget.merging.base import Accelerated
 from medtokenbudget.merging.models import Downscaling, Dropping, Merging
-from medtokenbudget.methods import ACCELERATORS, MERGERS
+from medtokenbudget.methods import ACCELERATORS, EARLY, MERGERS
 
 SPATIAL_TOME = {"sigma": 0.2, "spatial_weight": 0.2, "attention_weight": 0.0, "attention_from": 0.0}
 
@@ -35,6 +35,11 @@ def accelerate(
     given = (sigma, spatial_weight, attention_weight, attention_from)
     priors = {k: value for k, value in zip(SPATIAL_TOME, given, strict=True) if value is not None}
     merges = method in MERGERS
+    if method == EARLY:
+        raise UserError(
+            f"{EARLY} has trained weights, so it comes from a study: give "
+            f"results/<study>/models/{EARLY} to `mtb predict`."
+        )
     if method not in ACCELERATORS:
         raise UserError(f"{method!r} is not one of {', '.join(ACCELERATORS)}.")
     if priors and method != "spatial_tome":

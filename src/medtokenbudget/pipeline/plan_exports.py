@@ -3,7 +3,7 @@
 from typing import Any
 
 from medtokenbudget.evaluation.provenance import headline_keep
-from medtokenbudget.methods import METHODS
+from medtokenbudget.methods import EARLY, METHODS
 from medtokenbudget.pipeline.plan_merging import MergingPlan
 from medtokenbudget.pipeline.plan_models import ModelPlan
 from medtokenbudget.pipeline.tasks import Input, Job, Task
@@ -20,7 +20,9 @@ def plan_exports(models: ModelPlan, merging: MergingPlan, origin: str) -> Job:
     preprocessing = {"image_size": study.image_size, "neighbours": params.features.neighbours}
     checksums = {name: digest for name, digest in models.weights.items() if name != "shape.json"}
 
-    def export(method: str, weights: Input, options: Any, budget: float, protocol: str) -> Task:
+    def export(
+        method: str, weights: list[Input], options: Any, budget: float, protocol: str
+    ) -> Task:
         card = {
             "method": method,
             "budget": budget,
@@ -43,12 +45,14 @@ def plan_exports(models: ModelPlan, merging: MergingPlan, origin: str) -> Job:
     for run in models.runs:
         exported = run.method in METHODS and run.method not in _NOT_EXPORTED
         if exported and run.training and (run.protocol, run.seed) == (protocol, params.seeds[0]):
-            weights = run.training.output("model.safetensors")
+            weights = [run.training.output("model.safetensors")]
             options = run.training.arguments["setup"]["options"]
             tasks.append(export(run.method, weights, options, params.budget, protocol))
     for cut in merging.cuts:
         if cut.keep in (1.0, headline_keep(study.keeps, params.budget)):
-            weights = merging.probes[0].output("probe.safetensors")
+            weights = [cut.probes[0].output("probe.safetensors")]
             options = cut.shards[0].arguments["options"]
+            if cut.method == EARLY:
+                weights, options = [*weights, options["scorer"]], {}
             tasks.append(export(cut.method, weights, options, cut.keep, "strict"))
     return Job("export", params.study, tasks)

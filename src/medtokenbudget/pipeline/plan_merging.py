@@ -1,13 +1,19 @@
 """The tasks for the methods inside the backbone, from forward passes to predictions."""
 
+import json
+import logging
 from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 from medtokenbudget.config import Priors
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods import INSIDE, VANILLA, InsideSpec
+from medtokenbudget.methods import EARLY, INSIDE, REFITTED, VANILLA, InsideSpec
 from medtokenbudget.pipeline.plan_models import ModelPlan
-from medtokenbudget.pipeline.tasks import Input, Job, Task
+from medtokenbudget.pipeline.tasks import Job, Task
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,7 @@ class Cut:
     spec: InsideSpec
     keep: float
     shards: list[Task]
+    probes: list[Task]  # by seed
     prediction: Task
 
 
@@ -23,45 +30,59 @@ class MergingPlan:
     def __init__(self, models: ModelPlan) -> None:
         self.models, self.params, self.study = models, models.params, models.study
         self.cuts: list[Cut] = []
-        self.probes: list[Task] = []
         self.trials: list[Task] = []
         self.tuning: Task | None = None
         self.untuned: dict[str, dict[str, float]] = {}
+        self.methods = self.study.inside_methods
+        self.scorer = self._scorer() if EARLY in self.methods else None
+        if EARLY in self.methods and not self.scorer:
+            self.methods = [method for method in self.methods if method not in REFITTED]
+            log.warning("Note: without training masks, %s and its control are left out.", EARLY)
         if not self.study.inside_methods:
             return
         if models.summary["reported_split"]["strict"] != "test":
             raise UserError("The methods inside the backbone need test images; this data has none.")
 
-        everything = self._passes("vanilla", VANILLA, 1.0, "shard", models.summary["shards"])
         self.targets = models.manifest_file("strict.safetensors")
-        self.probes = [self._probe(everything, seed) for seed in self.params.seeds]
+        self._add_cut("vanilla", VANILLA, 1.0)
         self._plan_priors()
-        self._add_cut("vanilla", 1.0, everything, among=self.targets)
-        for method in self.study.inside_methods:
-            for keep in self.study.keeps:
-                sizes = models.summary["test_shards"]
-                self._add_cut(
-                    method, keep, self._passes(method, INSIDE[method], keep, "test", sizes)
-                )
+        for method, keep in product(self.methods, self.study.keeps):
+            self._add_cut(method, INSIDE[method], keep)
 
     @property
     def fitted(self) -> list[Task]:
         """What is published with the results."""
-        return [*self.probes, *filter(None, [self.tuning]), *(cut.prediction for cut in self.cuts)]
+        probes = dict.fromkeys(probe for cut in self.cuts for probe in cut.probes)
+        predictions = [cut.prediction for cut in self.cuts]
+        return [*probes, *filter(None, [self.tuning, self.scorer]), *predictions]
 
     @property
     def jobs(self) -> list[Job]:
         if not self.cuts:
             return []
         vanilla, *reduced = self.cuts
-        jobs = [*map(Job.of, vanilla.shards), Job("probe", "strict", self.probes)]
+        jobs = [*map(Job.of, vanilla.shards), Job("probe", "strict", vanilla.probes)]
         jobs += [Job("encode", f"trials-{i}", self.trials[i::2]) for i in range(2)]
-        jobs += [Job.of(self.tuning)] if self.tuning else []
-        for method in self.study.inside_methods:  # a job takes one shard through every `keep`
-            by_shard = zip(*(cut.shards for cut in reduced if cut.method == method), strict=True)
+        jobs += map(Job.of, filter(None, [self.tuning, self.scorer]))
+        for method in self.methods:
+            cuts = [cut for cut in reduced if cut.method == method]
+            by_shard = zip(*(cut.shards for cut in cuts), strict=True)  # each through every `keep`
             jobs += [Job("encode", f"{method}-{i:04d}", [*t]) for i, t in enumerate(by_shard)]
+            if method in REFITTED:
+                jobs.append(Job("probe", method, [probe for cut in cuts for probe in cut.probes]))
         jobs.append(Job("classify", "strict", [cut.prediction for cut in self.cuts]))
         return [job for job in jobs if job.tasks]
+
+    def _scorer(self) -> Task | None:
+        """One serves all seeds and keeps. None if no training image shows its mask."""
+        models, rows = self.models, self.models.manifest_file("shown-rows.json")
+        if not (models.masks and json.loads(Path(rows.location).read_bytes())):
+            return None
+        arguments = models.forward_pass("shown.json")
+        del arguments["compute"]
+        return models.data.task(
+            "scorer", EARLY, rows=rows, masks=models.masks.output(), **arguments
+        )
 
     def _plan_priors(self) -> None:
         search = self.params.priors
@@ -71,7 +92,7 @@ class MergingPlan:
             for method, spec in INSIDE.items()  # all, so that adding one changes no other's key
             if (own := [index for index, priors in enumerate(tried) if priors.suit(spec.priors)])
         }
-        with_priors = [method for method in self.study.inside_methods if method in eligible]
+        with_priors = [method for method in self.methods if method in eligible]
         if not (self.study.tune_priors and with_priors):
             self.untuned = {
                 method: tried[eligible[method][0]].model_dump() for method in with_priors
@@ -87,7 +108,7 @@ class MergingPlan:
             "priors",
             trials=[*zip(settings, (trial.output() for trial in self.trials), strict=True)],
             eligible=eligible,
-            probe=self.probes[0].output(),
+            probe=self.cuts[0].probes[0].output(),
             targets=self.targets,
             rows=self.models.manifest_file("tuning-rows.json"),
         )
@@ -98,6 +119,8 @@ class MergingPlan:
         options: Any = self.untuned.get(method, spec.options)
         if spec.priors and self.tuning:
             options = self.tuning.output(f"{method}.json")
+        if method == EARLY and self.scorer:
+            options = {"scorer": self.scorer.output("scorer.safetensors")}
         shards = {f"{listing}-{index:04d}": size for index, size in enumerate(sizes)}
         return [
             self._encode(f"{method}-{keep:g}-{shard}", spec, options, keep, f"{shard}.json", size)
@@ -113,10 +136,10 @@ class MergingPlan:
         arguments |= models.forward_pass(listing)
         return Task(models.data.store.root, "encode", name, arguments, (spec.target,), size)
 
-    def _probe(self, shards: list[Task], seed: int) -> Task:
+    def _probe(self, name: str, shards: list[Task], seed: int) -> Task:
         return self.models.data.task(
             "probe",
-            f"strict-{seed}",
+            f"{name}-{seed}",
             shards=[shard.output() for shard in shards],
             targets=self.targets,
             optimiser=self.params.train.model_dump(),
@@ -124,14 +147,20 @@ class MergingPlan:
             seed=seed,
         )
 
-    def _add_cut(
-        self, method: str, keep: float, shards: list[Task], among: Input | None = None
-    ) -> None:
+    def _add_cut(self, method: str, spec: InsideSpec, keep: float) -> None:
+        name, summary, among = f"{method}-{keep:g}", self.models.summary, None
+        if spec.refitted:  # a classifier is fitted on it, so every image takes the pass
+            shards = self._passes(method, spec, keep, "shard", summary["shards"])
+            label, among = "strict" if spec is VANILLA else name, self.targets
+            probes = [self._probe(label, shards, seed) for seed in self.params.seeds]
+        else:
+            shards = self._passes(method, spec, keep, "test", summary["test_shards"])
+            probes = self.cuts[0].probes
         prediction = self.models.data.task(
             "classify",
-            f"{method}-{keep:g}",
+            name,
             shards=[shard.output() for shard in shards],
-            probes=[probe.output() for probe in self.probes],
+            probes=[probe.output() for probe in probes],
             among=among,
         )
-        self.cuts.append(Cut(method, INSIDE.get(method, VANILLA), keep, shards, prediction))
+        self.cuts.append(Cut(method, spec, keep, shards, probes, prediction))

@@ -13,7 +13,7 @@ from medtokenbudget.evaluation.provenance import (
     headline_keep,
     read_provenance,
 )
-from medtokenbudget.methods import ACCELERATORS, BUILT_IN
+from medtokenbudget.methods import ACCELERATORS, BUILT_IN, EARLY
 from medtokenbudget.pipeline.plan_exports import plan_exports
 from medtokenbudget.pipeline.plan_merging import Cut, MergingPlan
 from medtokenbudget.pipeline.plan_models import ModelPlan, Run
@@ -26,7 +26,7 @@ from medtokenbudget.project import PROJECT
 log = logging.getLogger(__name__)
 
 RESULTS, GENERATED = Path("results"), Path("paper/generated")
-PLOTS, PICTURES = ("1", "2", "S1"), ("3", "S2")  # pictures show a data set's images
+PLOTS, PICTURES = ("1", "2", "S1", "E", "F"), ("3", "S2")  # pictures show a data set's images
 
 
 def artifacts_folder(study: str) -> Path:
@@ -119,13 +119,11 @@ def plan_saved_results(folders: list[Path], store: Store) -> tuple[list[Job], Pu
 def _shown(models: ModelPlan, merging: MergingPlan) -> dict[str, Any]:
     """The arguments of the steps that show images."""
     data, keep = models.data, headline_keep(models.study.keeps, models.params.budget)
-    masks = models.masks and models.masks.output()
+    masks, drawn = models.masks and models.masks.output(), (*ACCELERATORS, EARLY)
     return {
         "stored": {"images": data.images, "manifest": data.manifest.output(), "masks": masks},
         "runs": [_stored(run) for run in models.runs if run.seed == models.params.seeds[0]],
-        "cuts": [
-            _stored_cut(c) for c in merging.cuts if c.keep == keep and c.method in ACCELERATORS
-        ],
+        "cuts": [_stored_cut(c) for c in merging.cuts if c.keep == keep and c.method in drawn],
     }
 
 
@@ -136,7 +134,7 @@ def _other_files(results: Path, store: Store) -> dict[str, Input]:
 
 
 def _generated(study: str, *figures: str) -> list[tuple[str, str]]:
-    globs = ["table*-*.tex", *(f"figure{number}-*.pdf" for number in figures)]
+    globs = ["table*-*.tex", *(f"figure{number}-*" for number in figures)]
     return [(str(GENERATED / study), glob) for glob in globs]
 
 

@@ -78,7 +78,10 @@ def verify(folder: Path, labels: Path | None = None) -> Verification:
             _evaluate_again(folder, record, out)
         for file in sorted(out.iterdir()):
             read = _read_headline if file.suffix == ".json" else read_csv
-            found.compare(file.name, read(folder / file.name), read(file))
+            recomputed = read(file)
+            if record["format"] == 1 and file.name == "merging.csv":
+                recomputed = recomputed.drop(columns="retention_of_oracle")  # new in format 2
+            found.compare(file.name, read(folder / file.name), recomputed)
     return found
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from medtokenbudget.evaluation.merging import StoredCut
 from medtokenbudget.report.merging_results import MergingResults
 from medtokenbudget.report.pictures import Pictures
-from medtokenbudget.report.style import ACCENT, SECONDARY, WIDTH, new_figure
+from medtokenbudget.report.style import ACCENT, SECONDARY, WIDTH, new_figure, plain_log_axis
 
 SHOWN = 4
 
@@ -35,6 +35,7 @@ def accuracy_against_cost(results: MergingResults) -> Figure:
             axes.plot(rows[cost], rows["accuracy"], marker=next(markers), label=label, **style)
         axes.plot(vanilla[cost], vanilla["accuracy"], "k*", ms=9, label=results.label("vanilla"))
         axes.set_xlabel(title)
+        plain_log_axis(axes)
     grid[0].set_ylabel("Accuracy (%)")
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure

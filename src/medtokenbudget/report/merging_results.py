@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from medtokenbudget.evaluation.provenance import MERGING_TABLES, PROVENANCE, SPEED, read_provenance
+from medtokenbudget.methods import REFITTED
 from medtokenbudget.report.results import one_row, source_line
 from medtokenbudget.spreadsheets import read_csv
 
@@ -29,8 +30,12 @@ class MergingResults:
 
     @property
     def methods(self) -> list[str]:
-        """All but `vanilla`."""
-        return list(self.metrics["method"].unique()[1:])
+        """Those that use the unreduced model's classifier."""
+        return [m for m in self.metrics["method"].unique()[1:] if m not in REFITTED]
+
+    @property
+    def refitted(self) -> list[str]:
+        return [m for m in self.metrics["method"].unique() if m in REFITTED]
 
     @property
     def keeps(self) -> list[float]:

@@ -1,22 +1,21 @@
 """The reproduction report as one HTML page that needs no other file."""
 
 import base64
-import io
 from collections.abc import Iterator
 from itertools import cycle
 from typing import Any
 
-import matplotlib as mpl
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from medtokenbudget.report.controls import melanoma_recall
+from medtokenbudget.report.early import frontier
 from medtokenbudget.report.figures import FIXED_COLOURS
 from medtokenbudget.report.merging_figures import accuracy_against_cost
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import ORIGIN_NOTES, Results
-from medtokenbudget.report.style import SECONDARY, new_figure
+from medtokenbudget.report.style import SECONDARY, as_svg, new_figure
 from medtokenbudget.report.verdicts import RULE
 
 DRAWN = ("lats", "random", "tome_post", "centre", "no_pruning", "lats_mask_free", "oracle")
@@ -25,7 +24,11 @@ DRAWN = ("lats", "random", "tome_post", "centre", "no_pruning", "lats_mask_free"
 def render_page(report: Report, gallery: dict[str, Any] | None, regions: Figure | None) -> str:
     plots = [(results.source, [*_curves(results)]) for results in report.protocols]
     if inside := report.inside:
-        wide = {"Accuracy against cost": accuracy_against_cost(inside), "Merged regions": regions}
+        wide = {
+            "Accuracy against cost": accuracy_against_cost(inside) if inside.methods else None,
+            "Early lesion routing": frontier(inside) if inside.refitted else None,
+            "Final tokens": regions,
+        }
         drawn = [(title, _svg_uri(figure), True) for title, figure in wide.items() if figure]
         plots.append((f"{inside.source} {inside.timed_on}", drawn))
     environment = Environment(
@@ -70,7 +73,4 @@ def _curve(results: Results, table: pd.DataFrame, measure: str, title: str) -> F
 
 
 def _svg_uri(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    with mpl.rc_context({"svg.hashsalt": "medtokenbudget"}):
-        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return f"data:image/svg+xml;base64,{base64.b64encode(as_svg(figure)).decode()}"

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from medtokenbudget.evaluation.provenance import CLAIMS_FILE, PROVENANCE, PUBLISHED, read_provenance
 from medtokenbudget.report.controls import control_sections
 from medtokenbudget.report.document import MEASURES, MINUS, Grid, Section, figure, with_interval
+from medtokenbudget.report.early import early_section
 from medtokenbudget.report.merging_results import MergingResults, load_merging_results
 from medtokenbudget.report.published import against_published
 from medtokenbudget.report.results import Results, load_results
@@ -19,6 +22,7 @@ class Report:
     provenance: dict[str, Any]
     protocols: list[Results]
     inside: MergingResults | None
+    claims: pd.DataFrame
     verdicts: list[Verdict]
     sections: list[Section]
 
@@ -28,9 +32,10 @@ def load_report(files: dict[str, Path]) -> Report:
     protocols, inside = load_results(files), load_merging_results(files)
     sections = against_published(protocols, read_csv(files[PUBLISHED]))
     sections += control_sections(protocols)
-    sections += [_inside_the_backbone(inside)] if inside else []
-    found = verdicts(read_csv(files[CLAIMS_FILE]), provenance)
-    return Report(provenance, protocols, inside, found, sections)
+    sections += [_inside_the_backbone(inside)] if inside and inside.methods else []
+    sections += [early_section(inside)] if inside and inside.refitted else []
+    claims = read_csv(files[CLAIMS_FILE])
+    return Report(provenance, protocols, inside, claims, verdicts(claims, provenance), sections)
 
 
 def _inside_the_backbone(results: MergingResults) -> Section:

@@ -1,10 +1,14 @@
 """One plot style, and saving figures as the same bytes every time."""
 
+import io
 import textwrap
 from pathlib import Path
 
+import matplotlib as mpl
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 WIDTH = 6.5  # inches: the paper's text width
 _PALETTE = sns.color_palette("colorblind")
@@ -18,7 +22,25 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def save(figure: Figure, path: Path, source: str) -> None:
+def plain_log_axis(axes: Axes) -> None:
+    """A logarithmic x axis, labelled in ordinary numbers."""
+    axes.set_xscale("log")
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())
+    axes.xaxis.set_major_formatter("{x:g}")
+
+
+def with_source(figure: Figure, source: str) -> Figure:
     """`source` goes under the figure, so that it cannot travel without naming its data."""
     figure.supxlabel(textwrap.fill(source, 125), fontsize=6.5, color=MUTED)
-    figure.savefig(path, dpi=150, metadata={"CreationDate": None})
+    return figure
+
+
+def save(figure: Figure, path: Path, source: str) -> None:
+    with_source(figure, source).savefig(path, dpi=150, metadata={"CreationDate": None})
+
+
+def as_svg(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with mpl.rc_context({"svg.hashsalt": "medtokenbudget"}):
+        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
+    return buffer.getvalue()

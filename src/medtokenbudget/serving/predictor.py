@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 import torch
@@ -15,7 +16,7 @@ from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.loading import find_checkpoint, load_backbone
 from medtokenbudget.errors import UserError
 from medtokenbudget.merging.base import observe
-from medtokenbudget.methods import BUILT_IN, INSIDE, METHODS, VANILLA
+from medtokenbudget.methods import BUILT_IN, EARLY, INSIDE, METHODS, VANILLA
 from medtokenbudget.pipeline.importing import resolve
 from medtokenbudget.routing.classifier import Classifier, Head
 from medtokenbudget.routing.schedules import token_count
@@ -35,7 +36,7 @@ def load_predictor(folder: Path, card: Card, backbone: Path | None = None) -> Pr
     model = load_backbone(_checkpoint(folder, card, backbone), card.preprocessing.image_size)
     build = _after_backbone if card.method in METHODS else _inside_backbone
     try:
-        return torch.no_grad()(build(model, load_file(folder / WEIGHTS), card, compute))
+        return torch.no_grad()(build(model, folder / WEIGHTS, card, compute))
     except (SafetensorError, RuntimeError, KeyError) as error:
         raise UserError(f"{folder / WEIGHTS} is damaged or of another model.") from error
 
@@ -54,7 +55,7 @@ def _checkpoint(folder: Path, card: Card, given: Path | None) -> Path:
 
 
 def _after_backbone(
-    backbone: VisionTransformer, weights: dict[str, Tensor], card: Card, compute: Compute
+    backbone: VisionTransformer, weights: Path, card: Card, compute: Compute
 ) -> Predictor:
     extractor, width = (
         Extractor(backbone, compute, card.preprocessing.neighbours),
@@ -62,7 +63,7 @@ def _after_backbone(
     )
     method = resolve(METHODS[card.method].target)(width, **card.options)
     model = Classifier(method, Head(width, len(card.classes))).eval()
-    model.load_state_dict(weights)
+    model.load_state_dict(load_file(weights))
 
     def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         features, generator = extractor(pixels), torch.Generator()
@@ -83,12 +84,13 @@ def _after_backbone(
 
 
 def _inside_backbone(
-    backbone: VisionTransformer, weights: dict[str, Tensor], card: Card, compute: Compute
+    backbone: VisionTransformer, weights: Path, card: Card, compute: Compute
 ) -> Predictor:
-    fast = resolve(INSIDE.get(card.method, VANILLA).target)(backbone, card.budget, **card.options)
+    options = {"scorer": weights} if card.method == EARLY else card.options
+    fast = resolve(INSIDE.get(card.method, VANILLA).target)(backbone, card.budget, **options)
     fast.to(compute.dtype)
     mean, std = torch.tensor(card.preprocessing.mean), torch.tensor(card.preprocessing.std)
-    weight, bias = weights["weight"], weights["bias"]
+    weight, bias = itemgetter("weight", "bias")(load_file(weights))
 
     def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         seen = observe(fast, ((pixels / 255 - mean) / std).permute(0, 3, 1, 2).to(compute.dtype))

@@ -16,7 +16,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from medtokenbudget.data.sources import Sources
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods import ACCELERATORS, METHODS
+from medtokenbudget.methods import ACCELERATORS, METHODS, REFITTED
 from medtokenbudget.project import FOLDER_FORMAT, PROJECT
 
 COPIED = (
@@ -44,12 +44,17 @@ def refuse_to_overwrite(folder: Path) -> None:
 
 def choose_methods(rows: pd.DataFrame) -> tuple[list[str], list[str]]:
     """Those that this data allows, and a note on any that it does not."""
-    methods, notes = [*METHODS, *ACCELERATORS], []
+    inside = [*ACCELERATORS, *REFITTED]
+    methods, notes = [*METHODS, *inside], []
     left_out = {}
     if (rows["mask_file"] == "").all():
-        left_out["Without masks, there are no lesion measures"] = ["lats_mask_free", "oracle"]
+        left_out["Without masks, there are no lesion measures"] = [
+            "lats_mask_free",
+            "oracle",
+            *REFITTED,
+        ]
     if "split" in rows and "test" not in set(rows["split"]):
-        left_out["Without test images, the validation images are reported"] = [*ACCELERATORS]
+        left_out["Without test images, the validation images are reported"] = inside
     for reason, names in left_out.items():
         notes.append(f"Note: {reason}, and these are left out: {', '.join(names)}.")
         methods = [method for method in methods if method not in names]

@@ -13,11 +13,13 @@ from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.manifest import apply_protocol, to_targets
 from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SEED
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.targets import Rows, Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.spreadsheets import write_csv
 
 log = logging.getLogger(__name__)
+
+MOST_SCORER_IMAGES = 1000  # lats_early's scorer holds them all in memory
 
 
 def run(
@@ -56,11 +58,8 @@ def run(
         targets = Targets.load(out / "strict.safetensors")
         tested = [listed[row] for row in targets.reported]
         shards["test_shards"] = _write_shards(out / "test", tested, shard_size)
-        drawn = sorted(
-            np.random.RandomState(SEED).permutation(targets.val)[:tuning_images].tolist()
-        )
-        (out / "tuning-rows.json").write_text(json.dumps(drawn))
-        (out / "tuning.json").write_text(json.dumps([listed[row] for row in drawn]))
+        _write_sample(out / "tuning", listed, targets.val, tuning_images)
+        _write_sample(out / "shown", listed, np.flatnonzero(targets.mask_shown), MOST_SCORER_IMAGES)
 
     files = [ImageFiles(source) for source in sources.masks]
     masks = [
@@ -92,3 +91,9 @@ def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:
     for number, shard in enumerate(shards):
         Path(f"{stem}-{number:04d}.json").write_text(json.dumps(shard))
     return [len(shard) for shard in shards]
+
+
+def _write_sample(stem: Path, listed: list[list[str]], rows: Rows, most: int) -> None:
+    drawn = sorted(np.random.RandomState(SEED).permutation(rows)[:most].tolist())
+    Path(f"{stem}-rows.json").write_text(json.dumps(drawn))
+    Path(f"{stem}.json").write_text(json.dumps([listed[row] for row in drawn]))

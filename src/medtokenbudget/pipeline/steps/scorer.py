@@ -1,0 +1,51 @@
+"""Teach `lats_early`'s scorer the masks of training images."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from safetensors.torch import save
+from torch import Tensor
+
+from medtokenbudget.backbone.loading import load_backbone
+from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.images import decode, to_pixels
+from medtokenbudget.merging.early import Scorer
+from medtokenbudget.routing.schedules import half_cosine
+from medtokenbudget.runtime import Compute, generator_for
+from medtokenbudget.seeding import seed_for
+
+STEPS, BATCH_SIZE, RATE = 400, 32, 0.01
+
+
+def run(
+    out: Path, images: Path, listing: Path, backbone: Path, image_size: int, rows: Path, masks: Path
+) -> None:
+    """`listing` and `rows` name the same images."""
+    Compute().activate()  # too small to gain from threads or a GPU
+    model, files = load_backbone(backbone, image_size).requires_grad_(False), ImageFiles(images)
+    mean, std = (torch.tensor(model.pretrained_cfg[name]) for name in ("mean", "std"))  # type: ignore[index]
+    embedded = []
+    for image in json.loads(listing.read_bytes()):
+        pixels = torch.tensor(to_pixels(decode(files, *image), image_size))[None]
+        embedded.append(model.patch_embed(((pixels / 255 - mean) / std).permute(0, 3, 1, 2))[0])
+    lesion = np.load(masks / "lesion.npy")[0, json.loads(rows.read_bytes())]
+    scorer = fit_scorer(torch.stack(embedded), torch.from_numpy(lesion).float())
+    (out / "scorer.safetensors").write_bytes(save(scorer.state_dict()))
+
+
+def fit_scorer(embedded: Tensor, lesion: Tensor) -> Scorer:
+    """From patch embeddings [images, N, D], and masks [images, N] of 0 and 1."""
+    with torch.random.fork_rng(devices=[]):  # layers draw their weights from the global state
+        torch.manual_seed(seed_for("scorer"))
+        scorer = Scorer(embedded.shape[2], embedded.shape[1])
+    optimiser = torch.optim.AdamW(scorer.parameters())
+    for step in range(STEPS):
+        optimiser.param_groups[0]["lr"] = RATE * half_cosine(step / STEPS)
+        batch = torch.randperm(len(lesion), generator=generator_for("scorer", step))[:BATCH_SIZE]
+        optimiser.zero_grad()
+        F.binary_cross_entropy_with_logits(scorer(embedded[batch]), lesion[batch]).backward()
+        optimiser.step()
+    return scorer

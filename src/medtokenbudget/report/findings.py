@@ -1,0 +1,65 @@
+"""One plot of what holds: the differences behind each claim, and those from our controls."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from medtokenbudget.evaluation.claims import BUDGET, CLAIMS, NOT_JUDGED
+from medtokenbudget.evaluation.provenance import headline_keep
+from medtokenbudget.methods import EARLY, MATCHED
+from medtokenbudget.report.document import MINUS, with_interval
+from medtokenbudget.report.reproduction import Report
+from medtokenbudget.report.style import ACCENT, MUTED, SECONDARY, new_figure
+
+MEASURE = "macro_f1"
+CONTROLS = ("centre", "cls_probe", "attention_pool")
+_COLOURS = {"supported": SECONDARY[1], "not supported": ACCENT, "inconclusive": SECONDARY[0]}
+
+Group = tuple[str, str | None, pd.DataFrame]  # a heading, its verdict, and differences
+
+
+def draw_findings(report: Report) -> Figure | None:
+    """Under `strict`, if it ran. To share one scale, the claim about retention is left out."""
+    groups = [group for group in _groups(report) if len(group[2])]
+    if not groups:
+        return None
+    lines = sum(1.3 + len(rows) for _, _, rows in groups)
+    drawing, methods = new_figure(height=1.0 + 0.19 * lines), report.provenance["methods"]
+    axes, line, labels = drawing.subplots(), 0.0, []
+    for heading, verdict, rows in groups:
+        colour = _COLOURS.get(verdict or "", MUTED)
+        labels.append((line, heading, verdict or "", {"weight": "bold"}, colour))
+        for _, row in rows.iterrows():
+            line += 1
+            axes.plot([row["low"], row["high"]], [line, line], color=colour, linewidth=1.8)
+            axes.plot(row["mean"], line, "o", color=colour)
+            pair = f" {MINUS} ".join(methods[row[side]]["label"] for side in ("method", "against"))
+            labels.append((line, pair, with_interval(row), {}, "0.15"))
+        line += 1.3
+    beside = {"transform": axes.get_yaxis_transform(), "va": "center", "size": 8.5}
+    for height, left, right, style, colour in labels:
+        axes.text(-0.03, height, left, ha="right", **beside, **style)
+        axes.text(1.03, height, right, color=colour, **beside, **style)
+    axes.axvline(0, color="k", linewidth=0.8)
+    axes.set(yticks=[], ylim=(line - 0.5, -0.7), xlabel="Macro F1, in points, with 95% interval")
+    return drawing
+
+
+def _groups(report: Report) -> Iterator[Group]:
+    claims = report.claims
+    judged = claims[(claims["verdict"] != NOT_JUDGED) & (claims["measure"] == MEASURE)]
+    for name, rows in judged.groupby("claim", sort=False):
+        yield CLAIMS[name].text, rows["verdict"].iloc[0], rows
+    for results in report.protocols:
+        if results.protocol == "strict":
+            yield "Our controls", None, _rows(results.contrasts, "lats", CONTROLS, BUDGET)
+    if inside := report.inside:
+        keep = headline_keep(inside.keeps, BUDGET)
+        rows = _rows(inside.differences, EARLY, ("vanilla", MATCHED), keep)
+        yield f"Our early routing, at keep {keep:g}", None, rows
+
+
+def _rows(table: pd.DataFrame, method: str, rivals: tuple[str, ...], budget: float) -> pd.DataFrame:
+    chosen = (table[["method", "budget", "measure"]] == (method, budget, MEASURE)).all(axis=1)
+    return table[chosen & table["against"].isin(rivals)]
