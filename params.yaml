@@ -95,7 +95,7 @@ studies:
     shard_size: 100
     # Passes over the training images.
     epochs:
-      # For LATS, and under `strict` for every method.
+      # For LATS, and under `strict` for every method after the backbone.
       lats: 8
       # For the other methods under `paper`.
       baselines: 30
@@ -111,6 +111,7 @@ studies:
               tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale,
               lats_early, downscale_matched]
     # For the methods inside the backbone: the shares of patch tokens left after the last block.
+    # lats_early adds a few coarse tokens to these.
     keeps: [0.1, 0.3]
     # Whether to search `priors` for this data.
     tune_priors: false

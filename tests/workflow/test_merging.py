@@ -54,16 +54,21 @@ def test_early_routing_is_compared_only_with_what_was_fitted_alike(wide):
     assert "Early LATS" not in (wide.generated / "tableS3-strict.tex").read_text()
 
 
-def test_the_scorer_sees_only_the_training_masks_that_are_shown(wide):
+def test_the_scorer_finds_lesions_from_the_shown_training_masks_alone(wide):
     manifest = wide.entry("manifest/tiny")
     rows = json.loads((manifest / "shown-rows.json").read_text())
     assert pd.read_csv(manifest / "strict.csv")["split"][rows].tolist() == ["train"] * 10
+    early = table(wide, "merging").query("method == 'lats_early'")
+    assert early["retention_of_oracle"].min() > 90
+    assert early["lesion_share"].isna().all()
 
 
 def test_without_masks_early_routing_is_left_out_with_a_note(project):
     project.configure_study(methods=["lats_early", "downscale_matched"], keeps=[0.3], shown_masks=0)
+    assert "methods needs masks" in project.run(ALL, fails=True).output
+    project.configure_study(methods=["random", "lats_early", "downscale_matched"])
     assert "lats_early and its control are left out" in project.run(ALL).output
-    assert set(table(project, "merging")["method"]) == {"vanilla"}
+    assert table(project, "merging").empty
 
 
 def test_priors_are_chosen_by_log_loss_on_validation_images(wide):
@@ -126,6 +131,7 @@ def test_early_routing_through_snakemake_what_reruns_and_timing(project):
     assert "scorer" in project.run("snakemake --cores 2 bench").rules
     assert table(project, "speed")["method"].tolist()[1:] == ["lats_early", "downscale_matched"]
     assert "Speed-up" in (project.generated / "report.tex").read_text()
+    assert not list(project.generated.glob("*S1*"))
 
     project.configure(seeds=[42, 43])
     assert not {"scorer", "encode"} & project.run(ALL).steps

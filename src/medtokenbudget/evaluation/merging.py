@@ -15,7 +15,7 @@ from medtokenbudget.evaluation.classification import Floats, Labels
 from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.evaluation.provenance import headline_keep
 from medtokenbudget.evaluation.study import Record, Truth, measure
-from medtokenbudget.methods import MATCHED, REFITTED
+from medtokenbudget.methods import EARLY, MATCHED, REFITTED
 
 PROTOCOL = "strict"
 PRESERVATION = ["spread", "connectedness", "attention_agreement", "salient_resolution"]
@@ -70,7 +70,9 @@ def evaluate_cuts(stored: StoredCuts, truth: Truth | None) -> dict[str, pd.DataF
         unreduced, bootstrap = stored.cuts[0].read()["attention"], truth.bootstrap
         for cut in stored.cuts:
             arrays = cut.read()
-            means = {k: bootstrap.mean(v) for k, v in _by_image(arrays, unreduced, truth).items()}
+            # A trace leaves out lats_early's coarse tokens, so its shares of tokens would mislead.
+            by_image = {} if cut.method == EARLY else _by_image(arrays, unreduced, truth)
+            means = {name: bootstrap.mean(values) for name, values in by_image.items()}
             drawn[cut.method, cut.keep] = truth.drawn_scores(arrays["probabilities"]) | means
             shared = {"protocol": PROTOCOL, "method": cut.method, "budget": cut.keep}
             shared |= {"gflops": float(arrays["gflops"][0])} | {k: v[0] for k, v in means.items()}

@@ -1,4 +1,4 @@
-"""The linear classifier that is fitted on the unreduced model, and serves every method."""
+"""The linear classifier of the methods inside the backbone."""
 
 import math
 

@@ -38,7 +38,9 @@ class MergingPlan:
         if EARLY in self.methods and not self.scorer:
             self.methods = [method for method in self.methods if method not in REFITTED]
             log.warning("Note: without training masks, %s and its control are left out.", EARLY)
-        if not self.study.inside_methods:
+        if not (self.methods or models.runs):
+            raise UserError("Every one of this study's methods needs masks, and it has none.")
+        if not self.methods:
             return
         if models.summary["reported_split"]["strict"] != "test":
             raise UserError("The methods inside the backbone need test images; this data has none.")

@@ -65,9 +65,14 @@ def _against_unreduced(results: MergingResults) -> Grid:
 
 
 def _against_control(results: MergingResults) -> Grid:
-    rows = [
-        [f"{keep:g}", *(with_interval(results.difference(EARLY, MATCHED, keep, m)) for m in SCORES)]
-        for keep in results.keeps
-    ]
-    caption = "Early LATS less its control, in points, with 95% intervals."
-    return Grid(caption, results.source, ["Keep", *(MEASURES[m] for m in SCORES)], [rows])
+    def row(keep: float) -> list[str]:
+        ratio = results.mean(EARLY, keep)["gflops"] / results.mean(MATCHED, keep)["gflops"]
+        gaps = (results.difference(EARLY, MATCHED, keep, measure) for measure in SCORES)
+        return [f"{keep:g}", figure(ratio, 2), *map(with_interval, gaps)]
+
+    caption = (
+        "Early LATS less its control, in points, with 95% intervals. The control's grid is square, "
+        "so their costs differ a little."
+    )
+    header = ["Keep", "FLOPs, over the control's", *(MEASURES[measure] for measure in SCORES)]
+    return Grid(caption, results.source, header, [[*map(row, results.keeps)]])

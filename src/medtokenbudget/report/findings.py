@@ -41,6 +41,7 @@ def draw_findings(report: Report) -> Figure | None:
     for height, left, right, style, colour in labels:
         axes.text(-0.03, height, left, ha="right", **beside, **style)
         axes.text(1.03, height, right, color=colour, **beside, **style)
+    axes.text(-0.03, -1.3, "Claim (token budget)", ha="right", color=MUTED, **beside)
     axes.axvline(0, color="k", linewidth=0.8)
     axes.set(yticks=[], ylim=(line - 0.5, -0.7), xlabel="Macro F1, in points, with 95% interval")
     return drawing
@@ -50,14 +51,18 @@ def _groups(report: Report) -> Iterator[Group]:
     claims = report.claims
     judged = claims[(claims["verdict"] != NOT_JUDGED) & (claims["measure"] == MEASURE)]
     for name, rows in judged.groupby("claim", sort=False):
-        yield CLAIMS[name].text, rows["verdict"].iloc[0], rows
+        yield f"{CLAIMS[name].text} ({CLAIMS[name].budget:g})", rows["verdict"].iloc[0], rows
     for results in report.protocols:
         if results.protocol == "strict":
-            yield "Our controls", None, _rows(results.contrasts, "lats", CONTROLS, BUDGET)
+            yield (
+                f"Our controls ({BUDGET:g})",
+                None,
+                _rows(results.contrasts, "lats", CONTROLS, BUDGET),
+            )
     if inside := report.inside:
         keep = headline_keep(inside.keeps, BUDGET)
         rows = _rows(inside.differences, EARLY, ("vanilla", MATCHED), keep)
-        yield f"Our early routing, at keep {keep:g}", None, rows
+        yield f"Our early routing ({keep:g})", None, rows
 
 
 def _rows(table: pd.DataFrame, method: str, rivals: tuple[str, ...], budget: float) -> pd.DataFrame:

@@ -18,7 +18,8 @@ def run(out: Path, files: dict[str, Path]) -> None:
             save(draw(results), out / f"figure{number}-{results.protocol}.pdf", results.source)
     if inside := report.inside:
         source = f"{inside.source} {inside.timed_on}"
-        save(accuracy_against_cost(inside), out / "figureS1-strict.pdf", source)
+        if inside.methods:
+            save(accuracy_against_cost(inside), out / "figureS1-strict.pdf", source)
         if inside.refitted:
             save(frontier(inside), out / "figureE-strict.pdf", source)
     if findings := draw_findings(report):

@@ -17,7 +17,7 @@ def run(out: Path, files: dict[str, Path]) -> None:
     for results in report.protocols:
         for number, build in TABLES.items():
             tables[f"{number}-{results.protocol}"] = build(results), results.source
-    if inside := report.inside:
+    if (inside := report.inside) and inside.methods:
         numbers["merging"] = quoted_merging_numbers(inside)
         for number, build_inside in SPATIAL_TOME_TABLES.items():
             tables[f"{number}-strict"] = build_inside(inside), inside.source

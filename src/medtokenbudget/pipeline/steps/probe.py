@@ -1,4 +1,4 @@
-"""Fit one seed's linear classifier on the unreduced model's pooled features."""
+"""Fit one seed's linear classifier on one model's pooled features."""
 
 from pathlib import Path
 
