@@ -25,6 +25,30 @@ def test_every_kind_of_mask_gives_the_same_patches(mode):
     assert np.flatnonzero(to_lesion_patches(mask, 4)).tolist() == [0, 4]
 
 
+@pytest.mark.parametrize("mode", ["P", "RGBA"])
+@pytest.mark.parametrize(
+    "colours",
+    [
+        [(0, 0, 0, 255), (128, 0, 0, 255)],
+        [(68, 1, 84, 255), (253, 231, 37, 255)],
+        [(255, 255, 255, 0), (0, 0, 255, 128)],
+    ],
+    ids=["dark red", "viridis", "on transparent"],
+)
+def test_a_coloured_mask_gives_the_patches_of_the_white_one(tmp_path, mode, colours):
+    noise = np.random.default_rng(0).integers(2, size=(45, 60), dtype=np.uint8)
+    mask = Image.fromarray(noise)
+    mask.putpalette(np.ravel(colours).tolist(), "RGBA")
+    mask.convert(mode).save(tmp_path / "a.png")
+    white = to_lesion_patches(Image.fromarray(255 * noise), 16)
+    assert (to_lesion_patches(decode(ImageFiles(tmp_path), "a.png"), 16) == white).all()
+
+
+@pytest.mark.parametrize(("value", "patches"), [(0, 0), (1, 16), (255, 16)])
+def test_a_mask_of_one_colour_is_all_or_nothing(value, patches):
+    assert to_lesion_patches(Image.new("L", (8, 8), value), 4).sum() == patches
+
+
 def test_a_palette_mask_is_averaged_and_not_sampled():
     speck = Image.new("L", (9, 9))
     speck.putpixel((4, 4), 255)
@@ -52,9 +76,10 @@ def test_exif_rotation_is_applied(tmp_path):
     [
         (encoded(corner_mask(), "JPEG")[:900], "damaged"),
         (b"text", "not an image"),
-        (encoded(Image.new("I;16", (4, 4))), "more than 8 bits"),
+        (encoded(Image.new("F", (4, 4)), "TIFF"), "floating-point"),
+        (encoded(Image.new("I", (4, 4), -1000), "TIFF"), "negative"),
     ],
-    ids=["truncated", "text", "16-bit"],
+    ids=["truncated", "text", "float", "signed"],
 )
 def test_a_bad_image_is_named(tmp_path, content, message):
     (tmp_path / "bad.png").write_bytes(content)
@@ -67,3 +92,29 @@ def test_litter_is_not_listed(tmp_path):
     assert (
         ImageFiles(save_zip(tmp_path / "s.zip", dict.fromkeys(names, b""))).names() == names[1::-1]
     )
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+@pytest.mark.parametrize("bits", [8, 12, 16])
+def test_sixteen_bit_files_give_the_pixels_of_the_eight_bit_image(tmp_path, kind, bits):
+    ramp = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    deep = (ramp / 255 * (2**bits - 1)).round().astype(np.uint16)
+    (tmp_path / "a").write_bytes(encoded(Image.fromarray(deep), kind))
+    assert (to_pixels(decode(ImageFiles(tmp_path), "a"), 16) == ramp[..., None]).all()
+
+
+@pytest.mark.parametrize(("mode", "kind"), [("RGBA", "PNG"), ("P", "PNG"), ("CMYK", "TIFF")])
+def test_every_colour_mode_gives_the_same_pixels(tmp_path, mode, kind):
+    colours = 51 * np.random.default_rng(0).integers(6, size=(8, 8, 3), dtype=np.uint8)
+    (tmp_path / "a").write_bytes(encoded(Image.fromarray(colours).convert(mode), kind))
+    assert (to_pixels(decode(ImageFiles(tmp_path), "a"), 8) == colours).all()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_accents_survive_a_zip_that_does_not_state_its_encoding(tmp_path, encoding):
+    name = "lésion.png".encode(encoding)
+    stand_in = b"x" * len(name)  # zipfile itself always states it
+    archive = save_zip(tmp_path / "a.zip", {stand_in.decode(): b"content"})
+    archive.write_bytes(archive.read_bytes().replace(stand_in, name))
+    assert ImageFiles(archive).names() == ["lésion.png"]
+    assert ImageFiles(archive).read("lésion.png") == b"content"

@@ -3,13 +3,15 @@
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from medtokenbudget.data import checks
 from medtokenbudget.data.names import masked_image, match_names
 from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.errors import UserError
+from medtokenbudget.pipeline.steps import manifest, masks
 
 from support import encoded, save_own_data, save_zip
 
@@ -40,7 +42,7 @@ def test_every_problem_is_reported_at_once_with_its_file_or_row(data):
     (data / "photos/004.JPG").write_bytes(encoded(Image.effect_noise((99, 99), 50), "JPEG")[:-900])
     Image.new("1", (9000, 9000)).save(data / "photos/005.png")
     Image.new("L", (48, 64), 255).save(data / "masks/006.png")
-    Image.new("RGB", (64, 48), "red").save(data / "masks/007.png")
+    (data / "masks/007.png").write_bytes(encoded(Image.new("F", (64, 48)), "TIFF"))
     Image.new("RGB", (64, 48)).save(data / "photos/rare.png")
     with (data / "labels.csv").open("a") as labels:
         labels.write("008,other,\nrare,rare,\n")
@@ -52,7 +54,7 @@ def test_every_problem_is_reported_at_once_with_its_file_or_row(data):
         "row 10, 62: an image listed twice",
         "truncated, damaged or not images: 004.JPG",
         "80,000,000 pixels: 005.png",
-        "in white: 007.png",
+        "must be converted: 007.png",
         "sideways to their images, as a viewer shows those: 006.png",
         "too few to split: rare (1)",
         "missing: 003 (row 5)",
@@ -63,6 +65,9 @@ def test_every_problem_is_reported_at_once_with_its_file_or_row(data):
 
 def test_warnings_do_not_stop_a_run(data, caplog):
     Image.new("L", (64, 48)).save(data / "masks/002.png")
+    Image.fromarray(np.tile(np.uint8([0, 1, 2, 0]), (48, 16))).save(data / "masks/003.png")
+    for name, value in (("040", 40_000), ("041", 4000)):
+        Image.new("I;16", (64, 48), value).save(data / f"photos/{name}.png")
     shutil.copy(data / "photos/001.png", data / "photos/spare.png")
     lines = (data / "labels.csv").read_text().splitlines()
     other = next(line[:3] for line in lines if "ragged" in line)
@@ -72,11 +77,39 @@ def test_warnings_do_not_stop_a_run(data, caplog):
     assert len(join(data)) == 60
     for part in (
         "left out: spare.png",
-        "empty: 002.png",
+        "empty, or black on transparent: 002.png",
+        "only the brighter half is lesion: 003.png",
+        "brightened to the full range: 041.png",
         f"classes: 001 and {other}",
         "which leaks",
     ):
         assert part in caplog.text
+
+
+def lesion_patches(folder, out):
+    out.mkdir()
+    sources = Sources(folder / "photos", folder / "labels.csv", None, [folder / "masks"])
+    manifest.run(out, sources, ["strict"], None, 60, 0, None)
+    masks.run(out, sources.masks, out / "masks.json", side=8, views=1)
+    return np.load(out / "lesion.npy")
+
+
+def test_masks_stay_aligned_with_images_that_exif_turns(data, clean, tmp_path, caplog):
+    def store(file, undo, orientation=1):
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = orientation
+        Image.open(file).transpose(undo).save(file, exif=exif)
+
+    turn = Image.Transpose
+    undo = {5: turn.TRANSPOSE, 6: turn.ROTATE_90, 7: turn.TRANSVERSE, 8: turn.ROTATE_270}
+    for tag, method in undo.items():
+        for tens in "012":  # masks drawn as shown, drawn as stored, and tagged like their image
+            store(data / f"photos/0{tens}{tag}.png", method, tag)
+        store(data / f"masks/01{tag}.png", method)
+        store(data / f"masks/02{tag}.png", method, tag)
+    store(data / "photos/003.png", turn.ROTATE_180, 3)
+    assert (lesion_patches(data, tmp_path / "a") == lesion_patches(clean, tmp_path / "b")).all()
+    assert "as a viewer shows them: 003.png." in caplog.text
 
 
 @pytest.mark.parametrize("place", ["photos", "photos/masks"])

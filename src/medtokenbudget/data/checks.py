@@ -4,22 +4,23 @@ import hashlib
 import io
 import math
 import warnings
-import zipfile
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.images import UNREAD_VALUES, bit_depth, in_eight_bits, white_on_black
 from medtokenbudget.data.limits import MAX_IMAGE_BYTES, MAX_PIXELS, refuse_oversized
 from medtokenbudget.data.problems import Problems
 from medtokenbudget.errors import UserError
 
 ASPECT_TOLERANCE = 0.05
-_UNREAD = (".webp", ".gif", ".heic", ".avif", ".dcm")
+_MOST_LABELS = 16  # soft edges and JPEG give a mask more shades than this
+UNREAD_SUFFIXES = (".webp", ".gif", ".heic", ".avif", ".dcm")
 _TOO_LARGE = f"have more than the limit of {MAX_PIXELS:,} pixels"
 
 
@@ -29,7 +30,10 @@ class Look:
 
     checksum: str = ""
     aspect: float = math.nan  # width over height, once upright
-    brightest: float = math.nan  # of a mask
+    orientation: int = 1  # its EXIF tag
+    depth: int = 0  # the bits that a 16-bit file uses
+    empty: bool = False  # this and the next two are of a mask
+    several_labels: bool = False
     white_corners: bool = False
     fault: str = ""
 
@@ -42,15 +46,6 @@ def open_images(source: Path) -> ImageFiles:
     return ImageFiles(source)
 
 
-def unread_images(source: Path) -> list[str]:
-    if source.is_dir():
-        names = [file.relative_to(source).as_posix() for file in source.rglob("*")]
-    else:
-        with zipfile.ZipFile(source) as archive:
-            names = archive.namelist()
-    return sorted(name for name in names if name.lower().endswith(_UNREAD))
-
-
 def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool) -> pd.DataFrame:
     """A `Look` for each of `names`, with its index."""
     looks = [_look(files, name, masks) for name in names]
@@ -59,31 +54,48 @@ def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool
         faulty[look.fault].append(name)
     for fault in filter(None, faulty):
         problems.error(f"Files in {files.path} {fault}", faulty[fault])
-    return pd.DataFrame(map(vars, looks), names.index, list(vars(Look())))
+    found = pd.DataFrame(map(vars, looks), names.index, list(vars(Look())))
+    problems.warning(
+        "16-bit images use fewer bits than the others, and are brightened to the full range",
+        [] if masks else names[found["depth"].between(1, found["depth"].max() - 1)],
+    )
+    return found
 
 
 def check_masks(
     masks: pd.DataFrame, images: pd.DataFrame | None, names: pd.Series, problems: Problems
-) -> None:
-    """`masks` and `images` are looks, and `names` the masks' files."""
-    problems.warning("masks are empty", names[masks["brightest"] == 0])
-    # A lesion drawn in red, say, is less than half bright in grey, and would count as none.
-    problems.error("Masks must show the lesion in white", names[masks["brightest"].between(2, 127)])
-    problems.warning(
-        "masks are white in every corner, as if inverted",
-        names[masks["white_corners"].astype(bool)],
-    )
+) -> pd.Series:
+    """The EXIF orientation that aligns each mask. `masks` and `images` are looks."""
+    for flag, problem in {
+        "empty": "masks are empty, or black on transparent",
+        "several_labels": "masks have over two colours, and only the brighter half is lesion",
+        "white_corners": "masks are bright in every corner, as if inverted",
+    }.items():
+        problems.warning(problem, names[masks[flag].astype(bool)])
     if images is None:
-        return
+        return pd.Series(1, masks.index)
     images = images.reindex(masks.index)
     problems.error(
         "Masks are copies of their images", names[masks["checksum"] == images["checksum"]]
     )
     other_shape = (masks["aspect"] / images["aspect"] - 1).abs() > ASPECT_TOLERANCE
-    sideways = other_shape & ((masks["aspect"] * images["aspect"] - 1).abs() <= ASPECT_TOLERANCE)
-    problems.error("Masks lie sideways to their images, as a viewer shows those", names[sideways])
+    fits_turned = (masks["aspect"] * images["aspect"] - 1).abs() <= ASPECT_TOLERANCE
+    sideways = other_shape & fits_turned
+    # Some tools draw on the pixels as stored. Only a quarter turn shows in the mask's shape.
+    untagged = (masks["orientation"] == 1) & images["orientation"].between(2, 8)
+    quarter_turn = images["orientation"] > 4
+    as_stored = untagged & quarter_turn & sideways
+    problems.error(
+        "Masks lie sideways to their images, as a viewer shows those", names[sideways & ~as_stored]
+    )
+    problems.warning(
+        "images are turned by an EXIF tag that their masks lack; these are taken to match the "
+        "images as a viewer shows them",
+        names[untagged & (fits_turned | ~quarter_turn) & ~sideways],
+    )
     stretched = names[other_shape & ~sideways]
     problems.warning("masks have another shape than their images, and are stretched", stretched)
+    return images["orientation"].where(as_stored, 1).astype(int)
 
 
 def _look(files: ImageFiles, name: str, mask: bool) -> Look:
@@ -99,17 +111,23 @@ def _look(files: ImageFiles, name: str, mask: bool) -> Look:
             image = Image.open(io.BytesIO(content))
         if image.width * image.height > MAX_PIXELS:
             return Look(checksum, fault=_TOO_LARGE)
-        if image.mode[0] in "IF":
-            return Look(checksum, fault="have more than 8 bits a channel, and must be converted")
-        aspect = image.width / image.height
         if not mask:
-            image.draft(None, (64, 64))  # a JPEG is still read to its end, but far sooner
-        image.load()
-        turned = image.getexif().get(ExifTags.Base.Orientation, 1) in range(5, 9)
-        grey = np.asarray(image.convert("L")) if mask else np.full((1, 1), math.nan)
+            image.draft(None, (128, 128))  # a JPEG is still read to its end, but far sooner
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        ImageOps.exif_transpose(image, in_place=True)
     except Image.DecompressionBombError:
         return Look(checksum, fault=_TOO_LARGE)
     except (OSError, SyntaxError, ValueError):
         return Look(checksum, fault="are truncated, damaged or not images")
-    corners = grey[[0, 0, -1, -1], [0, -1, 0, -1]]
-    return Look(checksum, 1 / aspect if turned else aspect, grey.max(), bool((corners > 127).all()))
+    if (depth := bit_depth(image)) is None:
+        return Look(checksum, fault=f"have {UNREAD_VALUES}, and must be converted")
+    look = Look(checksum, image.width / image.height, orientation, depth * (image.mode[0] == "I"))
+    if not mask:
+        return look
+    grey = white_on_black(in_eight_bits(image, depth))
+    return replace(
+        look,
+        empty=grey.getbbox() is None,
+        several_labels=2 < np.count_nonzero(grey.histogram()) <= _MOST_LABELS,
+        white_corners=bool((np.asarray(grey)[[0, 0, -1, -1], [0, -1, 0, -1]] > 127).all()),
+    )

@@ -3,6 +3,7 @@
 import hashlib
 import zipfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from medtokenbudget.errors import UserError
@@ -16,17 +17,17 @@ class ImageFiles:
         if not path.exists():
             raise UserError(f"{path} does not exist.")
         try:
-            self._root: Path | zipfile.ZipFile = path if path.is_dir() else zipfile.ZipFile(path)
+            self._root: Path | zipfile.ZipFile = path if path.is_dir() else _open_zip(path)
         except zipfile.BadZipFile as error:
             raise UserError(f"{path} is neither a folder nor a complete zip file.") from error
 
-    def names(self) -> list[str]:
-        """Sorted relative paths of the images, without system litter."""
+    def names(self, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[str]:
+        """Sorted relative paths, without system litter."""
         if isinstance(self._root, Path):
             names = [file.relative_to(self._root).as_posix() for file in self._root.rglob("*")]
         else:
             names = self._root.namelist()
-        return sorted(name for name in names if _is_image(PurePosixPath(name)))
+        return sorted(name for name in names if _is_listed(PurePosixPath(name), suffixes))
 
     def read(self, name: str, checksum: str | None = None) -> bytes:
         try:
@@ -42,6 +43,13 @@ class ImageFiles:
         return hashlib.sha256(self.read(name)).hexdigest()
 
 
-def _is_image(path: PurePosixPath) -> bool:
+def _open_zip(path: Path) -> zipfile.ZipFile:
+    try:  # macOS writes names in UTF-8 without saying so
+        return zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError:  # Windows keeps to the format's own code page
+        return zipfile.ZipFile(path)
+
+
+def _is_listed(path: PurePosixPath, suffixes: Collection[str]) -> bool:
     litter = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
-    return path.suffix.lower() in IMAGE_SUFFIXES and not litter
+    return path.suffix.lower() in suffixes and not litter

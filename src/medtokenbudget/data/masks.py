@@ -35,7 +35,7 @@ def with_masks(
     problems: Problems,
 ) -> pd.DataFrame:
     """The first source that has an image's mask supplies it. `looks` are the images'."""
-    rows = rows.assign(mask_source=-1, mask_file="", mask_exact=False)
+    rows = rows.assign(mask_source=-1, mask_file="", mask_exact=False, mask_orientation=1)
     wanted = rows["file"].where(rows["file"] != "", rows["image"]).map(without_suffix)
     for index, source in enumerate(sources):
         files, root = None if is_listing(source) else open_images(source), source.resolve()
@@ -43,7 +43,8 @@ def with_masks(
         found = _match(wanted, [n for n in names if root / n not in image_files], source, problems)
         new = found["file"][rows["mask_file"] == ""]
         if files:
-            check_masks(look_at(files, new, problems, masks=True), looks, new, problems)
+            own = look_at(files, new, problems, masks=True)
+            rows.loc[new.index, "mask_orientation"] = check_masks(own, looks, new, problems)
         rows.loc[new.index, "mask_source"] = index
         rows.loc[new.index, "mask_file"] = new
         rows.loc[new.index, "mask_exact"] = found["exact"][new.index]

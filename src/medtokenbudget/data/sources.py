@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from medtokenbudget.data.checks import look_at, open_images, unread_images
+from medtokenbudget.data.checks import UNREAD_SUFFIXES, look_at, open_images
 from medtokenbudget.data.labels import GROUP_COLUMNS, Columns, label_rows, read_groups
 from medtokenbudget.data.masks import with_masks, without_masks
 from medtokenbudget.data.names import match_names, named_as_masks, without_suffix
@@ -35,8 +35,9 @@ def join_sources(sources: Sources) -> pd.DataFrame:
             rows = _from_table(sources, sources.labels, names, problems)
         elif sources.columns.label or sources.columns.split:
             raise UserError("A label or split column must be in the table given as labels.")
-        elif sources.images:
-            rows = _from_class_folders(names, sources.images, problems)
+        elif files:
+            problems.warning("images are of a type that is not read", files.names(UNREAD_SUFFIXES))
+            rows = _from_class_folders(names, files.path, problems)
         else:
             raise UserError("Give a label table, or images in one folder per class.")
         rows = _with_folder_splits(rows, problems)
@@ -81,7 +82,6 @@ def _from_table(
 
 
 def _from_class_folders(names: list[str], source: Path, problems: Problems) -> pd.DataFrame:
-    problems.warning("images are of a type that is not read", unread_images(source))
     paths = [PurePosixPath(unicodedata.normalize("NFC", name)) for name in names]
     if not paths or not all(path.parent.name for path in paths):
         raise UserError(f"Without a label table, {source} must hold one folder per class.")

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from medtokenbudget.backbone.extraction import Extractor
@@ -12,7 +11,7 @@ from medtokenbudget.backbone.features import Features, write_shard
 from medtokenbudget.backbone.loading import load_backbone
 from medtokenbudget.backbone.signals import Neighbours
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import Augmentation, decode, to_pixels
+from medtokenbudget.data.images import read_batches
 from medtokenbudget.runtime import Compute
 
 
@@ -36,9 +35,5 @@ def run(
 def extract(
     extractor: Extractor, files: ImageFiles, listed: list[tuple[str, str]], size: int, view: int
 ) -> Iterator[Features]:
-    for start in range(0, len(listed), extractor.batch_size):
-        pixels = [
-            to_pixels(decode(files, name, checksum), size, Augmentation.draw(checksum, view))
-            for name, checksum in listed[start : start + extractor.batch_size]
-        ]
-        yield extractor(torch.from_numpy(np.stack(pixels)))
+    batches = read_batches(files, listed, size, extractor.batch_size, view)
+    return (extractor(torch.from_numpy(pixels)) for pixels in batches)

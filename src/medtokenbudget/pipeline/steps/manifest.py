@@ -62,16 +62,18 @@ def run(
         _write_sample(out / "shown", listed, np.flatnonzero(targets.mask_shown), MOST_SCORER_IMAGES)
 
     files = [ImageFiles(source) for source in sources.masks]
+    masked_rows = rows[["mask_source", "mask_file", "mask_orientation", "checksum"]].to_numpy()
     masks = [
         {
             "source": source,
             "file": name,
             "checksum": files[source].checksum(name),
+            "orientation": orientation,
             "image_checksum": of,
         }
         if name
         else None
-        for source, name, of in rows[["mask_source", "mask_file", "checksum"]].to_numpy()
+        for source, name, orientation, of in masked_rows
     ]
     (out / "masks.json").write_text(json.dumps(masks))
 

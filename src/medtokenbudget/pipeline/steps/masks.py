@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import Augmentation, decode, to_lesion_patches
+from medtokenbudget.data.images import Augmentation, decode, to_lesion_patches, turned
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +20,7 @@ def run(out: Path, sources: list[Path], listing: Path, side: int, views: int) ->
     for row, entry in enumerate(listed):
         if entry is not None:
             mask = decode(files[entry["source"]], entry["file"], entry["checksum"])
+            mask = turned(mask, entry["orientation"])
             for view in range(views):
                 augmentation = Augmentation.draw(entry["image_checksum"], view)
                 lesion[view, row] = to_lesion_patches(mask, side, augmentation)
