@@ -20,6 +20,7 @@ from torch import Tensor
 from medtokenbudget import hardware, load_backbone
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.features import Features, write_shard
+from medtokenbudget.backbone.pixels import normalise
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import decode, to_pixels
 from medtokenbudget.data.targets import Targets
@@ -89,8 +90,7 @@ def main(images: Path, threads: int = 1, rounds: int = 3, precision: str = "auto
     @torch.no_grad()
     def stock(count: int) -> Tensor:
         pixels = np.stack([to_pixels(decode(files, name), SIZE) for name, _ in listed[:count]])
-        batch = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
-        return model.forward_features((batch - extractor.mean) / extractor.std)[:, 1:]
+        return model.forward_features(normalise(torch.from_numpy(pixels), model))[:, 1:]
 
     def ours(count: int) -> list[Features]:
         return list(extract(extractor, files, listed[:count], SIZE, view=0))

@@ -8,6 +8,7 @@ from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from medtokenbudget.backbone.features import Features
+from medtokenbudget.backbone.pixels import normalise
 from medtokenbudget.backbone.signals import (
     Neighbours,
     attention_entropy,
@@ -28,10 +29,6 @@ class Extractor:
         # Small batches keep activations in a CPU's cache.
         self.batch_size = 64 if compute.device == "cuda" else 4 * compute.threads
         self.model = _for_inference(model, compute)
-        self.mean, self.std = (
-            torch.tensor(model.pretrained_cfg[name], device=compute.device).view(3, 1, 1)  # type: ignore[index]
-            for name in ("mean", "std")
-        )
         # Reading the last block's own queries and keys leaves every block's attention fused.
         self._last: dict[str, Tensor] = {}
         attention = self.model.get_submodule("blocks")[-1].attn  # type: ignore[index]
@@ -42,7 +39,7 @@ class Extractor:
     @torch.inference_mode()
     def __call__(self, pixels: Tensor) -> Features:
         """Features in fp32 from uint8 images [B, H, W, 3]."""
-        images = (pixels.to(self.compute.device).permute(0, 3, 1, 2) / 255 - self.mean) / self.std
+        images = normalise(pixels.to(self.compute.device), self.model)
         output = self.model.forward_features(images.to(self.compute.dtype)).float()
         queries, keys = self._last.pop("queries").float(), self._last.pop("keys").float()
         attention = (self._scale * queries @ keys.mT).softmax(-1).mean(1)

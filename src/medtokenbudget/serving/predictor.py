@@ -14,6 +14,7 @@ from torch import Tensor
 
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.loading import find_checkpoint, load_backbone
+from medtokenbudget.backbone.pixels import normalise
 from medtokenbudget.errors import UserError
 from medtokenbudget.merging.base import observe
 from medtokenbudget.methods import BUILT_IN, EARLY, INSIDE, METHODS, VANILLA
@@ -89,11 +90,10 @@ def _inside_backbone(
     options = {"scorer": weights} if card.method == EARLY else card.options
     fast = resolve(INSIDE.get(card.method, VANILLA).target)(backbone, card.budget, **options)
     fast.to(compute.dtype)
-    mean, std = torch.tensor(card.preprocessing.mean), torch.tensor(card.preprocessing.std)
     weight, bias = itemgetter("weight", "bias")(load_file(weights))
 
     def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
-        seen = observe(fast, ((pixels / 255 - mean) / std).permute(0, 3, 1, 2).to(compute.dtype))
+        seen = observe(fast, normalise(pixels, backbone).to(compute.dtype))
         return (seen.pooled.half().float() @ weight.T + bias).softmax(-1), seen.owners
 
     return predict

@@ -5,13 +5,13 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors.torch import save
 
 from medtokenbudget.backbone.loading import load_backbone
+from medtokenbudget.backbone.pixels import normalise
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import decode, to_pixels
+from medtokenbudget.data.images import read_batches
 from medtokenbudget.errors import UserError
 from medtokenbudget.merging.base import observe
 from medtokenbudget.merging.cost import count_gflops
@@ -37,14 +37,12 @@ def run(
     fast = resolve(method)(model, keep, **settings)
     gflops = count_gflops(fast, image_size)
     fast.to(compute.device, compute.dtype)
-    mean, std = (torch.tensor(model.pretrained_cfg[name]) for name in ("mean", "std"))  # type: ignore[index]
 
     files, listed = ImageFiles(images), json.loads(listing.read_bytes())
     size = 64 if compute.device == "cuda" else 8 * compute.threads
     parts = defaultdict(list)
-    for start in range(0, len(listed), size):
-        pixels = [to_pixels(decode(files, *i), image_size) for i in listed[start : start + size]]
-        batch = ((torch.from_numpy(np.stack(pixels)) / 255 - mean) / std).permute(0, 3, 1, 2)
+    for pixels in read_batches(files, listed, image_size, size):
+        batch = normalise(torch.from_numpy(pixels), model)
         seen = observe(fast, batch.to(compute.device, compute.dtype))
         parts["pooled"].append(seen.pooled.half().cpu())
         parts["owners"].append(seen.owners.short().cpu())

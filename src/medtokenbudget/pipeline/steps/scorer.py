@@ -10,8 +10,9 @@ from safetensors.torch import save
 from torch import Tensor
 
 from medtokenbudget.backbone.loading import load_backbone
+from medtokenbudget.backbone.pixels import normalise
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import decode, to_pixels
+from medtokenbudget.data.images import read_batches
 from medtokenbudget.merging.early import Scorer
 from medtokenbudget.routing.schedules import half_cosine
 from medtokenbudget.runtime import Compute, generator_for
@@ -26,13 +27,10 @@ def run(
     """`listing` and `rows` name the same images."""
     Compute().activate()  # too small to gain from threads or a GPU
     model, files = load_backbone(backbone, image_size).requires_grad_(False), ImageFiles(images)
-    mean, std = (torch.tensor(model.pretrained_cfg[name]) for name in ("mean", "std"))  # type: ignore[index]
-    embedded = []
-    for image in json.loads(listing.read_bytes()):
-        pixels = torch.tensor(to_pixels(decode(files, *image), image_size))[None]
-        embedded.append(model.patch_embed(((pixels / 255 - mean) / std).permute(0, 3, 1, 2))[0])
+    batches = read_batches(files, json.loads(listing.read_bytes()), image_size, batch_size=1)
+    embedded = [model.patch_embed(normalise(torch.from_numpy(p), model)) for p in batches]
     lesion = np.load(masks / "lesion.npy")[0, json.loads(rows.read_bytes())]
-    scorer = fit_scorer(torch.stack(embedded), torch.from_numpy(lesion).float())
+    scorer = fit_scorer(torch.cat(embedded), torch.from_numpy(lesion).float())
     (out / "scorer.safetensors").write_bytes(save(scorer.state_dict()))
 
 
