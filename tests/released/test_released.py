@@ -1,0 +1,51 @@
+"""What earlier releases stored must still open. Each zip is a finished, synthetic study."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from safetensors.numpy import load_file
+
+from medtokenbudget.pipeline.verification import verify
+from medtokenbudget.serving.batch import predict_files
+
+from project import Project
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda file: file.stem)
+def study(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path)
+    return Project(tmp_path / "study")
+
+
+def test_results_verify(study):
+    found = verify(study.results)
+    assert found.checked > 100
+    assert found.differences == []
+
+
+@pytest.mark.parametrize(
+    ("method", "entry", "index"),
+    [("centre", "predict/strict-centre-*", (slice(None), 0)), ("tome", "classify/tome-*", 0)],
+)
+def test_models_predict_what_they_did(study, tmp_path, method, entry, index):
+    (manifest,) = study.results.glob("artifacts/manifest/*/strict.csv")
+    (stored,) = study.results.glob(f"artifacts/{entry}/predictions.safetensors")
+    files = pd.read_csv(manifest).query("split == 'test'")["file"]
+    photos, model = (
+        [tmp_path / "photos" / file for file in files],
+        study.results / "models" / method,
+    )
+    table = pd.read_csv(predict_files(model, photos, tmp_path / "out", None))
+    expected = load_file(stored)["probabilities"][index]
+    assert table.filter(regex="^p_").to_numpy() == pytest.approx(expected, abs=2e-4)
+
+
+@pytest.mark.slow
+def test_the_folder_makes_its_tables_and_runs_again(study):
+    before = study.metrics()
+    study.run("snakemake --cores 2 tables")
+    assert (study.generated / "tableS1-strict.tex").exists()
+    assert "Report:" in study.run("mtb run --cores 2").output
+    assert study.metrics()["retention"].equals(before["retention"])
