@@ -17,8 +17,9 @@ from torch import Tensor
 
 from medtokenbudget import load_backbone
 from medtokenbudget.backbone.extraction import Extractor
+from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import decode, to_pixels
+from medtokenbudget.data.images import to_pixels
 from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
 from medtokenbudget.routing.classifier import Classifier, Head
 from medtokenbudget.routing.lats import Lats

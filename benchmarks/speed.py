@@ -21,8 +21,9 @@ from medtokenbudget import hardware, load_backbone
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.features import Features, write_shard
 from medtokenbudget.backbone.pixels import normalise
+from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import decode, to_pixels
+from medtokenbudget.data.images import to_pixels
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.methods import METHODS
 from medtokenbudget.pipeline.steps.extract import extract

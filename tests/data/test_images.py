@@ -1,9 +1,12 @@
+import io
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
+from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import Augmentation, decode, to_lesion_patches, to_pixels
+from medtokenbudget.data.images import Augmentation, to_lesion_patches, to_pixels
 from medtokenbudget.errors import UserError
 
 from support import encoded, save_zip
@@ -32,8 +35,9 @@ def test_every_kind_of_mask_gives_the_same_patches(mode):
         [(0, 0, 0, 255), (128, 0, 0, 255)],
         [(68, 1, 84, 255), (253, 231, 37, 255)],
         [(255, 255, 255, 0), (0, 0, 255, 128)],
+        [(0, 0, 0, 255), (255, 255, 255, 0)],
     ],
-    ids=["dark red", "viridis", "on transparent"],
+    ids=["dark red", "viridis", "on transparent", "cut out"],
 )
 def test_a_coloured_mask_gives_the_patches_of_the_white_one(tmp_path, mode, colours):
     noise = np.random.default_rng(0).integers(2, size=(45, 60), dtype=np.uint8)
@@ -44,9 +48,18 @@ def test_a_coloured_mask_gives_the_patches_of_the_white_one(tmp_path, mode, colo
     assert (to_lesion_patches(decode(ImageFiles(tmp_path), "a.png"), 16) == white).all()
 
 
-@pytest.mark.parametrize(("value", "patches"), [(0, 0), (1, 16), (255, 16)])
+@pytest.mark.parametrize(("value", "patches"), [(0, 0), (1, 16), (30, 0), (255, 16)])
 def test_a_mask_of_one_colour_is_all_or_nothing(value, patches):
     assert to_lesion_patches(Image.new("L", (8, 8), value), 4).sum() == patches
+
+
+@pytest.mark.parametrize("colour", ["red", "darkred", "blue", "lime"])
+def test_jpeg_does_not_shrink_a_coloured_lesion(colour):
+    disc = Image.fromarray(np.hypot(*(np.indices((224, 224)) - 111.5)) < 50).convert("L")
+    jpeg = Image.open(io.BytesIO(encoded(ImageOps.colorize(disc, "black", colour), "JPEG")))
+    assert to_lesion_patches(jpeg, 112).sum() == pytest.approx(
+        to_lesion_patches(disc, 112).sum(), rel=0.01
+    )
 
 
 def test_a_palette_mask_is_averaged_and_not_sampled():
@@ -64,11 +77,14 @@ def test_a_view_moves_the_mask_with_its_image(view):
     assert augmentation == Augmentation.draw("checksum", view) != Augmentation.draw("other", view)
 
 
-def test_exif_rotation_is_applied(tmp_path):
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("tag", range(9))
+def test_exif_rotation_is_applied_once(tmp_path, kind, tag):
     exif = Image.Exif()
-    exif[0x0112] = 6
-    (tmp_path / "a.jpg").write_bytes(encoded(Image.new("RGB", (20, 10)), "JPEG", exif=exif))
-    assert decode(ImageFiles(tmp_path), "a.jpg").size == (10, 20)
+    exif[0x0112] = tag
+    (tmp_path / "a").write_bytes(content := encoded(corner_mask(), kind, exif=exif))
+    shown = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    assert np.array_equal(decode(ImageFiles(tmp_path), "a"), shown)
 
 
 @pytest.mark.parametrize(
@@ -78,8 +94,9 @@ def test_exif_rotation_is_applied(tmp_path):
         (b"text", "not an image"),
         (encoded(Image.new("F", (4, 4)), "TIFF"), "floating-point"),
         (encoded(Image.new("I", (4, 4), -1000), "TIFF"), "negative"),
+        (encoded(Image.new("I;16", (4, 4)), "TIFF", tiffinfo={262: 0}), "white as zero"),
     ],
-    ids=["truncated", "text", "float", "signed"],
+    ids=["truncated", "text", "float", "signed", "negative"],
 )
 def test_a_bad_image_is_named(tmp_path, content, message):
     (tmp_path / "bad.png").write_bytes(content)
@@ -88,7 +105,14 @@ def test_a_bad_image_is_named(tmp_path, content, message):
 
 
 def test_litter_is_not_listed(tmp_path):
-    names = ["s/b.JPG", "s/a.png", "s/LICENSE.txt", "__MACOSX/s/._a.png", "s/Thumbs.db"]
+    names = [
+        "s/b.JPG",
+        "s/a.png",
+        "s/LICENSE.txt",
+        "__MACOSX/s/._a.png",
+        "s/@eaDir/a.png/T.jpg",
+        "s/Thumbs.db",
+    ]
     assert (
         ImageFiles(save_zip(tmp_path / "s.zip", dict.fromkeys(names, b""))).names() == names[1::-1]
     )
@@ -118,3 +142,8 @@ def test_accents_survive_a_zip_that_does_not_state_its_encoding(tmp_path, encodi
     archive.write_bytes(archive.read_bytes().replace(stand_in, name))
     assert ImageFiles(archive).names() == ["lésion.png"]
     assert ImageFiles(archive).read("lésion.png") == b"content"
+
+
+def test_backslashes_in_a_zip_part_folders(tmp_path):
+    files = ImageFiles(save_zip(tmp_path / "a.zip", {"train\\a.png": b"content"}))
+    assert (files.names(), files.read("train/a.png")) == (["train/a.png"], b"content")

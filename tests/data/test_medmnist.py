@@ -3,8 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import decode
 from medtokenbudget.data.labels import read_labels
 from medtokenbudget.data.medmnist import read_npz_labels, stream_images
 from medtokenbudget.errors import UserError

@@ -68,6 +68,10 @@ def test_warnings_do_not_stop_a_run(data, caplog):
     Image.fromarray(np.tile(np.uint8([0, 1, 2, 0]), (48, 16))).save(data / "masks/003.png")
     for name, value in (("040", 40_000), ("041", 4000)):
         Image.new("I;16", (64, 48), value).save(data / f"photos/{name}.png")
+    (data / "photos/042.png").unlink()
+    page = Image.new("L", (64, 48), 15)
+    page.save(data / "photos/042.tif", append_images=[page], save_all=True)
+    (data / "masks/043.png").rename(data / "masks/043.gif")
     shutil.copy(data / "photos/001.png", data / "photos/spare.png")
     lines = (data / "labels.csv").read_text().splitlines()
     other = next(line[:3] for line in lines if "ragged" in line)
@@ -77,8 +81,11 @@ def test_warnings_do_not_stop_a_run(data, caplog):
     assert len(join(data)) == 60
     for part in (
         "left out: spare.png",
-        "empty, or black on transparent: 002.png",
-        "only the brighter half is lesion: 003.png",
+        "too dark to read: 002.png",
+        "first page of these files is read: 042.tif",
+        "only its low bits: 042.tif",
+        "not read: 043.gif",
+        "only the brightest count as lesion: 003.png",
         "brightened to the full range: 041.png",
         f"classes: 001 and {other}",
         "which leaks",

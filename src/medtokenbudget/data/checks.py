@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image
 
+from medtokenbudget.data import decoding
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import UNREAD_VALUES, bit_depth, in_eight_bits, white_on_black
 from medtokenbudget.data.limits import MAX_IMAGE_BYTES, MAX_PIXELS, refuse_oversized
 from medtokenbudget.data.problems import Problems
 from medtokenbudget.errors import UserError
 
 ASPECT_TOLERANCE = 0.05
 _MOST_LABELS = 16  # soft edges and JPEG give a mask more shades than this
-UNREAD_SUFFIXES = (".webp", ".gif", ".heic", ".avif", ".dcm")
+_UNREAD = (".webp", ".gif", ".heic", ".avif", ".dcm")
 _TOO_LARGE = f"have more than the limit of {MAX_PIXELS:,} pixels"
 
 
@@ -32,6 +32,8 @@ class Look:
     aspect: float = math.nan  # width over height, once upright
     orientation: int = 1  # its EXIF tag
     depth: int = 0  # the bits that a 16-bit file uses
+    several_pages: bool = False
+    nearly_black: bool = False
     empty: bool = False  # this and the next two are of a mask
     several_labels: bool = False
     white_corners: bool = False
@@ -46,6 +48,10 @@ def open_images(source: Path) -> ImageFiles:
     return ImageFiles(source)
 
 
+def warn_of_unread(files: ImageFiles, problems: Problems) -> None:
+    problems.warning(f"files in {files.path} are of a type that is not read", files.names(_UNREAD))
+
+
 def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool) -> pd.DataFrame:
     """A `Look` for each of `names`, with its index."""
     looks = [_look(files, name, masks) for name in names]
@@ -55,6 +61,13 @@ def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool
     for fault in filter(None, faulty):
         problems.error(f"Files in {files.path} {fault}", faulty[fault])
     found = pd.DataFrame(map(vars, looks), names.index, list(vars(Look())))
+    problems.warning(
+        "only the first page of these files is read", names[found["several_pages"].astype(bool)]
+    )
+    problems.warning(
+        "images are nearly black, as when a 16-bit file uses only its low bits",
+        names[found["nearly_black"].astype(bool)],
+    )
     problems.warning(
         "16-bit images use fewer bits than the others, and are brightened to the full range",
         [] if masks else names[found["depth"].between(1, found["depth"].max() - 1)],
@@ -67,8 +80,8 @@ def check_masks(
 ) -> pd.Series:
     """The EXIF orientation that aligns each mask. `masks` and `images` are looks."""
     for flag, problem in {
-        "empty": "masks are empty, or black on transparent",
-        "several_labels": "masks have over two colours, and only the brighter half is lesion",
+        "empty": "masks are empty, or their lesion is too dark to read",
+        "several_labels": "masks have over two colours, and only the brightest count as lesion",
         "white_corners": "masks are bright in every corner, as if inverted",
     }.items():
         problems.warning(problem, names[masks[flag].astype(bool)])
@@ -82,7 +95,7 @@ def check_masks(
     fits_turned = (masks["aspect"] * images["aspect"] - 1).abs() <= ASPECT_TOLERANCE
     sideways = other_shape & fits_turned
     # Some tools draw on the pixels as stored. Only a quarter turn shows in the mask's shape.
-    untagged = (masks["orientation"] == 1) & images["orientation"].between(2, 8)
+    untagged = (masks["orientation"] == 1) & (images["orientation"] > 1)
     quarter_turn = images["orientation"] > 4
     as_stored = untagged & quarter_turn & sideways
     problems.error(
@@ -91,7 +104,7 @@ def check_masks(
     problems.warning(
         "images are turned by an EXIF tag that their masks lack; these are taken to match the "
         "images as a viewer shows them",
-        names[untagged & (fits_turned | ~quarter_turn) & ~sideways],
+        names[untagged & (fits_turned | other_shape | ~quarter_turn) & ~sideways],
     )
     stretched = names[other_shape & ~sideways]
     problems.warning("masks have another shape than their images, and are stretched", stretched)
@@ -113,21 +126,34 @@ def _look(files: ImageFiles, name: str, mask: bool) -> Look:
             return Look(checksum, fault=_TOO_LARGE)
         if not mask:
             image.draft(None, (128, 128))  # a JPEG is still read to its end, but far sooner
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        ImageOps.exif_transpose(image, in_place=True)
+        orientation = decoding.orientation_of(image)
+        several_pages = image.format == "TIFF" and getattr(image, "is_animated", False)
+        image.load()
     except Image.DecompressionBombError:
         return Look(checksum, fault=_TOO_LARGE)
     except (OSError, SyntaxError, ValueError):
+        if name.lower().endswith((".tif", ".tiff")):
+            return Look(checksum, fault="are damaged, or a kind of TIFF that must be saved as PNG")
         return Look(checksum, fault="are truncated, damaged or not images")
-    if (depth := bit_depth(image)) is None:
-        return Look(checksum, fault=f"have {UNREAD_VALUES}, and must be converted")
-    look = Look(checksum, image.width / image.height, orientation, depth * (image.mode[0] == "I"))
-    if not mask:
-        return look
-    grey = white_on_black(in_eight_bits(image, depth))
+    if kind := decoding.unread_kind(image):
+        return Look(checksum, fault=f"have {kind}, and must be converted")
+    depth, shown = decoding.used_depth(image), decoding.as_shown(image)
+    look = Look(checksum, shown.width / shown.height, orientation, depth, several_pages)
+    return _as_mask(look, shown) if mask else replace(look, nearly_black=_is_nearly_black(shown))
+
+
+def _is_nearly_black(image: Image.Image) -> bool:
+    sample = image.resize((32, 32), Image.Resampling.NEAREST).convert("RGB")
+    return bool(np.quantile(np.asarray(sample), 0.98) < 16)
+
+
+def _as_mask(look: Look, mask: Image.Image) -> Look:
+    grey = decoding.white_on_black(mask)
+    shades, corners = grey.histogram(), np.asarray(grey)[[0, 0, -1, -1], [0, -1, 0, -1]]
+    mostly_dim = sum(shades[32:128]) > sum(shades[128:])
     return replace(
         look,
         empty=grey.getbbox() is None,
-        several_labels=2 < np.count_nonzero(grey.histogram()) <= _MOST_LABELS,
-        white_corners=bool((np.asarray(grey)[[0, 0, -1, -1], [0, -1, 0, -1]] > 127).all()),
+        several_labels=2 < np.count_nonzero(shades) <= _MOST_LABELS or mostly_dim,
+        white_corners=bool((corners > 127).all()),
     )

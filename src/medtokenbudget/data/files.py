@@ -20,19 +20,26 @@ class ImageFiles:
             self._root: Path | zipfile.ZipFile = path if path.is_dir() else _open_zip(path)
         except zipfile.BadZipFile as error:
             raise UserError(f"{path} is neither a folder nor a complete zip file.") from error
+        # Some Windows tools part folders with backslashes.
+        members = [] if isinstance(self._root, Path) else self._root.namelist()
+        self._members = {member.replace("\\", "/"): member for member in members}
 
     def names(self, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[str]:
         """Sorted relative paths, without system litter."""
         if isinstance(self._root, Path):
             names = [file.relative_to(self._root).as_posix() for file in self._root.rglob("*")]
         else:
-            names = self._root.namelist()
+            names = list(self._members)
         return sorted(name for name in names if _is_listed(PurePosixPath(name), suffixes))
 
     def read(self, name: str, checksum: str | None = None) -> bytes:
         try:
             root = self._root
-            content = (root / name).read_bytes() if isinstance(root, Path) else root.read(name)
+            content = (
+                (root / name).read_bytes()
+                if isinstance(root, Path)
+                else root.read(self._members[name])
+            )
         except (OSError, KeyError, zipfile.BadZipFile, zlib.error) as error:
             raise UserError(f"Cannot read {name} in {self.path}: {error}") from error
         if checksum is not None and hashlib.sha256(content).hexdigest() != checksum:
@@ -51,5 +58,5 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
 
 
 def _is_listed(path: PurePosixPath, suffixes: Collection[str]) -> bool:
-    litter = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
+    litter = any(part.startswith(".") or part in ("__MACOSX", "@eaDir") for part in path.parts)
     return path.suffix.lower() in suffixes and not litter

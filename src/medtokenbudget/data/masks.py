@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from medtokenbudget.data.checks import check_masks, look_at, open_images
+from medtokenbudget.data.checks import check_masks, look_at, open_images, warn_of_unread
 from medtokenbudget.data.names import masked_image, match_names, named_as_masks, without_suffix
 from medtokenbudget.data.problems import Problems
 from medtokenbudget.data.tables import read_text
@@ -43,6 +43,7 @@ def with_masks(
         found = _match(wanted, [n for n in names if root / n not in image_files], source, problems)
         new = found["file"][rows["mask_file"] == ""]
         if files:
+            warn_of_unread(files, problems)
             own = look_at(files, new, problems, masks=True)
             rows.loc[new.index, "mask_orientation"] = check_masks(own, looks, new, problems)
         rows.loc[new.index, "mask_source"] = index

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from medtokenbudget.data.checks import UNREAD_SUFFIXES, look_at, open_images
+from medtokenbudget.data.checks import look_at, open_images, warn_of_unread
 from medtokenbudget.data.labels import GROUP_COLUMNS, Columns, label_rows, read_groups
 from medtokenbudget.data.masks import with_masks, without_masks
 from medtokenbudget.data.names import match_names, named_as_masks, without_suffix
@@ -31,12 +31,13 @@ def join_sources(sources: Sources) -> pd.DataFrame:
     with collecting() as problems:
         files = open_images(sources.images) if sources.images else None
         names = without_masks(files.names(), files.path, sources.masks) if files else []
+        if files:
+            warn_of_unread(files, problems)
         if sources.labels:
             rows = _from_table(sources, sources.labels, names, problems)
         elif sources.columns.label or sources.columns.split:
             raise UserError("A label or split column must be in the table given as labels.")
         elif files:
-            problems.warning("images are of a type that is not read", files.names(UNREAD_SUFFIXES))
             rows = _from_class_folders(names, files.path, problems)
         else:
             raise UserError("Give a label table, or images in one folder per class.")

@@ -9,8 +9,9 @@ import pandas as pd
 import torch
 
 from medtokenbudget.data.checks import look_at, open_images
+from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import decode, to_pixels
+from medtokenbudget.data.images import to_pixels
 from medtokenbudget.data.problems import collecting
 from medtokenbudget.errors import UserError
 from medtokenbudget.serving.card import read_card

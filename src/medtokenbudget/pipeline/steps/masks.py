@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from medtokenbudget.data.decoding import decode, turned
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import Augmentation, decode, to_lesion_patches, turned
+from medtokenbudget.data.images import Augmentation, to_lesion_patches
 
 log = logging.getLogger(__name__)
 
