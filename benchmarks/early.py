@@ -36,6 +36,7 @@ def main(results: Path, batch: int = 16, repeats: int = 31) -> None:
     models = {"vanilla": stock} | {
         name: load_predictor(exported / name, read_card(exported / name), checkpoint)
         for name in REFITTED
+        if (exported / name).exists()
     }
     pixels = torch.randint(256, (batch, size, size, 3), dtype=torch.uint8)
     print(f"{hardware.describe()}; {card.precision}, one thread, batch {batch}")

@@ -56,8 +56,9 @@ def test_early_routing_is_compared_only_with_what_was_fitted_alike(wide):
 
 def test_the_scorer_finds_lesions_from_the_shown_training_masks_alone(wide):
     manifest = wide.entry("manifest/tiny")
-    rows = json.loads((manifest / "shown-rows.json").read_text())
-    assert pd.read_csv(manifest / "strict.csv")["split"][rows].tolist() == ["train"] * 10
+    splits = pd.read_csv(manifest / "strict.csv").set_index("file")["split"]
+    shown = [file for file, _ in json.loads((manifest / "shown.json").read_text())]
+    assert splits[shown].tolist() == ["train"] * 10
     early = table(wide, "merging").query("method == 'lats_early'")
     assert early["retention_of_oracle"].min() > 90
     assert early["lesion_share"].isna().all()
@@ -133,9 +134,12 @@ def test_early_routing_through_snakemake_what_reruns_and_timing(project):
     assert "Speed-up" in (project.generated / "report.tex").read_text()
     assert not list(project.generated.glob("*S1*"))
 
+    manifest = pd.read_csv(project.entry("manifest/tiny") / "strict.csv")
+    mask = project.root / "data/masks" / manifest.groupby("split")["file"].first()
     project.configure(seeds=[42, 43])
+    shutil.copy(mask["val"], mask["test"])
     assert not {"scorer", "encode"} & project.run(ALL).steps
-    shutil.copy(project.root / "data/masks/001.png", project.root / "data/masks/002.png")
+    shutil.copy(mask["val"], mask["train"])
     passes = {name for name in project.run(ALL).made if name.startswith("encode/")}
     assert passes == {f"encode/lats_early-0.3-shard-000{shard}" for shard in (0, 1)}
     (project.results / "speed.csv").unlink()

@@ -154,6 +154,6 @@ def _as_mask(look: Look, mask: Image.Image) -> Look:
     return replace(
         look,
         empty=grey.getbbox() is None,
-        several_labels=2 < np.count_nonzero(shades) <= _MOST_LABELS or mostly_dim,
+        several_labels=2 < sum(map(bool, shades)) <= _MOST_LABELS or mostly_dim,
         white_corners=bool((corners > 127).all()),
     )

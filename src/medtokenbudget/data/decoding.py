@@ -58,7 +58,7 @@ def used_depth(image: Image.Image) -> int:
     """The fewest of 8, 12 and 16 bits that hold a 16-bit grey image's values; 0 for any other."""
     if image.mode[0] != "I":
         return 0
-    return next(bits for bits in (8, 12, 16) if np.max(image) < 2**bits)
+    return next(bits for bits in (8, 12, 16) if np.asarray(image).max() < 2**bits)
 
 
 def orientation_of(image: Image.Image) -> int:

@@ -60,3 +60,8 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
 def _is_listed(path: PurePosixPath, suffixes: Collection[str]) -> bool:
     litter = any(part.startswith(".") or part in ("__MACOSX", "@eaDir") for part in path.parts)
     return path.suffix.lower() in suffixes and not litter
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -4,7 +4,6 @@ import json
 import logging
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from medtokenbudget.config import Priors
@@ -65,7 +64,10 @@ class MergingPlan:
         vanilla, *reduced = self.cuts
         jobs = [*map(Job.of, vanilla.shards), Job("probe", "strict", vanilla.probes)]
         jobs += [Job("encode", f"trials-{i}", self.trials[i::2]) for i in range(2)]
-        jobs += map(Job.of, filter(None, [self.tuning, self.scorer]))
+        jobs += [Job.of(self.tuning)] if self.tuning else []
+        if self.scorer:
+            masks = self.scorer.arguments["masks"].made_by
+            jobs.append(Job("scorer", EARLY, [masks, self.scorer]))
         for method in self.methods:
             cuts = [cut for cut in reduced if cut.method == method]
             by_shard = zip(*(cut.shards for cut in cuts), strict=True)  # each through every `keep`
@@ -77,14 +79,13 @@ class MergingPlan:
 
     def _scorer(self) -> Task | None:
         """One serves all seeds and keeps. None if no training image shows its mask."""
-        models, rows = self.models, self.models.manifest_file("shown-rows.json")
-        if not (models.masks and json.loads(Path(rows.location).read_bytes())):
+        models = self.models
+        if not json.loads((models.data.manifest.entry / "shown.json").read_bytes()):
             return None
         arguments = models.forward_pass("shown.json")
         del arguments["compute"]
-        return models.data.task(
-            "scorer", EARLY, rows=rows, masks=models.masks.output(), **arguments
-        )
+        masks = models.mask_patches("shown", "shown-masks.json", views=1)
+        return models.data.task("scorer", EARLY, masks=masks.output(), **arguments)
 
     def _plan_priors(self) -> None:
         search = self.params.priors

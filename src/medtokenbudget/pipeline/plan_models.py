@@ -44,7 +44,8 @@ class ModelPlan:
         self.images: int = self.summary["images"]
         shards = range(len(self.summary["shards"]) if self.study.routing_methods else 0)
         self.shards = [[self._extract(view, shard) for shard in shards] for view in views]
-        self.masks = self._masks(len(views)) if any(self.summary["masked"].values()) else None
+        masked = any(self.summary["masked"].values())
+        self.masks = self.mask_patches("patches", "masks.json", len(views)) if masked else None
         self.runs = [
             self._run(protocol, entry, seed)
             for protocol, entry, seed in product(
@@ -90,12 +91,12 @@ class ModelPlan:
         name = f"view{view}-shard{shard:04d}"
         return Task(self.data.store.root, "extract", name, arguments, size=size)
 
-    def _masks(self, views: int) -> Task:
+    def mask_patches(self, name: str, listing: str, views: int) -> Task:
         return self.data.task(
             "masks",
-            "patches",
+            name,
             sources=[Input(source.location, None, source.made_by) for source in self.data.masks],
-            listing=self.manifest_file("masks.json"),
+            listing=self.manifest_file(listing),
             side=self.shape["side"],
             views=views,
         )

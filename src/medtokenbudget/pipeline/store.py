@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
 
 FORMAT = 1
@@ -34,8 +35,7 @@ class Store:
             stat = (folder / name).stat()
             state = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
             if known.get(name, [])[:3] != state:
-                with (folder / name).open("rb") as file:
-                    known[name] = [*state, hashlib.file_digest(file, "sha256").hexdigest()]
+                known[name] = [*state, file_checksum(folder / name)]
                 changed = True
             found[name] = known[name][3]
         if changed:

@@ -1,6 +1,5 @@
 """Recomputing a study's saved figures from its predictions."""
 
-import hashlib
 import json
 import tempfile
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from medtokenbudget.data.files import file_checksum
 from medtokenbudget.data.labels import Columns, read_labels
 from medtokenbudget.data.medmnist import read_npz_labels
 from medtokenbudget.errors import UserError
@@ -122,9 +122,8 @@ def _check_headline(
 
 
 def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFrame:
-    with labels.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() not in record["inputs"].values():
-            raise Unverifiable(f"{labels} is not its label file: the checksum differs.")
+    if file_checksum(labels) not in record["inputs"].values():
+        raise Unverifiable(f"{labels} is not its label file: the checksum differs.")
     classes = record["classes"]
     columns = Columns(**(record["study"]["sources"] or {}).get("columns", {}))
     is_npz = labels.suffix.lower() == ".npz"

@@ -1,6 +1,7 @@
 """One plot of what holds: the differences behind each claim, and those from our controls."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -26,7 +27,8 @@ def draw_findings(report: Report) -> Figure | None:
         return None
     lines = sum(1.3 + len(rows) for _, _, rows in groups)
     drawing, methods = new_figure(height=1.0 + 0.19 * lines), report.provenance["methods"]
-    axes, line, labels = drawing.subplots(), 0.0, []
+    axes, line = drawing.subplots(), 0.0
+    labels: list[tuple[float, str, str, dict[str, Any], Any]] = []
     for heading, verdict, rows in groups:
         colour = _COLOURS.get(verdict or "", MUTED)
         labels.append((line, heading, verdict or "", {"weight": "bold"}, colour))
@@ -37,7 +39,7 @@ def draw_findings(report: Report) -> Figure | None:
             pair = f" {MINUS} ".join(methods[row[side]]["label"] for side in ("method", "against"))
             labels.append((line, pair, with_interval(row), {}, "0.15"))
         line += 1.3
-    beside = {"transform": axes.get_yaxis_transform(), "va": "center", "size": 8.5}
+    beside: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center", "size": 8.5}
     for height, left, right, style, colour in labels:
         axes.text(-0.03, height, left, ha="right", **beside, **style)
         axes.text(1.03, height, right, color=colour, **beside, **style)

@@ -22,7 +22,7 @@ class Backbone(BaseModel):
 class Preprocessing(BaseModel):
     image_size: int
     resize: Literal["whole image, bilinear"] = "whole image, bilinear"
-    mean: list[float]
+    mean: list[float]  # this and std are the backbone's, recorded for other programs
     std: list[float]
     neighbours: Literal["raster", "grid"]
 

@@ -1,6 +1,5 @@
 """An exported model, computing what the pipeline computed. B images, N patches, C classes."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from operator import itemgetter
@@ -15,6 +14,7 @@ from torch import Tensor
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.loading import find_checkpoint, load_backbone
 from medtokenbudget.backbone.pixels import normalise
+from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
 from medtokenbudget.merging.base import observe
 from medtokenbudget.methods import BUILT_IN, EARLY, INSIDE, METHODS, VANILLA
@@ -49,9 +49,8 @@ def _checkpoint(folder: Path, card: Card, given: Path | None) -> Path:
         given or (in_study if in_study.is_dir() else wanted.name), wanted.revision
     )
     for name, checksum in wanted.checksums.items():
-        with (found / name).open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
-                raise UserError(f"{found / name} is not the backbone that the model was made with.")
+        if file_checksum(found / name) != checksum:
+            raise UserError(f"{found / name} is not the backbone that the model was made with.")
     return found
 
 

@@ -6,8 +6,10 @@ Later steps are keyed by those files' checksums, so a changed label extracts no 
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.manifest import apply_protocol, to_targets
@@ -52,30 +54,23 @@ def run(
         masked[protocol] = int(targets.has_mask.sum())
         reported_split[protocol] = "test" if "test" in set(manifest["split"]) else "validation"
 
-    listed = rows[["file", "checksum"]].to_numpy().tolist()
+    listed, masks = rows[["file", "checksum"]].to_numpy().tolist(), _list_masks(rows, sources)
+    (out / "masks.json").write_text(json.dumps(masks))
     shards = {"shards": _write_shards(out / "shard", listed, shard_size)}
     if "strict" in protocols:
         targets = Targets.load(out / "strict.safetensors")
         tested = [listed[row] for row in targets.reported]
         shards["test_shards"] = _write_shards(out / "test", tested, shard_size)
-        _write_sample(out / "tuning", listed, targets.val, tuning_images)
-        _write_sample(out / "shown", listed, np.flatnonzero(targets.mask_shown), MOST_SCORER_IMAGES)
-
-    files = [ImageFiles(source) for source in sources.masks]
-    masked_rows = rows[["mask_source", "mask_file", "mask_orientation", "checksum"]].to_numpy()
-    masks = [
-        {
-            "source": source,
-            "file": name,
-            "checksum": files[source].checksum(name),
-            "orientation": orientation,
-            "image_checksum": of,
+        tuning = _sample(targets.val, tuning_images)
+        shown = _sample(np.flatnonzero(targets.mask_shown), MOST_SCORER_IMAGES)
+        samples = {
+            "tuning-rows": tuning,
+            "tuning": [listed[row] for row in tuning],
+            "shown": [listed[row] for row in shown],
+            "shown-masks": [masks[row] for row in shown],
         }
-        if name
-        else None
-        for source, name, orientation, of in masked_rows
-    ]
-    (out / "masks.json").write_text(json.dumps(masks))
+        for name, sample in samples.items():
+            (out / f"{name}.json").write_text(json.dumps(sample))
 
     summary = {
         "images": len(rows),
@@ -95,7 +90,21 @@ def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:
     return [len(shard) for shard in shards]
 
 
-def _write_sample(stem: Path, listed: list[list[str]], rows: Rows, most: int) -> None:
-    drawn = sorted(np.random.RandomState(SEED).permutation(rows)[:most].tolist())
-    Path(f"{stem}-rows.json").write_text(json.dumps(drawn))
-    Path(f"{stem}.json").write_text(json.dumps([listed[row] for row in drawn]))
+def _list_masks(rows: pd.DataFrame, sources: Sources) -> list[dict[str, Any] | None]:
+    files = [ImageFiles(source) for source in sources.masks]
+    return [
+        {
+            "source": row.mask_source,
+            "file": row.mask_file,
+            "checksum": files[row.mask_source].checksum(row.mask_file),
+            "orientation": row.mask_orientation,
+            "image_checksum": row.checksum,
+        }
+        if row.mask_file
+        else None
+        for row in rows.itertuples()
+    ]
+
+
+def _sample(rows: Rows, most: int) -> list[int]:
+    return sorted(np.random.RandomState(SEED).permutation(rows)[:most].tolist())

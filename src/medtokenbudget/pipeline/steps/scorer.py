@@ -22,15 +22,18 @@ STEPS, BATCH_SIZE, RATE = 400, 32, 0.01
 
 
 def run(
-    out: Path, images: Path, listing: Path, backbone: Path, image_size: int, rows: Path, masks: Path
+    out: Path, images: Path, listing: Path, backbone: Path, image_size: int, masks: Path
 ) -> None:
-    """`listing` and `rows` name the same images."""
+    """`masks` has those of the images in `listing`, and no others."""
     Compute().activate()  # too small to gain from threads or a GPU
     model, files = load_backbone(backbone, image_size).requires_grad_(False), ImageFiles(images)
-    batches = read_batches(files, json.loads(listing.read_bytes()), image_size, batch_size=1)
-    embedded = [model.patch_embed(normalise(torch.from_numpy(p), model)) for p in batches]
-    lesion = np.load(masks / "lesion.npy")[0, json.loads(rows.read_bytes())]
-    scorer = fit_scorer(torch.cat(embedded), torch.from_numpy(lesion).float())
+    lesion = torch.from_numpy(np.load(masks / "lesion.npy")[0]).float()
+    embedded = torch.empty(*lesion.shape, model.embed_dim)
+    for row, pixels in enumerate(
+        read_batches(files, json.loads(listing.read_bytes()), image_size, 1)
+    ):
+        embedded[row] = model.patch_embed(normalise(torch.from_numpy(pixels), model))[0]
+    scorer = fit_scorer(embedded, lesion)
     (out / "scorer.safetensors").write_bytes(save(scorer.state_dict()))
 
 
