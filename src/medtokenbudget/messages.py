@@ -20,4 +20,5 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (UserError, OSError) as error:
-        sys.exit(explain(error))
+        print(explain(error), file=sys.stderr)  # after a checkpoint, Snakemake drops exit's message
+        sys.exit(1)

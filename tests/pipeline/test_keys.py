@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -87,12 +88,13 @@ def test_code_edited_during_a_run_is_not_stored_under_the_old_key(project):
     assert not Path(order["entry"]).exists()
 
 
-def test_too_little_disk_stops_a_run_before_it_starts(project, monkeypatch):
+def test_too_little_disk_stops_a_run_before_it_starts(project, monkeypatch, capsys):
     monkeypatch.chdir(project.root)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     params = project.params | {"features": {"views": 1, "neighbours": "raster"}}
-    with pytest.raises(SystemExit, match=r"training need 430\.1 kB in .*; 1\.0 kB is free"):
+    with pytest.raises(SystemExit, match="1"):
         Graph(params, forced=lambda: False, plans=True).results(lambda job: None)
+    assert re.search(r"training need 430\.1 kB in .*; 1\.0 kB is free", capsys.readouterr().err)
 
 
 def test_labels_edited_during_a_run_are_not_stored_under_the_old_key(project):
