@@ -254,7 +254,8 @@ def test_downscaling_is_timms_own_model_on_a_smaller_image():
 @pytest.mark.parametrize(
     ("changes", "method", "options", "message"),
     [
-        ({}, "lats_early", {"keep": 0.5}, "'lats_early' is not one of"),
+        ({}, "lats_early", {"keep": 0.5}, "lats_early has trained weights"),
+        ({}, "lats", {"keep": 0.5}, "'lats' is not one of"),
         ({}, "tome", {}, "either keep or r"),
         ({}, "tome", {"keep": 0}, "keep must be above 0"),
         ({}, "tome", {"r": 1.5}, "whole number"),

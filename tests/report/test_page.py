@@ -36,7 +36,7 @@ def page(wide):
 def test_it_needs_nothing_else_and_fits_a_phone(page):
     assert page.problems == []
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 10
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 11
 
 
 def test_it_opens_with_the_computed_verdicts(page, wide):

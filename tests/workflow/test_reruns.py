@@ -53,7 +53,7 @@ def test_a_source_file_edited(project, reference):
     assert_as_from_scratch(project)
 
     project.edit("src/medtokenbudget/report/templates/table.tex", r"\small", r"\footnotesize")
-    assert project.run(ALL).steps == {"latex", "page"}
+    assert project.run(ALL).steps == {"latex", "figures", "page"}
 
 
 def test_a_label_changed(project):
