@@ -50,6 +50,18 @@ def test_unseen_characters_make_no_new_class(tmp_path):
     assert list(table["label"].cat.categories) == ["x y"]
 
 
+def test_a_class_may_hold_a_separator(tmp_path, caplog):
+    labels = ["nv", "mel", "mel+nv", "nv, atypical", "0", "1", "1,0", "1,5"]
+    table = read(tmp_path, "image;label\n" + "".join(f"{i};{c}\n" for i, c in enumerate(labels)))
+    assert table["label"].tolist() == [*labels[:-2], "1", "1.5"]
+    assert "classes of their own: mel+nv." in caplog.text
+
+
+def test_a_formulas_error_is_no_lesion(tmp_path):
+    table = read(tmp_path, "image,label,lesion_id\na,x,#REF!\nb,x,#N/A\nc,x,#7\n")
+    assert table["lesion_id"].tolist() == ["", "", "#7"]
+
+
 def save_workbook(path, **sheets):
     book = openpyxl.Workbook()
     for title, rows in sheets.items():
@@ -82,6 +94,15 @@ def test_merged_cells_hold_for_each_of_their_rows(tmp_path):
     assert (table["patient_id"].tolist(), table["label"].tolist()) == ([*"ppq"], [*"112"])
 
 
+def test_formatting_far_from_the_table_is_passed_over(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["image", None, "label"], ["a", None, "x"]]:
+        book.active.append(row)
+    book.active["XFD1048576"].number_format = "000"
+    book.save(tmp_path / "a.xlsx")
+    assert read_labels(tmp_path / "a.xlsx").to_dict("list") == {"image": ["a"], "label": ["x"]}
+
+
 def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
     (path := tmp_path / "t.csv").write_text("image,Foto,label,Befund,Fall,Teil\nx,a,y,b,c,Valid\n")
     table = read_labels(path, Columns("foto", "Befund", "Fall", "Teil"))
@@ -95,6 +116,9 @@ def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
     [
         ("image,label\na,x\n\na,y\n", "row 2, 4: an image listed twice"),
         ("image,label\na,x\nb,\n", "row 3: no class"),
+        ("image,label\na,x\nb,y\nc,x|y\nd,y; x\n", "row 4, 5: more than one class"),
+        ("image;label\na;1\nb;2\nc;1,2\n", r"row 4: more than one class \(1,2\)"),
+        ("image,label\na,#N/A\nb,#REF!\nc,#NV\nd,#1\n", "row 2, 3, 4: a formula's error"),
         ("image,label\na,x\n,y\n", "row 3: no image name"),
         ("image,label\na,x,y\n", "row 2: a cell under no column name"),
         ("image,A,B\na,1,1\nb,0,1\nc,0,0\n", "row 2, 4: no class or more than one"),

@@ -1,4 +1,5 @@
 import tracemalloc
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -60,6 +61,14 @@ def test_what_would_be_misread_is_refused(tmp_path, changes, message):
     save_npz(tmp_path / "pathmnist.npz", **changes)
     with pytest.raises(UserError, match=message):
         unpack.run(tmp_path, tmp_path / "pathmnist.npz")
+
+
+def test_labels_that_declare_a_vast_shape_are_refused(tmp_path):
+    header = {"descr": "<i8", "fortran_order": False, "shape": (10**17,)}
+    with ZipFile(tmp_path / "own.npz", "w") as npz, npz.open("train_labels.npy", "w") as labels:
+        np.lib.format.write_array_header_1_0(labels, header)
+    with pytest.raises(UserError, match="Cannot read train_labels"):
+        unpack.run(tmp_path, tmp_path / "own.npz")
 
 
 def test_a_cut_off_file_is_refused(tmp_path):

@@ -66,13 +66,14 @@ def test_every_problem_is_reported_at_once_with_its_file_or_row(data):
 def test_warnings_do_not_stop_a_run(data, caplog):
     Image.new("L", (64, 48)).save(data / "masks/002.png")
     Image.fromarray(np.tile(np.uint8([0, 1, 2, 0]), (48, 16))).save(data / "masks/003.png")
-    for name, value in (("040", 40_000), ("041", 4000)):
+    for name, value in (("040", 40_000), ("041", 4000), ("044", 1023)):
         Image.new("I;16", (64, 48), value).save(data / f"photos/{name}.png")
     (data / "photos/042.png").unlink()
     page = Image.new("L", (64, 48), 15)
     page.save(data / "photos/042.tif", append_images=[page], save_all=True)
     (data / "masks/043.png").rename(data / "masks/043.gif")
-    shutil.copy(data / "photos/001.png", data / "photos/spare.png")
+    for name in ("spare.png", "phone.jfif"):
+        shutil.copy(data / "photos/001.png", data / "photos" / name)
     lines = (data / "labels.csv").read_text().splitlines()
     other = next(line[:3] for line in lines if "ragged" in line)
     shutil.copy(data / "photos/001.png", data / f"photos/{other}.png")
@@ -83,7 +84,8 @@ def test_warnings_do_not_stop_a_run(data, caplog):
         "left out: spare.png",
         "too dark to read: 002.png",
         "first page of these files is read: 042.tif",
-        "only its low bits: 042.tif",
+        "only its low bits: 042.tif, 044.png.",
+        "not read: phone.jfif",
         "not read: 043.gif",
         "only the brightest count as lesion: 003.png",
         "brightened to the full range: 041.png",
@@ -129,6 +131,47 @@ def test_masks_may_lie_among_the_images(data, clean, place):
     assert (rows["mask_file"] == rows["image"] + "_mask.png").all()
 
 
+def test_one_folder_may_hold_a_folder_of_images_and_one_of_masks(data, clean):
+    rows = join_sources(Sources(data, data / "labels.csv", None, [data]))
+    assert rows["checksum"].equals(join(clean)["checksum"])
+    assert (rows["mask_file"] == "masks/" + rows["image"] + ".png").all()
+
+
+def in_folders(tmp_path, *folders):
+    names = [f"{folder}/{index}.png" for index, folder in enumerate(folders * 3)]
+    images = {name: encoded(Image.new("L", (4, 4), index)) for index, name in enumerate(names)}
+    return save_zip(tmp_path / "i.zip", images)
+
+
+def test_stray_spaces_in_a_folders_name_make_no_new_class(tmp_path):
+    rows = join_sources(Sources(in_folders(tmp_path, "a b", "a\xa0b ", "c")))
+    assert rows["label"].value_counts().to_dict() == {"a b": 6, "c": 3}
+
+
+@pytest.mark.parametrize(
+    ("folders", "warned"),
+    [
+        (("test_images", "train_images"), True),
+        (("dev", "train"), True),
+        (("ISIC_Test_Input", "ISIC_Training_Input"), True),
+        (("latest", "valves"), False),
+    ],
+)
+def test_folders_that_only_look_like_a_split_are_named(tmp_path, caplog, folders, warned):
+    (tmp_path / "a.csv").write_text("image,label\n" + "".join(f"{n},{n % 2}\n" for n in range(6)))
+    assert "split" not in join_sources(Sources(in_folders(tmp_path, *folders), tmp_path / "a.csv"))
+    assert (f"split anew: {', '.join(folders)}." in caplog.text) == warned
+
+
+def test_metadata_says_what_it_overrides_and_what_is_not_used(data, caplog):
+    rows = "".join(f"{number:03d},{'other' * (number == 5)},x\n" for number in range(60))
+    (data / "more.csv").write_text(f"image,lesion_id,Fall\n{rows}")
+    joined = join_sources(Sources(None, data / "labels.csv", data / "more.csv"))
+    assert joined["lesion_id"][5] == "other"
+    assert "more.csv is used: 005." in caplog.text
+    assert "more.csv are not used: Fall." in caplog.text
+
+
 def test_names_that_repeat_in_class_folders_find_their_own_file_and_mask(tmp_path):
     names = [f"{label}/{number}.png" for label in "ab" for number in range(3)]
     images = {name: encoded(Image.new("L", (4, 4), index)) for index, name in enumerate(names)}
@@ -145,6 +188,24 @@ def test_names_that_repeat_in_class_folders_find_their_own_file_and_mask(tmp_pat
     (tmp_path / "labels.csv").write_text("image,label\n0,a\n")
     with pytest.raises(UserError, match=r"several files in .*: a/0\.png and b/0\.png"):
         join_sources(Sources(given["images"], tmp_path / "labels.csv"))
+
+
+def test_names_may_differ_only_in_their_extension(tmp_path):
+    names = [f"{number}.{suffix}" for number in range(3) for suffix in ("png", "tif")]
+    images = {name: encoded(Image.new("L", (4, 4), index)) for index, name in enumerate(names)}
+    (tmp_path / "a.csv").write_text("file,label\n" + "".join(f"{n},{n[2:]}\n" for n in names))
+    (tmp_path / "b.csv").write_text("file,patient\n" + "".join(f"{n},p{n}\n" for n in names[::-1]))
+    archive = save_zip(tmp_path / "i.zip", images)
+    rows = join_sources(Sources(archive, tmp_path / "a.csv", tmp_path / "b.csv"))
+    assert rows["file"].tolist() == names
+    assert rows["patient_id"].tolist() == [f"p{name}" for name in names]
+
+
+def test_a_class_without_training_images_is_reported_with_the_other_problems(tmp_path):
+    archive = save_zip(tmp_path / "i.zip", {"1.png": encoded(), "2.png": b"cut"})
+    (tmp_path / "a.csv").write_text("image,label,split\n1,a,train\n2,b,test\n3,a,val\n")
+    with pytest.raises(UserError, match=r"(?s)truncated.*no training image: b\..*missing: 3"):
+        join_sources(Sources(archive, tmp_path / "a.csv"))
 
 
 def test_a_name_never_finds_a_file_in_a_rival_folder():

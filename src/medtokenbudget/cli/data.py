@@ -105,6 +105,7 @@ def _check(
 ) -> "tuple[pd.DataFrame, pd.DataFrame]":
     """Print the counts. Returns the joined rows, and the manifest."""
     from medtokenbudget.data.manifest import apply_protocol
+    from medtokenbudget.data.problems import collecting
     from medtokenbudget.data.sources import join_sources, missing_images
     from medtokenbudget.pipeline.steps import unpack
     from medtokenbudget.spreadsheets import write_csv
@@ -116,12 +117,13 @@ def _check(
             unpack.run(scratch := Path(name), sources.images)
             sources = replace(sources, images=scratch / "images.zip", labels=scratch / "labels.csv")
         rows = join_sources(sources)
-    manifest = apply_protocol(rows, protocol)
-    _print_counts(manifest, protocol)
-    if out:
-        write_csv(manifest, out)
-    if sources.images and (problem := missing_images(rows)):
-        raise UserError(problem)
+    with collecting() as problems:
+        if sources.images and (missing := missing_images(rows)):
+            problems.errors.append(missing)
+        manifest = apply_protocol(rows, protocol)
+        _print_counts(manifest, protocol)
+        if out:
+            write_csv(manifest, out)
     return rows, manifest
 
 

@@ -20,7 +20,7 @@ from medtokenbudget.errors import UserError
 
 ASPECT_TOLERANCE = 0.05
 _MOST_LABELS = 16  # soft edges and JPEG give a mask more shades than this
-_UNREAD = (".webp", ".gif", ".heic", ".avif", ".dcm")
+_UNREAD = (".webp", ".gif", ".heic", ".heif", ".avif", ".jfif", ".jpe", ".jp2", ".dcm")
 _TOO_LARGE = f"have more than the limit of {MAX_PIXELS:,} pixels"
 
 
@@ -33,7 +33,7 @@ class Look:
     orientation: int = 1  # its EXIF tag
     depth: int = 0  # the bits that a 16-bit file uses
     several_pages: bool = False
-    nearly_black: bool = False
+    dark: bool = False
     empty: bool = False  # this and the next two are of a mask
     several_labels: bool = False
     white_corners: bool = False
@@ -65,8 +65,8 @@ def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool
         "only the first page of these files is read", names[found["several_pages"].astype(bool)]
     )
     problems.warning(
-        "images are nearly black, as when a 16-bit file uses only its low bits",
-        names[found["nearly_black"].astype(bool)],
+        "images are very dark, as when a 16-bit file uses only its low bits",
+        names[found["dark"].astype(bool)],
     )
     problems.warning(
         "16-bit images use fewer bits than the others, and are brightened to the full range",
@@ -134,17 +134,20 @@ def _look(files: ImageFiles, name: str, mask: bool) -> Look:
     except (OSError, SyntaxError, ValueError):
         if name.lower().endswith((".tif", ".tiff")):
             return Look(checksum, fault="are damaged, or a kind of TIFF that must be saved as PNG")
+        if name.lower().endswith(_UNREAD):
+            return Look(checksum, fault="are of a type that must be saved as JPEG or PNG")
         return Look(checksum, fault="are truncated, damaged or not images")
     if kind := decoding.unread_kind(image):
         return Look(checksum, fault=f"have {kind}, and must be converted")
     depth, shown = decoding.used_depth(image), decoding.as_shown(image)
     look = Look(checksum, shown.width / shown.height, orientation, depth, several_pages)
-    return _as_mask(look, shown) if mask else replace(look, nearly_black=_is_nearly_black(shown))
+    return _as_mask(look, shown) if mask else replace(look, dark=_is_dark(shown, depth))
 
 
-def _is_nearly_black(image: Image.Image) -> bool:
+def _is_dark(image: Image.Image, depth: int) -> bool:
+    """10 or 14 bits are scaled as 12 or 16, and so reach only a quarter of the range."""
     sample = image.resize((32, 32), Image.Resampling.NEAREST).convert("RGB")
-    return bool(np.quantile(np.asarray(sample), 0.98) < 16)
+    return bool(np.quantile(np.asarray(sample), 0.98) < (64 if depth > 8 else 16))
 
 
 def _as_mask(look: Look, mask: Image.Image) -> Look:

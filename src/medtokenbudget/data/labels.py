@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from medtokenbudget.data.names import without_suffix
+from medtokenbudget.data.names import class_name, shortest_names
 from medtokenbudget.data.problems import Problems, collecting, some
 from medtokenbudget.data.splits import split_named
 from medtokenbudget.data.tables import read_cells
@@ -22,8 +22,9 @@ _HEADERS = {
     "patient_id": "patientid patient subjectid",
     "split": "split set subset",
 }
-_NO_ID = r"(?i)^(na|#?n/a|nan|null|none|unknown|-|\?)$"  # or all such images would be one lesion
-_FLAGS = {"true": "1", "false": "0"}
+_FORMULA_ERROR = r"^#(N/?[A-Z]|DIV/0!|\D+[!?])$"  # #N/A, #REF! and their translations
+_NO_ID = r"(?i)^(na|n/a|nan|null|none|unknown|-|\?)$"  # or all such images would be one lesion
+_FLAGS = {"true": "1", "false": "0", "": "0"}
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,8 @@ def label_rows(path: Path, columns: Columns, problems: Problems) -> pd.DataFrame
             raise UserError(f"{path} has no column named {name}.")
     kept = [name for name in ("image", *GROUP_COLUMNS, "split") if name in table]
     if "label" in table:
-        # No-break spaces and invisible characters would make a second class of the same name.
-        words = table["label"].str.replace("[\\s\0\xa0\u200b]+", " ", regex=True)
-        table["label"] = words.str.strip().replace(r"^(\d+)\.0+$", r"\1", regex=True)
-        problems.in_rows(path, table.index[table["label"] == ""], "no class")
         problems.warning(f"columns of {path} are not used", table.columns.drop([*kept, "label"]))
-        label = table["label"].where(table["label"] != "").astype("category")
+        label = _from_one_column(table["label"], path, problems)
     else:
         label = _from_one_hot(table.drop(columns=kept), path, problems)
     if "split" in table:
@@ -73,6 +70,8 @@ def read_groups(path: Path, columns: Columns, problems: Problems) -> pd.DataFram
     groups = [name for name in GROUP_COLUMNS if name in table]
     if not groups:
         raise UserError(f"{path} has no column named {columns.group or 'lesion_id or patient_id'}.")
+    unused = table.columns.drop(["image", *groups, *splits])
+    problems.warning(f"columns of {path} are not used", unused)
     return _one_row_per_image(table[["image", *groups]], path, problems).set_index("image")
 
 
@@ -108,16 +107,21 @@ def read_table(
         )
     table = _named_by_role(table, accepted, path)
     problems.in_rows(path, table.index[table["image"] == ""], "no image name")
-    images = table.pop("image").map(without_suffix)
+    images = shortest_names(table.pop("image"))
     if (images == "").all():
         raise UserError(f"{path} names no image.")
-    table = table.replace(r"^(\d+),(\d+)$", r"\1.\2", regex=True)  # decimal commas
-    table = table.replace(dict.fromkeys(GROUP_COLUMNS, _NO_ID), "", regex=True)
+    for name in set(GROUP_COLUMNS) & set(table):
+        ids = _with_decimal_points(table[name])
+        table[name] = ids.replace([_NO_ID, _FORMULA_ERROR], "", regex=True)
     return table.assign(image=images)[images != ""]
 
 
 def _plain(header: str) -> str:
     return re.sub(r"[\W_]", "", header.casefold())
+
+
+def _with_decimal_points(cells: pd.Series) -> pd.Series:
+    return cells.replace(r"^(\d+),(\d+)$", r"\1.\2", regex=True)
 
 
 def _named_by_role(table: pd.DataFrame, accepted: dict[str, list[str]], path: Path) -> pd.DataFrame:
@@ -133,16 +137,37 @@ def _named_by_role(table: pd.DataFrame, accepted: dict[str, list[str]], path: Pa
     return table.rename(columns=roles | others)
 
 
+def _from_one_column(cells: pd.Series, path: Path, problems: Problems) -> pd.Series:
+    names = cells.map(class_name).replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    problems.in_rows(path, names.index[names == ""], "no class")
+    failed = names.str.match(_FORMULA_ERROR)
+    problems.in_rows(path, names.index[failed], "a formula's error in place of a class")
+    names = names.mask(failed, "")
+    classes = set(names) - {""}
+
+    def joining(separators: str) -> list[str]:
+        parts = {name: set(map(str.strip, re.split(separators, name))) for name in sorted(classes)}
+        return [name for name, own in parts.items() if len(own & classes) > 1]
+
+    listed = joining("[|;,]")
+    problem = f"more than one class ({some(listed)}); if that is a class of its own, rename it"
+    problems.in_rows(path, names.index[names.isin(listed)], problem)
+    problems.warning("names that join two classes count as classes of their own", joining("[+&/]"))
+    return _with_decimal_points(names).where(~names.isin(["", *listed])).astype("category")
+
+
 def _from_one_hot(classes: pd.DataFrame, path: Path, problems: Problems) -> pd.Series:
-    values = classes.apply(
-        lambda cells: pd.to_numeric(cells.str.lower().replace(_FLAGS | {"": "0"}), errors="coerce")
-    )
+    def as_numbers(cells: pd.Series) -> pd.Series:
+        flags = _with_decimal_points(cells).str.lower().replace(_FLAGS)
+        return pd.to_numeric(flags, errors="coerce")
+
+    values = classes.apply(as_numbers)
     wrong = ~values.isin([0, 1])
     other = [f"{name} (row {rows.idxmax()})" for name, rows in wrong.items() if rows.any()]
     if classes.empty or other:
         raise UserError(
             f"{path} needs a column named label, dx or class, another given with --label-column, "
-            "or one column of 0 and 1 per class. "
+            "or one column of 0 and 1 per class and no others. "
             f"Columns with other values: {some(other) or 'none'}."
         )
     if len(values.columns) == 1:

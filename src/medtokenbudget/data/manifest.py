@@ -24,7 +24,10 @@ def apply_protocol(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
         split = split_by_image(len(rows))
     else:
         if not any(name in rows for name in GROUP_COLUMNS):
-            log.warning("Note: without lesion or patient ids, only identical files stay together.")
+            log.warning(
+                "Note: without lesion or patient ids, only identical files stay together. "
+                "If a column holds them, name it with --group-column."
+            )
         split = split_by_group(rows["label"], rows["group"])
     has_mask = rows["mask_exact"] if protocol == "paper" else rows["mask_file"] != ""
     manifest = rows.assign(split=split, has_mask=has_mask)

@@ -17,7 +17,7 @@ def is_listing(source: Path) -> bool:
 
 
 def without_masks(names: list[str], images: Path, sources: Sequence[Path]) -> list[str]:
-    """Masks may lie in a folder among the images or, told apart by their names, beside them."""
+    """Masks may lie in a folder among the images, or beside them if names tell them apart."""
     root = images.resolve()
     for masks in (source.resolve() for source in sources):
         if masks == root:

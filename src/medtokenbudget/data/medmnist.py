@@ -70,5 +70,5 @@ def _member(path: Path, name: str) -> Iterator[IO[bytes]]:
         raise UserError(f"{path} has no {name}. It needs train, val and test.") from None
     except UserError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, MemoryError) as error:
         raise UserError(f"Cannot read {name} in {path}: {error}") from error

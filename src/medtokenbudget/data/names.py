@@ -5,14 +5,29 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+import pandas as pd
+
 from medtokenbudget.data.files import IMAGE_SUFFIXES
 
 _MASK_ENDING = re.compile(r"_(segmentation|seg|mask)(_\d+)?$", re.IGNORECASE)
+_MASK_FOLDER = re.compile(r"(^|/)masks?/", re.IGNORECASE)
 
 
 def without_suffix(name: str) -> str:
     stem, dot, suffix = name.rpartition(".")
     return stem if dot and f".{suffix.lower()}" in IMAGE_SUFFIXES else name
+
+
+def shortest_names(names: pd.Series) -> pd.Series:
+    """Without their extensions, unless only those tell them apart, as in `1.png` and `1.jpg`."""
+    stems = names.map(without_suffix)
+    files = names.str.lower().where(names != stems)
+    return stems.where(files.groupby(stems).transform("nunique") < 2, names)
+
+
+def class_name(text: str) -> str:
+    """Without the stray or invisible spaces that would make a second class of the same name."""
+    return re.sub("[\\s\0\u200b]+", " ", text).strip()
 
 
 def masked_image(mask: str) -> str:
@@ -21,9 +36,14 @@ def masked_image(mask: str) -> str:
 
 
 def named_as_masks(files: list[str]) -> list[str]:
-    """Those that lie beside a file of whose mask they have the name."""
+    """Those in a folder named masks, or beside a file of whose mask they have the name."""
     stems = set(map(without_suffix, files))
-    return [f for f in files if masked_image(f) != without_suffix(f) and masked_image(f) in stems]
+    return [
+        file
+        for file in files
+        if _MASK_FOLDER.search(file)
+        or (masked_image(file) in stems and masked_image(file) != without_suffix(file))
+    ]
 
 
 def match_names(
@@ -35,7 +55,7 @@ def match_names(
     """
     wanted, by_stem = [*map(_backwards, names)], defaultdict(list)
     for file in files:
-        for name in {without_suffix(file), name_of(file)}:
+        for name in {file, without_suffix(file), name_of(file)}:
             stem, *folders = _backwards(name)
             by_stem[stem].append((folders, file))
     named = {folder for _, *folders in wanted for folder in folders}

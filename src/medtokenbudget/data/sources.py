@@ -1,5 +1,6 @@
 """Joining images, labels, lesion ids and masks into one table."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,10 +11,12 @@ import pandas as pd
 from medtokenbudget.data.checks import look_at, open_images, warn_of_unread
 from medtokenbudget.data.labels import GROUP_COLUMNS, Columns, label_rows, read_groups
 from medtokenbudget.data.masks import with_masks, without_masks
-from medtokenbudget.data.names import match_names, named_as_masks, without_suffix
+from medtokenbudget.data.names import class_name, match_names, named_as_masks, without_suffix
 from medtokenbudget.data.problems import Problems, collecting, some
 from medtokenbudget.data.splits import SPLITS, link_groups, split_named
 from medtokenbudget.errors import UserError
+
+_LIKE_A_SPLIT = re.compile(r"(?i)(?<![a-z])(train|test|val(id|(?![a-z]))|dev(?![a-z]))")
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ def missing_images(rows: pd.DataFrame) -> str | None:
     if missing.empty:
         return None
     listed = some(f"{row.image} (row {row.table_row})" for row in missing.itertuples())
-    return f"{len(missing):,} labelled images are missing: {listed}."
+    hint = " Name the column of file names with --image-column." * (len(missing) == len(rows))
+    return f"{len(missing):,} labelled images are missing: {listed}.{hint}"
 
 
 def _from_table(
@@ -86,7 +90,7 @@ def _from_class_folders(names: list[str], source: Path, problems: Problems) -> p
     paths = [PurePosixPath(unicodedata.normalize("NFC", name)) for name in names]
     if not paths or not all(path.parent.name for path in paths):
         raise UserError(f"Without a label table, {source} must hold one folder per class.")
-    labels = pd.Categorical([path.parent.name for path in paths])
+    labels = pd.Categorical([class_name(path.parent.name) for path in paths])
     rows = pd.DataFrame({"image": [path.stem for path in paths], "label": labels, "file": names})
     if rows["image"].duplicated().any():
         rows["image"] = rows["file"]
@@ -97,7 +101,7 @@ def _from_class_folders(names: list[str], source: Path, problems: Problems) -> p
             f"{source} must hold <class>/<image>, or the same within train, val and test; "
             f"found {examples}."
         )
-    masks = [*named_as_masks(names), *rows["file"][labels.isin(["mask", "masks", "Masks"])]]
+    masks = named_as_masks(names)
     problems.error("Files look like masks and not images; give their folder as masks", masks)
     if all(map(split_named, labels.categories)):
         raise UserError(f"The folders in {source} name splits and no classes. Give a label table.")
@@ -108,7 +112,13 @@ def _with_folder_splits(rows: pd.DataFrame, problems: Problems) -> pd.DataFrame:
     split = rows["file"].map(
         lambda f: next(filter(None, map(split_named, f.split("/")[:-1])), None)
     )
-    if "split" in rows or split.nunique() < 2:
+    if "split" in rows:
+        return rows
+    if split.nunique() < 2:
+        folders = {folder for file in rows["file"] for folder in file.split("/")[:-1]}
+        alike = sorted(filter(_LIKE_A_SPLIT.search, folders))
+        problem = "only folders named train, val and test set a split, so these are split anew"
+        problems.warning(problem, alike if len(alike) > 1 else [])
         return rows
     outside = rows["file"][split.isna() & (rows["file"] != "")]
     problems.error("Some images lie in train, val or test folders, but not these", outside)
@@ -118,11 +128,20 @@ def _with_folder_splits(rows: pd.DataFrame, problems: Problems) -> pd.DataFrame:
 def _with_groups(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd.DataFrame:
     if sources.metadata:
         groups = read_groups(sources.metadata, sources.columns, problems)
-        found = pd.Series(match_names(rows["image"].map(without_suffix), groups.index))
+        exactly, loosely = (
+            match_names(names, groups.index)
+            for names in (rows["image"], rows["image"].map(without_suffix))
+        )
+        found = pd.Series([exact or loose for exact, loose in zip(exactly, loosely, strict=True)])
         unknown = rows["image"][found.map(len) != 1]
         problems.error(f"{sources.metadata} must have exactly one row for", unknown)
         for column, ids in groups.reindex(found.str[0]).set_axis(rows.index).items():
-            rows[column] = ids.where(ids.fillna("") != "", rows.get(column, ""))
+            own = rows.get(column, pd.Series("", rows.index))
+            rows[column] = ids.where(ids.fillna("") != "", own)
+            problems.warning(
+                f"the labels give these another {column}, and that in {sources.metadata} is used",
+                rows["image"][(own != "") & (own != rows[column])],
+            )
     if sources.columns.group and "lesion_id" not in rows:
         raise UserError(f"No table has a column named {sources.columns.group}.")
     if sources.lesion_prefix:
@@ -151,6 +170,8 @@ def _check_rows(rows: pd.DataFrame, problems: Problems) -> None:
     if "split" in rows:
         leak = "one lesion, patient or identical image is in two of the given splits, which leaks"
         problems.warning(leak, mixed("group", "split"))
+        trained = rows["label"][rows["split"].isna() | (rows["split"] == "train")]
+        problems.error("Classes have no training image", classes.drop(trained.dropna().unique()))
     else:
         lesions = rows.groupby("label")["group"].nunique()
         small = [f"{name} ({count})" for name, count in lesions.items() if count < len(SPLITS)]

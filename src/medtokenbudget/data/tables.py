@@ -7,11 +7,15 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from medtokenbudget.data.limits import MAX_WORKBOOK_BYTES, refuse_oversized
 from medtokenbudget.errors import UserError
+
+if TYPE_CHECKING:
+    from openpyxl.worksheet.worksheet import Worksheet
 
 Rows = list[list[str]]
 HEADER_WITHIN = 30  # rows
@@ -32,21 +36,29 @@ def read_cells(path: Path, likeness: Callable[[list[str]], int], wanted: str) ->
         rows = [[cell.strip() for cell in row] for row in rows]
         scores = [0, *map(likeness, rows[:HEADER_WITHIN])]
         if (start := scores.index(max(scores)) - 1) >= 0:
-            numbered = {i + 1: dict(enumerate(row)) for i, row in enumerate(rows) if i >= start}
-            found[name] = pd.DataFrame(numbered.values(), index=list(numbered)).fillna("")
+            found[name] = _filled_cells(rows[start:], first=start + 1)
     if not found:
         raise UserError(f"{path} needs a header row with {wanted}.")
     if workbook and len(found) > 1:
         raise UserError(f"{path} has tables in the sheets {', '.join(found)}. Keep only one.")
     cells = max(found.values(), key=lambda table: (table.iloc[0] != "").sum())
     if not workbook:
-        if cells.iloc[-1, 0] != _END:
+        if cells.iloc[-1].get(0) != _END:
             raise UserError(f"{path}, row {cells.index[-1]}: a quotation mark is never closed.")
         cells = cells[:-1]
-    cells = cells.loc[(cells != "").any(axis=1), (cells != "").any(axis=0)]
+    cells = cells.loc[:, (cells != "").any()]
     if len(cells) < 2:
         raise UserError(f"{path} needs a header and at least one row.")
     return cells.iloc[1:].set_axis(cells.iloc[0].tolist(), axis=1)
+
+
+def _filled_cells(rows: Rows, first: int) -> pd.DataFrame:
+    filled = {
+        number: {column: cell for column, cell in enumerate(row) if cell}
+        for number, row in enumerate(rows, first)
+        if any(row)
+    }
+    return pd.DataFrame(filled.values(), index=list(filled)).sort_index(axis=1).fillna("")
 
 
 def read_text(path: Path) -> str:
@@ -77,11 +89,19 @@ def _sheets(path: Path) -> Iterator[tuple[str, Rows]]:
         raise UserError(f"{path} is damaged, protected by a password, or not xlsx.") from error
     for sheet in book.worksheets:
         if sheet.sheet_state == "visible":
-            rows = [[_shown(cell.value, cell.number_format) for cell in row] for row in sheet.rows]
-            for merged in sheet.merged_cells.ranges:  # as for one patient's several images
-                for row in rows[merged.min_row : merged.max_row]:
-                    row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-            yield sheet.title, rows
+            yield sheet.title, _sheet_rows(sheet)
+
+
+def _sheet_rows(sheet: "Worksheet") -> Rows:
+    # `sheet.rows` would make every cell up to the farthest formatted one, which can be billions.
+    shown = {place: _shown(cell.value, cell.number_format) for place, cell in sheet._cells.items()}
+    for merged in sheet.merged_cells.ranges:  # as for one patient's several images
+        shown |= dict.fromkeys(merged.left, shown[merged.min_row, merged.min_col])
+    rows: Rows = []
+    for row, column in sorted(filter(shown.get, shown)):
+        rows += [[] for _ in range(row - len(rows))]
+        rows[-1] += [""] * (column - 1 - len(rows[-1])) + [shown[row, column]]
+    return rows
 
 
 def _shown(value: object, number_format: str) -> str:
