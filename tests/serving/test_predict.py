@@ -58,6 +58,15 @@ def test_nothing_is_overwritten_and_overlays_are_not_classified(wide, photos, tm
     assert len(list(tmp_path.iterdir())) == 5
 
 
+def test_files_of_a_type_that_is_not_read_are_named(wide, photos, tmp_path, caplog):
+    shutil.copy(photos[0], tmp_path / "a.png")
+    (tmp_path / "b.HEIC").write_bytes(b"from a phone")
+    predict_files(wide.results / "models/lats", [tmp_path], tmp_path, None)
+    assert "not read: b.HEIC." in caplog.text
+    with pytest.raises(UserError, match=r"saved as JPEG or PNG: b\.HEIC"):
+        predict_files(wide.results / "models/lats", [tmp_path / "b.HEIC"], tmp_path, None)
+
+
 def test_an_overlay_darkens_what_was_dropped_and_keeps_the_images_shape():
     overlay = np.asarray(draw_overlay(Image.new("L", (40, 20), 200), np.array([0, -1, -1, 1])))
     assert overlay.shape == (224, 448, 3)
@@ -69,6 +78,8 @@ def test_a_moved_model_needs_the_very_backbone_that_it_was_made_with(wide, model
     save_tiny_vit(tmp_path / "other", mlp_ratio=2)
     with pytest.raises(UserError, match="not the backbone that the model was made with"):
         predict_files(model, photos[:1], tmp_path, tmp_path / "other")
+    with pytest.raises(UserError, match="folder with --backbone"):
+        predict_files(model, photos[:1], tmp_path, tmp_path / "gone")
 
 
 def test_bad_input_is_named(wide, model, photos, tmp_path):

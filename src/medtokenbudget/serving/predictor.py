@@ -45,9 +45,11 @@ def load_predictor(folder: Path, card: Card, backbone: Path | None = None) -> Pr
 def _checkpoint(folder: Path, card: Card, given: Path | None) -> Path:
     wanted = card.backbone
     in_study = (folder / "../../../.." / Path(wanted.name).expanduser()).resolve()
-    found = find_checkpoint(
-        given or (in_study if in_study.is_dir() else wanted.name), wanted.revision
-    )
+    name = given or (in_study if in_study.is_dir() else wanted.name)
+    try:
+        found = find_checkpoint(name, wanted.revision)
+    except UserError as error:
+        raise UserError(f"{error}\nName the backbone's folder with --backbone.") from error
     for name, checksum in wanted.checksums.items():
         if file_checksum(found / name) != checksum:
             raise UserError(f"{found / name} is not the backbone that the model was made with.")
