@@ -11,9 +11,10 @@ if (source / "medtokenbudget").is_dir():
     os.environ["PYTHONPATH"] = str(source)
 
 from medtokenbudget.pipeline.graph import Graph, marker
+from medtokenbudget.project import params_file
 
 
-configfile: "params.yaml"
+configfile: params_file()
 
 
 graph = Graph(

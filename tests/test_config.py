@@ -4,6 +4,7 @@ import pytest
 
 from medtokenbudget.config import validate_params
 from medtokenbudget.errors import UserError
+from medtokenbudget.project import params_file
 
 from support import ROOT, default_params
 
@@ -47,3 +48,22 @@ def test_every_key_has_a_comment_where_it_first_appears():
         if (key := re.match(r"\s*(\w+):", line)) and key[1] not in seen:
             assert before.lstrip().startswith("#"), key[1]
             seen.add(key[1])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("title: é".encode("cp1252"), "Save it as UTF-8"),
+        ("title: é".encode("utf-16"), "Save it as UTF-8"),
+        (b"budget: 0.3\nbudget: 0.2\n", r'(?s)duplicate key "budget".*line 2'),
+        (b"train:\n\tlr: 1\n", r'"params.yaml", line 2'),
+    ],
+)
+def test_a_faulty_params_file_is_refused_with_its_cause(
+    tmp_path, monkeypatch, capsys, content, message
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "params.yaml").write_bytes(content)
+    with pytest.raises(SystemExit):
+        params_file()
+    assert re.search(message, capsys.readouterr().err)
