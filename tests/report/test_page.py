@@ -1,5 +1,6 @@
 """report.html in headless Chromium, offline and as narrow as a phone."""
 
+import re
 import shutil
 
 import numpy as np
@@ -54,9 +55,21 @@ def test_users_names_stay_text(page):
 def test_the_slider_shows_what_was_kept_at_each_budget(page, wide):
     stored = load_file(wide.entry("predict/strict-lats-42") / "predictions.safetensors")
     kept = np.unpackbits(stored["kept"], -1).astype(bool)
-    lats = page.locator(".tiles").first.locator("figure").nth(2)
+    gallery = page.locator(".gallery").first
+    lats = gallery.locator(".tiles").first.locator("figure").nth(2)
     for position, budget in enumerate(["0.3", "0.5", "1.0"]):
-        page.get_by_role("slider").fill(str(position))
-        assert page.locator(".slider output").inner_text() == budget
+        gallery.get_by_role("slider").fill(str(position))
+        assert gallery.locator(".slider output").inner_text() == budget
         assert lats.locator("canvas").evaluate(CLEAR_PATCHES) in kept[:, position].tolist()
     assert lats.inner_text().strip() == "LATS 100%"
+
+
+@pytest.mark.parametrize(("method", "label"), [("lats_early", "Early LATS"), ("tome", "ToMe")])
+def test_a_second_slider_shows_the_patches_that_stay_whole_inside(page, wide, method, label):
+    gallery = page.locator(".gallery").last
+    tile = gallery.locator(".tiles").first.locator("figure", has_text=re.compile(rf"^\s*{label}"))
+    for position, keep in enumerate([0.3, 0.5]):
+        stored = load_file(wide.entry(f"classify/{method}-{keep}") / "predictions.safetensors")
+        whole = [[o >= 0 and row.count(o) == 1 for o in row] for row in stored["owners"].tolist()]
+        gallery.get_by_role("slider").fill(str(position))
+        assert tile.locator("canvas").evaluate(CLEAR_PATCHES) in whole

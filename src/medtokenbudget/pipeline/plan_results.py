@@ -10,7 +10,6 @@ from medtokenbudget.evaluation.provenance import (
     PUBLISHED,
     REPORTED_TABLES,
     SPEED,
-    headline_keep,
     read_provenance,
 )
 from medtokenbudget.methods import ACCELERATORS, BUILT_IN, EARLY
@@ -118,12 +117,12 @@ def plan_saved_results(folders: list[Path], store: Store) -> tuple[list[Job], Pu
 
 def _shown(models: ModelPlan, merging: MergingPlan) -> dict[str, Any]:
     """The arguments of the steps that show images."""
-    data, keep = models.data, headline_keep(models.study.keeps, models.params.budget)
+    data = models.data
     masks, drawn = models.masks and models.masks.output(), (*ACCELERATORS, EARLY)
     return {
         "stored": {"images": data.images, "manifest": data.manifest.output(), "masks": masks},
         "runs": [_stored(run) for run in models.runs if run.seed == models.params.seeds[0]],
-        "cuts": [_stored_cut(c) for c in merging.cuts if c.keep == keep and c.method in drawn],
+        "cuts": [_stored_cut(cut) for cut in merging.cuts if cut.method in drawn],
     }
 
 

@@ -42,10 +42,11 @@ def accuracy_against_cost(results: MergingResults) -> Figure:
 
 
 def draw_regions(results: MergingResults, cuts: Sequence[StoredCut], pictures: Pictures) -> Figure:
-    """A row for each of the first test images, and a column for each of `cuts`, at one `keep`."""
-    traces = {results.label(cut.method): cut.read()["owners"][:SHOWN] for cut in cuts}
+    """A row for each of the first images, and a column for each method at the headline `keep`."""
+    keep = results.headline_keep
+    traces = {results.label(c.method): c.read()["owners"][:SHOWN] for c in cuts if c.keep == keep}
     images = [pictures.pixels(index) for index in range(min(map(len, traces.values())))]
-    columns, keep = 1 + len(traces), cuts[0].keep
+    columns = 1 + len(traces)
     figure = new_figure(height=len(images) * min(WIDTH / columns, 2) + 0.7)
     figure.suptitle(f"Final tokens at keep {keep:g}, each in its mean colour", size=9)
     grid = figure.subplots(

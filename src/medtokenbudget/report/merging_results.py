@@ -8,7 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from medtokenbudget.evaluation.provenance import MERGING_TABLES, PROVENANCE, SPEED, read_provenance
+from medtokenbudget.evaluation.provenance import (
+    MERGING_TABLES,
+    PROVENANCE,
+    SPEED,
+    headline_keep,
+    read_provenance,
+)
 from medtokenbudget.methods import REFITTED
 from medtokenbudget.report.results import one_row, source_line
 from medtokenbudget.spreadsheets import read_csv
@@ -40,6 +46,10 @@ class MergingResults:
     @property
     def keeps(self) -> list[float]:
         return self.provenance["study"]["keeps"]
+
+    @property
+    def headline_keep(self) -> float:
+        return headline_keep(self.keeps, self.provenance["params"]["budget"])
 
     @property
     def timed_on(self) -> str:

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Iterator
 from itertools import cycle
-from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,6 +11,7 @@ from matplotlib.figure import Figure
 from medtokenbudget.report.controls import melanoma_recall
 from medtokenbudget.report.early import frontier
 from medtokenbudget.report.figures import FIXED_COLOURS
+from medtokenbudget.report.gallery import Gallery
 from medtokenbudget.report.merging_figures import accuracy_against_cost
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import ORIGIN_NOTES, Results
@@ -21,7 +21,7 @@ from medtokenbudget.report.verdicts import RULE
 DRAWN = ("lats", "random", "tome_post", "centre", "no_pruning", "lats_mask_free", "oracle")
 
 
-def render_page(report: Report, gallery: dict[str, Any] | None, regions: Figure | None) -> str:
+def render_page(report: Report, galleries: list[Gallery], regions: Figure | None) -> str:
     plots = [(results.source, [*_curves(results)]) for results in report.protocols]
     if inside := report.inside:
         wide = {
@@ -40,7 +40,7 @@ def render_page(report: Report, gallery: dict[str, Any] | None, regions: Figure 
     )
     template = environment.get_template("report.html")
     note = ORIGIN_NOTES.get(report.provenance["origin"])
-    return template.render(report=report, note=note, rule=RULE, plots=plots, gallery=gallery)
+    return template.render(report=report, note=note, rule=RULE, plots=plots, galleries=galleries)
 
 
 def _curves(results: Results) -> Iterator[tuple[str, str, bool]]:

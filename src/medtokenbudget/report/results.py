@@ -79,9 +79,9 @@ class Results:
         return one_row(self.differences, against=against, budget=budget, measure=measure)
 
 
-def source_line(provenance: dict[str, Any], protocol: str) -> str:
+def source_line(provenance: dict[str, Any], protocol: str, split: str | None = None) -> str:
     """One line for every caption: which data, protocol and backbone."""
-    study, split = provenance["study"], provenance["reported_split"][protocol]
+    study, split = provenance["study"], split or provenance["reported_split"][protocol]
     missing = provenance["missing_images"]
     parts = [
         f"{study['title']}, {protocol} protocol, {split} images, {study['backbone']}.",

@@ -18,7 +18,7 @@ from medtokenbudget.report.style import save
 def run(
     out: Path, files: dict[str, Path], stored: Stored, runs: list[StoredRun], cuts: list[StoredCut]
 ) -> None:
-    """`runs` are the first seed's, and `cuts` share one `keep`."""
+    """`runs` are the first seed's."""
     lats = {run.protocol: run for run in runs if run.method == "lats"}
     for results in load_results(files):
         figure = (

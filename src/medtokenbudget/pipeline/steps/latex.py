@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from medtokenbudget.report.latex import escape, render, render_table
-from medtokenbudget.report.merging_tables import SPATIAL_TOME_TABLES
+from medtokenbudget.report.merging_tables import SPATIAL_TOME_TABLES, prior_search
 from medtokenbudget.report.numbers import quoted_merging_numbers, quoted_numbers
 from medtokenbudget.report.reproduction import Report, load_report
+from medtokenbudget.report.results import source_line
 from medtokenbudget.report.tables import TABLES
 from medtokenbudget.report.verdicts import RULE
 
@@ -20,7 +21,9 @@ def run(out: Path, files: dict[str, Path]) -> None:
     if (inside := report.inside) and inside.methods:
         numbers["merging"] = quoted_merging_numbers(inside)
         for number, build_inside in SPATIAL_TOME_TABLES.items():
-            tables[f"{number}-strict"] = build_inside(inside), inside.source
+            split = "validation" if build_inside is prior_search else None
+            source = source_line(inside.provenance, "strict", split)
+            tables[f"{number}-strict"] = build_inside(inside), source
 
     texts = {f"table{label}.tex": render_table(*table, label) for label, table in tables.items()}
     texts["numbers.tex"] = render("numbers.tex", numbers=numbers, protocols=protocols)

@@ -1,27 +1,29 @@
-// A selection is a string of 0 and 1 in raster order; a canvas holds one per budget, or just one.
-const slider = document.querySelector("#gallery input");
+// A selection has a digit per patch, in raster order: 0 is dropped, 1 kept and 2 merged.
+// A canvas holds one selection per budget, or just one.
+const VEILS = ["rgb(0 0 0 / 75%)", "transparent", "rgb(0 90 200 / 45%)"];
 
 function veil(canvas, kept) {
   const side = Math.sqrt(kept.length);
   canvas.width = canvas.height = side;
   const context = canvas.getContext("2d");
-  context.fillStyle = "rgb(0 0 0 / 75%)";
-  [...kept].forEach((bit, patch) => {
-    if (bit === "0") context.fillRect(patch % side, Math.floor(patch / side), 1, 1);
+  [...kept].forEach((fate, patch) => {
+    context.fillStyle = VEILS[fate];
+    context.fillRect(patch % side, Math.floor(patch / side), 1, 1);
   });
 }
 
 function retention(kept, lesion) {
   const inLesion = [...kept].filter((_, patch) => lesion[patch] === "1");
-  const share = inLesion.filter((bit) => bit === "1").length / inLesion.length;
+  const share = inLesion.filter((fate) => fate === "1").length / inLesion.length;
   return inLesion.length ? `${Math.round(100 * share)}%` : "";
 }
 
-function show() {
+function show(gallery) {
+  const slider = gallery.querySelector("input");
   const budget = slider.dataset.budgets.split(" ")[slider.value];
-  document.querySelector(".slider output").value = budget;
+  gallery.querySelector(".slider output").value = budget;
   slider.setAttribute("aria-valuetext", budget);
-  for (const canvas of document.querySelectorAll("#gallery canvas")) {
+  for (const canvas of gallery.querySelectorAll("canvas")) {
     const selections = canvas.dataset.kept.split(" ");
     const kept = selections[slider.value] ?? selections[0];
     veil(canvas, kept);
@@ -30,5 +32,7 @@ function show() {
   }
 }
 
-slider.addEventListener("input", show);
-show();
+for (const gallery of document.querySelectorAll(".gallery")) {
+  gallery.addEventListener("input", () => show(gallery));
+  show(gallery);
+}
