@@ -51,15 +51,16 @@ def test_unseen_characters_make_no_new_class(tmp_path):
 
 
 def test_a_class_may_hold_a_separator(tmp_path, caplog):
-    labels = ["nv", "mel", "mel+nv", "nv, atypical", "0", "1", "1,0", "1,5"]
+    labels = ["nv", "mel", "mel+nv", "nv, atypical", "0", "1", "5", "1,0", "1,5"]
     table = read(tmp_path, "image;label\n" + "".join(f"{i};{c}\n" for i, c in enumerate(labels)))
     assert table["label"].tolist() == [*labels[:-2], "1", "1.5"]
     assert "classes of their own: mel+nv." in caplog.text
+    assert "not as two classes: 1,5." in caplog.text
 
 
 def test_a_formulas_error_is_no_lesion(tmp_path):
-    table = read(tmp_path, "image,label,lesion_id\na,x,#REF!\nb,x,#N/A\nc,x,#7\n")
-    assert table["lesion_id"].tolist() == ["", "", "#7"]
+    table = read(tmp_path, "image,label,lesion_id\na,x,#REF!\nb,x,#N/A\nc,x,#7\nd,x,#n/a\n")
+    assert table["lesion_id"].tolist() == ["", "", "#7", ""]
 
 
 def save_workbook(path, **sheets):
@@ -117,7 +118,6 @@ def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
         ("image,label\na,x\n\na,y\n", "row 2, 4: an image listed twice"),
         ("image,label\na,x\nb,\n", "row 3: no class"),
         ("image,label\na,x\nb,y\nc,x|y\nd,y; x\n", "row 4, 5: more than one class"),
-        ("image;label\na;1\nb;2\nc;1,2\n", r"row 4: more than one class \(1,2\)"),
         ("image,label\na,#N/A\nb,#REF!\nc,#NV\nd,#1\n", "row 2, 3, 4: a formula's error"),
         ("image,label\na,x\n,y\n", "row 3: no image name"),
         ("image,label\na,x,y\n", "row 2: a cell under no column name"),

@@ -144,8 +144,8 @@ def in_folders(tmp_path, *folders):
 
 
 def test_stray_spaces_in_a_folders_name_make_no_new_class(tmp_path):
-    rows = join_sources(Sources(in_folders(tmp_path, "a b", "a\xa0b ", "c")))
-    assert rows["label"].value_counts().to_dict() == {"a b": 6, "c": 3}
+    rows = join_sources(Sources(in_folders(tmp_path, "a b", "a\xa0b ", "Mask")))
+    assert rows["label"].value_counts().to_dict() == {"a b": 6, "Mask": 3}
 
 
 @pytest.mark.parametrize(
@@ -154,11 +154,12 @@ def test_stray_spaces_in_a_folders_name_make_no_new_class(tmp_path):
         (("test_images", "train_images"), True),
         (("dev", "train"), True),
         (("ISIC_Test_Input", "ISIC_Training_Input"), True),
-        (("latest", "valves"), False),
+        (("latest", "testicle", "testis", "valves"), False),
     ],
 )
 def test_folders_that_only_look_like_a_split_are_named(tmp_path, caplog, folders, warned):
-    (tmp_path / "a.csv").write_text("image,label\n" + "".join(f"{n},{n % 2}\n" for n in range(6)))
+    rows = "".join(f"{number},{number % 2}\n" for number in range(3 * len(folders)))
+    (tmp_path / "a.csv").write_text(f"image,label\n{rows}")
     assert "split" not in join_sources(Sources(in_folders(tmp_path, *folders), tmp_path / "a.csv"))
     assert (f"split anew: {', '.join(folders)}." in caplog.text) == warned
 
@@ -199,6 +200,11 @@ def test_names_may_differ_only_in_their_extension(tmp_path):
     rows = join_sources(Sources(archive, tmp_path / "a.csv", tmp_path / "b.csv"))
     assert rows["file"].tolist() == names
     assert rows["patient_id"].tolist() == [f"p{name}" for name in names]
+
+    (tmp_path / "a.csv").write_text("file,label\n" + "".join(f"{n},x\n" for n in names[::2]))
+    archive = save_zip(tmp_path / "j.zip", {name: images[name] for name in names[::2]})
+    rows = join_sources(Sources(archive, tmp_path / "a.csv", tmp_path / "b.csv"))
+    assert rows["patient_id"].tolist() == [f"p{name}" for name in names[::2]]
 
 
 def test_a_class_without_training_images_is_reported_with_the_other_problems(tmp_path):

@@ -22,8 +22,9 @@ _HEADERS = {
     "patient_id": "patientid patient subjectid",
     "split": "split set subset",
 }
-_FORMULA_ERROR = r"^#(N/?[A-Z]|DIV/0!|\D+[!?])$"  # #N/A, #REF! and their translations
-_NO_ID = r"(?i)^(na|n/a|nan|null|none|unknown|-|\?)$"  # or all such images would be one lesion
+_FORMULA_ERROR = r"^#(N/[A-Z]|NV|DIV/0!|\D+[!?])$"  # #N/A, #REF! and their translations
+_NO_ID = r"(?i)^(na|#?n/a|nan|null|none|unknown|-|\?)$"  # or all such images would be one lesion
+_DECIMAL_COMMA = r"^(\d+),(\d+)$"
 _FLAGS = {"true": "1", "false": "0", "": "0"}
 
 
@@ -121,7 +122,7 @@ def _plain(header: str) -> str:
 
 
 def _with_decimal_points(cells: pd.Series) -> pd.Series:
-    return cells.replace(r"^(\d+),(\d+)$", r"\1.\2", regex=True)
+    return cells.replace(_DECIMAL_COMMA, r"\1.\2", regex=True)
 
 
 def _named_by_role(table: pd.DataFrame, accepted: dict[str, list[str]], path: Path) -> pd.DataFrame:
@@ -149,7 +150,9 @@ def _from_one_column(cells: pd.Series, path: Path, problems: Problems) -> pd.Ser
         parts = {name: set(map(str.strip, re.split(separators, name))) for name in sorted(classes)}
         return [name for name, own in parts.items() if len(own & classes) > 1]
 
-    listed = joining("[|;,]")
+    decimals = [name for name in joining(",") if re.fullmatch(_DECIMAL_COMMA, name)]
+    problems.warning("these are read as decimal numbers, not as two classes", decimals)
+    listed = [name for name in joining("[|;,]") if name not in decimals]
     problem = f"more than one class ({some(listed)}); if that is a class of its own, rename it"
     problems.in_rows(path, names.index[names.isin(listed)], problem)
     problems.warning("names that join two classes count as classes of their own", joining("[+&/]"))

@@ -21,7 +21,8 @@ def without_masks(names: list[str], images: Path, sources: Sequence[Path]) -> li
     root = images.resolve()
     for masks in (source.resolve() for source in sources):
         if masks == root:
-            names = sorted(set(names) - set(named_as_masks(names)))
+            in_folder = [name for name in names if "masks" in name.lower().split("/")]
+            names = sorted(set(names) - set(named_as_masks(names) or in_folder))
         elif masks.is_relative_to(root):
             names = [name for name in names if not (root / name).is_relative_to(masks)]
     return names

@@ -10,7 +10,6 @@ import pandas as pd
 from medtokenbudget.data.files import IMAGE_SUFFIXES
 
 _MASK_ENDING = re.compile(r"_(segmentation|seg|mask)(_\d+)?$", re.IGNORECASE)
-_MASK_FOLDER = re.compile(r"(^|/)masks?/", re.IGNORECASE)
 
 
 def without_suffix(name: str) -> str:
@@ -36,14 +35,9 @@ def masked_image(mask: str) -> str:
 
 
 def named_as_masks(files: list[str]) -> list[str]:
-    """Those in a folder named masks, or beside a file of whose mask they have the name."""
+    """Those that lie beside a file of whose mask they have the name."""
     stems = set(map(without_suffix, files))
-    return [
-        file
-        for file in files
-        if _MASK_FOLDER.search(file)
-        or (masked_image(file) in stems and masked_image(file) != without_suffix(file))
-    ]
+    return [f for f in files if masked_image(f) != without_suffix(f) and masked_image(f) in stems]
 
 
 def match_names(

@@ -16,7 +16,7 @@ from medtokenbudget.data.problems import Problems, collecting, some
 from medtokenbudget.data.splits import SPLITS, link_groups, split_named
 from medtokenbudget.errors import UserError
 
-_LIKE_A_SPLIT = re.compile(r"(?i)(?<![a-z])(train|test|val(id|(?![a-z]))|dev(?![a-z]))")
+_LIKE_A_SPLIT = re.compile(r"(?i)(?<![a-z])((train|test)(ing|set)?|val(id|idation)?|dev)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _from_class_folders(names: list[str], source: Path, problems: Problems) -> p
             f"{source} must hold <class>/<image>, or the same within train, val and test; "
             f"found {examples}."
         )
-    masks = named_as_masks(names)
+    masks = [*named_as_masks(names), *rows["file"][labels.isin(["mask", "masks", "Masks"])]]
     problems.error("Files look like masks and not images; give their folder as masks", masks)
     if all(map(split_named, labels.categories)):
         raise UserError(f"The folders in {source} name splits and no classes. Give a label table.")
@@ -128,11 +128,11 @@ def _with_folder_splits(rows: pd.DataFrame, problems: Problems) -> pd.DataFrame:
 def _with_groups(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd.DataFrame:
     if sources.metadata:
         groups = read_groups(sources.metadata, sources.columns, problems)
-        exactly, loosely = (
+        by_file, by_name, by_stem = (
             match_names(names, groups.index)
-            for names in (rows["image"], rows["image"].map(without_suffix))
+            for names in (rows["file"], rows["image"], rows["image"].map(without_suffix))
         )
-        found = pd.Series([exact or loose for exact, loose in zip(exactly, loosely, strict=True)])
+        found = pd.Series([a or b or c for a, b, c in zip(by_file, by_name, by_stem, strict=True)])
         unknown = rows["image"][found.map(len) != 1]
         problems.error(f"{sources.metadata} must have exactly one row for", unknown)
         for column, ids in groups.reindex(found.str[0]).set_axis(rows.index).items():
@@ -140,7 +140,7 @@ def _with_groups(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd
             rows[column] = ids.where(ids.fillna("") != "", own)
             problems.warning(
                 f"the labels give these another {column}, and that in {sources.metadata} is used",
-                rows["image"][(own != "") & (own != rows[column])],
+                rows["image"][(own != "") & (own.str.casefold() != rows[column].str.casefold())],
             )
     if sources.columns.group and "lesion_id" not in rows:
         raise UserError(f"No table has a column named {sources.columns.group}.")
