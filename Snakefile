@@ -8,48 +8,29 @@ from pathlib import Path
 source = Path(workflow.basedir) / "src"
 if (source / "medtokenbudget").is_dir():
     sys.path.insert(0, str(source))
-    os.environ["PYTHONPATH"] = str(source)
+    os.environ.update(PYTHONPATH=str(source))
 
-from medtokenbudget.pipeline.graph import Graph, marker
 from medtokenbudget.project import params_file
 
 
 configfile: params_file()
 
 
-graph = Graph(
-    config,
-    forced=lambda: bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun),
-    plans=workflow.is_main_process,
-)
-STEP = "{sys.executable:q} -P -m medtokenbudget.pipeline.worker {output:q} {log:q}"
-
-
-def results(wildcards):
-    return graph.results(checkpoints.manifest.get)
+include: "workflow/rules/common.smk"
+include: "workflow/rules/data.smk"
+include: "workflow/rules/features.smk"
+include: "workflow/rules/heads.smk"
+include: "workflow/rules/probes.smk"
+include: "workflow/rules/report.smk"
+include: "workflow/rules/publish.smk"
 
 
 rule all:
     """Run the study, and publish it to results/ and paper/generated/."""
+    default_target: True
     input:
-        results,
+        f"results/{PARAMS.study}/report.html",
 
 
-rule tables:
-    """Regenerate tables and plots from the saved results alone."""
-    input:
-        lambda wildcards: graph.saved_results(),
-
-
-rule reclaim:
-    """Free the store of features, which can be extracted again."""
-    localrule: True
-    run:
-        graph.reclaim()
-
-
-include: "workflow/rules/data.smk"
-include: "workflow/rules/features.smk"
-include: "workflow/rules/models.smk"
-include: "workflow/rules/merging.smk"
-include: "workflow/rules/report.smk"
+onsuccess:
+    running.conclude()

@@ -1,21 +1,60 @@
 # The graph lives in the Snakefile. DVC versions what goes into it and what comes out.
 stages:
-  study:
+  data:
+    cmd: snakemake data
+    # Add your own data files here.
+    deps:
+      - Snakefile
+      - constraints.txt
+      - src
+      - workflow
+    params: [study, studies, mirror, allow_unofficial, features, priors]
+    outs:
+      - results/${study}/artifacts/download: &kept {persist: true}
+      - results/${study}/artifacts/synthesize: *kept
+      - results/${study}/artifacts/backbone: *kept
+      - results/${study}/artifacts/manifest: *kept
+      - results/${study}/artifacts/masks: *kept
+
+  models:
+    cmd: snakemake models
+    # Add the files of your own methods here.
+    deps:
+      - Snakefile
+      - constraints.txt
+      - src
+      - workflow
+      - results/${study}/artifacts/backbone
+      - results/${study}/artifacts/manifest
+      - results/${study}/artifacts/masks
+    params:
+      - params.yaml:
+    outs:
+      - results/${study}/artifacts/train: *kept
+      - results/${study}/artifacts/predict: *kept
+      - results/${study}/artifacts/scorer: *kept
+      - results/${study}/artifacts/probe: *kept
+      - results/${study}/artifacts/tune: *kept
+      - results/${study}/artifacts/classify: *kept
+
+  report:
     cmd: snakemake all
-    # Add your own data and method files here.
     deps:
       - Snakefile
       - constraints.txt
       - paper/published.csv
-      - profiles/default
       - src
       - workflow
+      - results/${study}/artifacts/backbone
+      - results/${study}/artifacts/manifest
+      - results/${study}/artifacts/predict
+      - results/${study}/artifacts/classify
     params:
       - params.yaml:
     outs:
-      - results/${study}/artifacts: {persist: true}
-      - results/${study}/models: {persist: true}
-      - results/${study}/report.html: {persist: true}
+      - results/${study}/artifacts/results: *kept
+      - results/${study}/models: *kept
+      - results/${study}/report.html: *kept
       # Git has these. They are listed so that DVC notices when they belong to another run.
       - results/${study}/claims.csv: &in_git {cache: false, persist: true}
       - results/${study}/classes.csv: *in_git

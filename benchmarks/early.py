@@ -16,7 +16,7 @@ from torch import Tensor
 from medtokenbudget import hardware, load_backbone
 from medtokenbudget.backbone.pixels import normalise
 from medtokenbudget.evaluation.speed import throughput_and_latency
-from medtokenbudget.methods import REFITTED
+from medtokenbudget.methods.registry import REFITTED
 from medtokenbudget.runtime import Compute
 from medtokenbudget.serving.card import WEIGHTS, read_card
 from medtokenbudget.serving.predictor import load_predictor

@@ -18,10 +18,10 @@ from medtokenbudget import hardware, load_backbone
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.features import write_shard
 from medtokenbudget.data.targets import Targets
-from medtokenbudget.methods import METHODS
+from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.pipeline.steps import predict, train
 from medtokenbudget.pipeline.steps.setup import Masks, Setup
-from medtokenbudget.routing.schedules import Optimiser, Schedule
+from medtokenbudget.training.schedules import Optimiser, Schedule
 from medtokenbudget.runtime import Compute
 
 IMAGES, TRAIN, SHARD = 25_331, 20_264, 500

@@ -21,9 +21,9 @@ from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
 from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
-from medtokenbudget.routing.classifier import Classifier, Head
-from medtokenbudget.routing.lats import Lats
-from medtokenbudget.routing.schedules import token_count
+from medtokenbudget.training.classifier import Classifier, Head
+from medtokenbudget.methods.after.lats import Lats
+from medtokenbudget.methods.budgets import token_count
 from medtokenbudget.runtime import Compute, generator_for
 from medtokenbudget.spreadsheets import read_csv
 

@@ -25,13 +25,13 @@ from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
 from medtokenbudget.data.targets import Targets
-from medtokenbudget.methods import METHODS
+from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.pipeline.steps.extract import extract
 from medtokenbudget.pipeline.steps.setup import Masks, Setup
-from medtokenbudget.routing.lats import Scorer
-from medtokenbudget.routing.objectives import Objective
-from medtokenbudget.routing.schedules import Optimiser, Schedule
-from medtokenbudget.routing.training import Trainer
+from medtokenbudget.methods.after.lats import Scorer
+from medtokenbudget.training.objectives import Objective
+from medtokenbudget.training.schedules import Optimiser, Schedule
+from medtokenbudget.training.trainer import Trainer
 from medtokenbudget.runtime import Compute
 
 BATCH, SIZE = 64, 224

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from medtokenbudget.methods import INSIDE, METHODS
+from medtokenbudget.methods.registry import INSIDE, METHODS
 
 from project import Project
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from medtokenbudget import hardware
 from medtokenbudget.cli import app
 from medtokenbudget.evaluation.provenance import find_results
-from medtokenbudget.methods import ACCELERATORS
+from medtokenbudget.methods.registry import ACCELERATORS
 
 from support import ROOT, real_data, save_own_data
 

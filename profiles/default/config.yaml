@@ -9,5 +9,6 @@ drop-metadata: true
 # After a kill, the same command goes on. The store has locks of its own, which die with their job.
 nolock: true
 rerun-incomplete: true
-# Steps report their own progress.
-quiet: [rules, host, reason]
+quiet: [host, reason]
+# Starts at once, where the default solves a linear programme before every job.
+scheduler: greedy

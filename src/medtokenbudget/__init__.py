@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from medtokenbudget.backbone.loading import load_backbone
-    from medtokenbudget.merging.accelerate import accelerate
+    from medtokenbudget.methods.accelerate import accelerate
 
 __all__ = ["accelerate", "load_backbone"]
 
 # Loaded on first use, so that help, dry runs and table steps never import torch.
 _MODULES = {
-    "accelerate": "medtokenbudget.merging.accelerate",
+    "accelerate": "medtokenbudget.methods.accelerate",
     "load_backbone": "medtokenbudget.backbone.loading",
 }
 

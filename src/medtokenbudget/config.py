@@ -19,9 +19,9 @@ from pydantic import (
 
 from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods import INSIDE, METHODS, method_name
-
-_REGISTERED = [*METHODS, *INSIDE]
+from medtokenbudget.methods.priors import suits
+from medtokenbudget.methods.registry import CHOICES, METHODS, method_name, method_spec
+from medtokenbudget.methods.spec import Spec
 
 
 def _not_a_flag(value: object) -> object:
@@ -37,8 +37,8 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 
 def _known_method(entry: str) -> str:
-    if entry not in _REGISTERED and not re.fullmatch(r".+\.py:[A-Za-z]\w*", entry):
-        raise ValueError(f"choose from {', '.join(_REGISTERED)}, or give file.py:Class")
+    if entry not in CHOICES and not re.fullmatch(r".+\.py:[A-Za-z]\w*", entry):
+        raise ValueError(f"choose from {', '.join(CHOICES)}, or give file.py:Class")
     return entry
 
 
@@ -95,11 +95,6 @@ class Priors(Section):
     spatial_weight: Number = 0.0
     attention_weight: Number = 0.0
     attention_from: Annotated[Number, Field(lt=1)] = 0.0
-
-    def suit(self, allowed: tuple[str, ...]) -> bool:
-        """Whether some weight is above zero, and none but those `allowed`."""
-        used = {name for name in ("spatial_weight", "attention_weight") if getattr(self, name)}
-        return bool(used) and used <= set(allowed)
 
 
 class PriorSearch(Section):
@@ -160,30 +155,27 @@ class Study(Section):
     tune_priors: bool = False
 
     @property
-    def routing_methods(self) -> list[str]:
-        return [entry for entry in self.methods if entry not in INSIDE]
-
-    @property
-    def inside_methods(self) -> list[str]:
-        return [entry for entry in self.methods if entry in INSIDE]
+    def specs(self) -> dict[str, Spec]:
+        """By name. This reads the files of the user's own methods."""
+        return {method_name(entry): method_spec(entry) for entry in self.methods}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.sources is None) == (self.synthetic_images is None):
             raise ValueError("give either sources or synthetic_images")
-        names = [method_name(entry) for entry in self.methods if entry not in _REGISTERED]
-        taken = {*_REGISTERED, *(spec.label for spec in METHODS.values())}
+        names = [method_name(entry) for entry in self.methods if entry not in METHODS]
+        taken = {*METHODS, *(spec.label for spec in METHODS.values() if spec.after)}
         if len({*names, *taken}) < len(names) + len(taken):
             raise ValueError("each of your own methods needs a class name that no other has")
-        if self.routing_methods and not all(
-            [self.protocols, self.epochs.lats, self.epochs.baselines]
-        ):
-            raise ValueError(
-                f"{self.routing_methods[0]} needs protocols, epochs.lats and epochs.baselines"
-            )
-        if self.inside_methods and not (self.keeps and self.epochs.probe):
-            raise ValueError(f"{self.inside_methods[0]} needs keeps and epochs.probe")
+        self.check_needs({entry: METHODS[entry] for entry in self.methods if entry in METHODS})
         return self
+
+    def check_needs(self, specs: Mapping[str, Spec]) -> None:
+        for name, spec in specs.items():
+            if spec.after and not (self.protocols and self.epochs.lats and self.epochs.baselines):
+                raise ValueError(f"{name} needs protocols, epochs.lats and epochs.baselines")
+            if not spec.after and not (self.keeps and self.epochs.probe):
+                raise ValueError(f"{name} needs keeps and epochs.probe")
 
 
 class Params(Section):
@@ -205,10 +197,11 @@ class Params(Section):
     def _consistent(self) -> Self:
         if self.study not in self.studies:
             raise ValueError(f"study: {self.study!r} is none of {', '.join(self.studies)}")
-        for method in self.studies[self.study].inside_methods:
-            allowed = INSIDE[method].priors
-            if allowed and not any(priors.suit(allowed) for priors in self.priors.candidates):
-                raise ValueError(f"priors.candidates: none suits {method}")
+        study = self.studies[self.study]
+        study.check_needs(study.specs)  # the files of other studies' methods need not be here
+        for name, spec in study.specs.items():
+            if spec.priors and not any(suits(vars(p), spec.priors) for p in self.priors.candidates):
+                raise ValueError(f"priors.candidates: none suits {name}")
         return self
 
 

@@ -25,10 +25,13 @@ def params_file() -> str:
     """Read first as DVC reads it: Snakemake names no faulty line, and lets a repeated key win."""
     try:
         with Path("params.yaml").open(encoding="utf-8-sig") as file:
-            YAML(typ="safe").load(file)
+            settings = YAML(typ="safe").load(file)
     except UnicodeDecodeError as error:
         raise UserError("params.yaml is not UTF-8 text. Save it as UTF-8.") from error
     except YAMLError as error:
         problem = str(error).partition("\n\n")[0]  # what follows is advice to programmers
         raise UserError(f"params.yaml cannot be read: {problem}") from error
+    if not isinstance(settings, dict):
+        found = "is empty" if settings is None else "holds no lines of the form `key: value`"
+        raise UserError(f"params.yaml {found}. {PROJECT / 'params.yaml'} shows every setting.")
     return file.name

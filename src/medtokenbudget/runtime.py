@@ -3,6 +3,8 @@
 import ctypes
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,6 +42,14 @@ class Compute:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16")
+
+
+@contextmanager
+def seeded(*purpose: str | int) -> Iterator[None]:
+    """For building layers, which draw their weights from the global generator."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed_for(*purpose))
+        yield
 
 
 def generator_for(*purpose: str | int) -> torch.Generator:

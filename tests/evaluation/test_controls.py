@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
-from medtokenbudget.evaluation.controls import lesion_geometry
+from medtokenbudget.evaluation.by_class import lesion_geometry
 from medtokenbudget.spreadsheets import read_csv
 
 

@@ -12,13 +12,13 @@ from timm.models.vision_transformer import ResPostBlock
 import medtokenbudget as mtb
 from medtokenbudget.errors import UserError
 from medtokenbudget.merging import schedules
-from medtokenbudget.merging.accelerate import SPATIAL_TOME
-from medtokenbudget.merging.base import Accelerated, observe
-from medtokenbudget.merging.cost import count_gflops
+from medtokenbudget.methods.accelerate import SPATIAL_TOME
+from medtokenbudget.methods.accelerated import Accelerated, observe
+from medtokenbudget.methods.accelerated import count_gflops
 from medtokenbudget.merging.dropping import drop
-from medtokenbudget.merging.matching import Priors, apply_merge, choose_merge
-from medtokenbudget.merging.tokens import Attended, Tokens
-from medtokenbudget.methods import ACCELERATORS
+from medtokenbudget.methods.inside.matching import Priors, apply_merge, choose_merge
+from medtokenbudget.methods.tokens import Attended, Tokens
+from medtokenbudget.methods.registry import ACCELERATORS
 
 from support import default_params
 

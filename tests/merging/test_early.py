@@ -5,7 +5,7 @@ from safetensors.torch import save_file
 
 from medtokenbudget import accelerate
 from medtokenbudget.errors import UserError
-from medtokenbudget.merging.base import observe
+from medtokenbudget.methods.accelerated import observe
 from medtokenbudget.merging.early import EarlyRouting, MatchedDownscaling, Scorer
 from medtokenbudget.pipeline.steps.scorer import fit_scorer
 

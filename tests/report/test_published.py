@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from medtokenbudget.report.published import against_published, our_figure
+from medtokenbudget.report.tables.published import against_published, our_figure
 from medtokenbudget.report.results import load_results
 from medtokenbudget.spreadsheets import read_csv
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from medtokenbudget.report import latex, tables
-from medtokenbudget.report.examples import choose_examples
-from medtokenbudget.report.figures import retention_curves
+from medtokenbudget.report.figures.examples import choose_examples
+from medtokenbudget.report.figures.routing import retention_curves
 from medtokenbudget.report.results import load_results
 
 from support import ROOT

@@ -4,9 +4,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from medtokenbudget.routing import lats
-from medtokenbudget.routing.dropout import WindowedDropout
-from medtokenbudget.routing.losses import diversity_loss, mask_loss
+from medtokenbudget.methods.after import lats
+from medtokenbudget.methods.dropout import WindowedDropout
+from medtokenbudget.methods.after.losses import diversity_loss, mask_loss
 from medtokenbudget.runtime import Compute
 
 from support import random_features

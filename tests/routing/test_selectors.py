@@ -3,9 +3,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medtokenbudget.methods import METHODS
-from medtokenbudget.pipeline.importing import resolve
-from medtokenbudget.routing.schedules import token_count
+from medtokenbudget.methods.registry import METHODS
+from medtokenbudget.methods.loading import resolve
+from medtokenbudget.methods.budgets import token_count
 
 from support import random_features
 

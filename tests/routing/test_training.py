@@ -10,13 +10,13 @@ from medtokenbudget.backbone.features import write_shard
 from medtokenbudget.config import validate_params
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods import METHODS
-from medtokenbudget.pipeline.protocols import is_lats, schedule_for
+from medtokenbudget.methods.registry import METHODS
+from medtokenbudget.training.protocols import is_lats, schedule_for
 from medtokenbudget.pipeline.steps import train
 from medtokenbudget.pipeline.steps.setup import Masks, Setup
-from medtokenbudget.routing.objectives import Objective
-from medtokenbudget.routing.schedules import Optimiser, Schedule
-from medtokenbudget.routing.training import Trainer
+from medtokenbudget.training.objectives import Objective
+from medtokenbudget.training.schedules import Optimiser, Schedule
+from medtokenbudget.training.trainer import Trainer
 from medtokenbudget.runtime import Compute
 
 from support import default_params, random_features

@@ -8,7 +8,7 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods import INSIDE, METHODS
+from medtokenbudget.methods.registry import INSIDE, METHODS
 from medtokenbudget.serving.batch import predict_files
 from medtokenbudget.serving.overlay import draw_overlay
 

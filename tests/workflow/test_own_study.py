@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from medtokenbudget.config import validate_params
-from medtokenbudget.methods import ACCELERATORS
+from medtokenbudget.methods.registry import ACCELERATORS
 
 from project import TINY, Project
 from support import ROOT, save_npz, save_own_data, save_tiny_vit

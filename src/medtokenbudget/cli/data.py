@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
 from medtokenbudget.errors import UserError
+from medtokenbudget.report.table import Table, count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,11 +73,11 @@ def init(
     split_column: SplitColumn = None,
 ) -> None:
     """Check your data, and start a study of it."""
+    from medtokenbudget.cli.folder import choose_methods, refuse_to_overwrite, write_study
     from medtokenbudget.data.labels import Columns
     from medtokenbudget.data.manifest import to_targets
     from medtokenbudget.data.masks import is_listing
     from medtokenbudget.data.sources import Sources
-    from medtokenbudget.starting.folder import choose_methods, refuse_to_overwrite, write_study
 
     refuse_to_overwrite(folder)
     for source in [images, *(masks or [])]:
@@ -131,15 +129,11 @@ def _print_counts(manifest: "pd.DataFrame", protocol: str) -> None:
     from medtokenbudget.data.summary import class_counts, leakage
 
     counts = class_counts(manifest)
-    table = Table("class", box=box.SIMPLE_HEAD, pad_edge=False)
-    for column in counts:
-        table.add_column(column, justify="right")
-    for name, row in counts.iterrows():
-        table.add_row(name, *(f"{value:,}" for value in row))
-    Console(markup=False, emoji=False).print(table)
-    typer.echo(
+    rows = [[name, *map(count, row)] for name, row in counts.iterrows()]
+    caption = (
         f"{len(manifest):,} images in {manifest['group'].nunique():,} groups, "
         f"{manifest['has_mask'].sum():,} with a mask, under the {protocol} protocol."
     )
+    Table(caption, ["class", *counts], [rows]).show()
     for name, (seen, size) in leakage(manifest).items():
         typer.echo(f"Leakage: {seen:,} of {size:,} {name} images share a group with training.")

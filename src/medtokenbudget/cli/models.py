@@ -4,11 +4,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
 from medtokenbudget.errors import UserError
+from medtokenbudget.report.table import Table, number
 
 
 def predict(
@@ -22,13 +20,17 @@ def predict(
     backbone: Annotated[
         Path | None, typer.Option(help="A local copy of the model's backbone.")
     ] = None,
+    trust_code: Annotated[
+        bool,
+        typer.Option("--trust-code", help="Run the method.py that a user's method comes with."),
+    ] = False,
 ) -> None:
     """Class probabilities as CSV, and pictures of what was kept. Not a medical device."""
     from medtokenbudget.serving.batch import predict_files
     from medtokenbudget.serving.card import NOTICE
 
     typer.echo(NOTICE, err=True)
-    written = predict_files(model, images, out, backbone)
+    written = predict_files(model, images, out, backbone, trust_code)
     typer.echo(written.read_text(encoding="utf-8"), nl=False)
     typer.echo(f"Saved as {written}.", err=True)
 
@@ -52,7 +54,7 @@ def bench(
 
     from medtokenbudget import accelerate, hardware
     from medtokenbudget.evaluation.speed import throughput_and_latency
-    from medtokenbudget.methods import ACCELERATORS, MERGERS
+    from medtokenbudget.methods.registry import ACCELERATORS, METHODS, UNREDUCED
     from medtokenbudget.runtime import Compute
 
     if architecture not in timm.list_models(module=["vision_transformer", "deit"]):
@@ -60,22 +62,20 @@ def bench(
     device, _ = hardware.resolve("auto", "fp32")
     Compute(device, "fp32", threads).activate()  # type: ignore[arg-type]
     model: Any = timm.create_model(architecture, img_size=image_size).eval().to(device)
-    methods, size = (ACCELERATORS, {"keep": keep}) if r is None else (MERGERS, {"r": r})
-    models = {"vanilla": model} | {m: accelerate(model, m, **size) for m in methods}
+    size: Any = {"keep": keep} if r is None else {"r": r}
+    methods = [m for m in ACCELERATORS if r is None or "r" in (METHODS[m].accelerate or ())]
+    models = {UNREDUCED: model} | {m: accelerate(model, m, **size) for m in methods}
     images = torch.randn(batch, 3, image_size, image_size, device=device)
     timings = throughput_and_latency(models, images, repeats)
 
-    typer.echo(
-        f"{hardware.describe()}; {device}, fp32, {threads} thread(s); {architecture}, {size}"
-    )
-    table = Table("method", "images/s", "speed-up", "ms", "speed-up", box=box.SIMPLE_HEAD)
-    for name, row in timings.iterrows():
+    def row(name: str, found: Any) -> list[str]:
         many, one = (
-            "{:.2f} ({:.2f}-{:.2f})".format(*row.filter(regex=f"^{kind}speed_up"))
+            "{:.2f} ({:.2f}-{:.2f})".format(*found.filter(regex=f"^{kind}speed_up"))
             for kind in ("", "latency_")
         )
-        table.add_row(
-            name, f"{row['images_per_second']:.1f}", many, f"{row['latency_ms']:.1f}", one
-        )
-    Console().print(table)
-    typer.echo(f"At batch {batch}, then at batch 1. Medians, with quartiles in brackets.")
+        return [name, number(found["images_per_second"]), many, number(found["latency_ms"]), one]
+
+    caption = f"At batch {batch}, then at batch 1. Medians, with quartiles in brackets."
+    source = f"{hardware.describe()}; {device}, fp32, {threads} thread(s); {architecture}, {size}"
+    header = ["method", "images/s", "speed-up", "ms", "speed-up"]
+    Table(caption, header, [[row(*timed) for timed in timings.iterrows()]], source=source).show()

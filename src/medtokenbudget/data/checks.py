@@ -17,6 +17,7 @@ from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.limits import MAX_IMAGE_BYTES, MAX_PIXELS, refuse_oversized
 from medtokenbudget.data.problems import Problems
 from medtokenbudget.errors import UserError
+from medtokenbudget.progress import track
 
 ASPECT_TOLERANCE = 0.05
 _MOST_LABELS = 16  # soft edges and JPEG give a mask more shades than this
@@ -54,7 +55,7 @@ def warn_of_unread(files: ImageFiles, problems: Problems) -> None:
 
 def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool) -> pd.DataFrame:
     """A `Look` for each of `names`, with its index."""
-    looks = [_look(files, name, masks) for name in names]
+    looks = [_look(files, name, masks) for name in track(names, "masks" if masks else "images")]
     faulty = defaultdict(list)
     for name, look in zip(names, looks, strict=True):
         faulty[look.fault].append(name)

@@ -7,19 +7,19 @@ from http import HTTPStatus
 from pathlib import Path
 
 import requests
-from rich.console import Console
-from rich.progress import DownloadColumn, Progress, TransferSpeedColumn
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from medtokenbudget.data.catalogue import Download, is_url
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.errors import UserError
+from medtokenbudget.progress import Meter
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 6
 FIRST_WAIT = 1.0  # seconds; doubles with each attempt
 TIMEOUT = 60
+MB = 10**6
 
 
 def fetch(location: str, target: Path) -> None:
@@ -69,16 +69,12 @@ def _download_rest(url: str, target: Path) -> None:
         response.raise_for_status()
         if response.status_code != HTTPStatus.PARTIAL_CONTENT:
             held = 0  # the server ignored the range
-        length = response.headers.get("Content-Length")
-        columns = (*Progress.get_default_columns(), DownloadColumn(), TransferSpeedColumn())
-        with (
-            target.open("ab" if held else "wb") as file,
-            Progress(*columns, console=Console(stderr=True)) as progress,
-        ):
-            total = held + int(length) if length else None
-            bar = progress.add_task(target.name, total=total, completed=held)
+        total = held + int(response.headers.get("Content-Length") or 0)
+        meter = Meter(total // MB, "MB", held // MB)
+        with target.open("ab" if held else "wb") as file:
             for block in response.iter_content(1 << 16):
-                progress.advance(bar, file.write(block))
+                held += file.write(block)
+                meter.reach(held // MB)
 
 
 def _is_transient(error: BaseException) -> bool:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageEnhance, ImageOps
 
-from medtokenbudget.data.decoding import decode, white_on_black
+from medtokenbudget.data.decoding import decode, turned, white_on_black
 from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.progress import track
 from medtokenbudget.seeding import seed_for
 
 BILINEAR = Image.Resampling.BILINEAR
@@ -53,13 +55,29 @@ def read_batches(
     files: ImageFiles, listed: Sequence[tuple[str, str]], size: int, batch_size: int, view: int = 0
 ) -> Iterator[NDArray[np.uint8]]:
     """[B, size, size, 3] at a time, of the images `listed` by name and checksum."""
-    for start in range(0, len(listed), batch_size):
+    for start in track(range(0, len(listed), batch_size), "batches"):
         yield np.stack(
             [
                 to_pixels(decode(files, name, checksum), size, Augmentation.draw(checksum, view))
                 for name, checksum in listed[start : start + batch_size]
             ]
         )
+
+
+def read_lesions(
+    sources: Sequence[Path], listed: Sequence[dict[str, Any] | None], side: int, views: int = 1
+) -> NDArray[np.bool_]:
+    """[views, images, side * side], of the masks `listed`; None stands for an image without one."""
+    files = [ImageFiles(source) for source in sources]
+    lesion = np.zeros((views, len(listed), side * side), bool)
+    for row, entry in enumerate(track(listed, "masks")):
+        if entry is not None:
+            mask = decode(files[entry["source"]], entry["file"], entry["checksum"])
+            mask = turned(mask, entry["orientation"])
+            for view in range(views):
+                augmentation = Augmentation.draw(entry["image_checksum"], view)
+                lesion[view, row] = to_lesion_patches(mask, side, augmentation)
+    return lesion
 
 
 def to_lesion_patches(

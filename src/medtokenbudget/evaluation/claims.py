@@ -9,6 +9,7 @@ LEVEL = 0.05
 WORTHWHILE = 1.0  # points
 BUDGET, SMALL_BUDGET = 0.3, 0.1
 COMPARISON = ["method", "against", "budget", "measure"]
+SUBJECT = "lats"  # of differences.csv, which is the first paper's Table 12
 NOT_JUDGED = "not judged"
 _SIGNALS = ("attention_entropy", "norm", "local_contrast")
 

@@ -1,4 +1,4 @@
-"""Reading what the `encode` step stored, and classifying it. R images, F features, C classes."""
+"""Reading what `encode` stored, and classifying it. R images, F features, C classes."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,17 +6,25 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import safe_open
 from safetensors.numpy import load_file
 from scipy.special import softmax
 
 
-def read_encoded(shards: Sequence[Path], field: str) -> NDArray[Any]:
-    return np.concatenate([load_file(shard / "encoded.safetensors")[field] for shard in shards])
+def read_encoded(shards: Sequence[Path], field: str, variant: int) -> NDArray[Any]:
+    """[R, ...]"""
+    files = (safe_open(shard / "encoded.safetensors", "numpy") for shard in shards)
+    return np.concatenate([file.get_tensor(field)[variant] for file in files])
 
 
-def classify(pooled: NDArray[np.floating], probe: Path) -> NDArray[np.float32]:
+def read_probe(folder: Path, variant: int) -> dict[str, NDArray[np.float32]]:
+    """`weight` [C, F] and `bias` [C]. The unreduced model's only one serves every variant."""
+    layers = load_file(folder / "probe.safetensors")
+    return {name: values[variant % len(values)] for name, values in layers.items()}
+
+
+def classify(pooled: NDArray[np.floating], layer: dict[str, NDArray[Any]]) -> NDArray[np.float32]:
     """Probabilities [R, C] of features [R, F]."""
-    layer = load_file(probe / "probe.safetensors")
     # einsum uses no BLAS, whose result may depend on the number of threads.
     logits = np.einsum("rf,cf->rc", pooled.astype(float), layer["weight"].astype(float))
     return softmax(logits + layer["bias"], axis=1).astype(np.float32)

@@ -1,46 +1,82 @@
-"""One run's stored predictions. R reported images, S budgets, C classes, N patches."""
+"""The one format of predictions. K seeds, S budgets, R reported images, C classes, N patches."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save
 
 from medtokenbudget.errors import UserError
+
+Array = NDArray[Any]
+ARRAYS, RUN = "predictions.safetensors", "run.json"
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """At one budget."""
+    """What a method has at one budget. In place of K there is 1 where all seeds agree."""
 
-    rows: NDArray[np.int64]  # [R], of the manifest
-    probabilities: NDArray[np.float32] | None  # [R, C]
-    kept: NDArray[np.bool_] | None  # [R, N]
-    scores: NDArray[np.float16] | None  # [R, N]
+    probabilities: Array | None = None  # [K, R, C]
+    kept: Array | None = None  # [K, R, N] bool, where it keeps some patches and drops the others
+    scores: Array | None = None  # [K, R, N], where it ranks them
+    owners: Array | None = None  # [K, R, N]: the final token that each patch ended in, or -1
+    attention: Array | None = None  # [K, R, N]: the class token's, in the last block
+    gflops: Array | None = None  # [K]
+
+    @property
+    def merged(self) -> Array | None:
+        """`owners`, if no patch is dropped."""
+        return None if self.owners is None or (self.owners < 0).any() else self.owners
+
+    @property
+    def merged_attention(self) -> Array | None:
+        return None if self.merged is None else self.attention
 
 
 @dataclass(frozen=True)
-class StoredRun:
+class Run:
+    """One method under one protocol, for every seed. Its budgets may lie in several folders."""
+
     protocol: str
     method: str
-    seed: int
-    folders: list[Path]
+    seeds: list[int]
+    patches: int
+    folders: tuple[Path, ...] = ()
 
-    def read(self, patches: int) -> dict[float, Prediction]:
+    def write(self, out: Path, budgets: list[float], arrays: Mapping[str, Array]) -> None:
+        """`arrays` are fields of `Prediction`, each with an axis of S or 1 in front."""
+        if any(np.isnan(array).any() for array in arrays.values()):
+            raise UserError(f"{self.method} gave scores or probabilities that are NaN.")
+        stored = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        if "kept" in stored:
+            stored["kept"] = np.packbits(stored["kept"], axis=-1)
+        (out / ARRAYS).write_bytes(save(stored | {"budgets": np.array(budgets)}))
+        (out / RUN).write_text(json.dumps(asdict(self)))
+
+    def read(self) -> dict[float, Prediction]:
         """By budget, ascending."""
         found = {}
         for folder in self.folders:
-            arrays = load_file(folder / "predictions.safetensors")
-            if any(np.isnan(array).any() for array in arrays.values()):
-                raise UserError(f"{self.method} gave scores or probabilities that are NaN.")
-            probabilities, bits = arrays.get("probabilities"), arrays.get("kept")
-            kept = None if bits is None else np.unpackbits(bits, -1, count=patches).view(bool)
-            for index, budget in enumerate(arrays["budgets"].tolist()):
-                found[budget] = Prediction(
-                    arrays["rows"],
-                    None if probabilities is None else probabilities[:, index],
-                    None if kept is None else kept[:, index],
-                    arrays.get("scores"),
-                )
+            arrays = load_file(folder / ARRAYS)
+            if "kept" in arrays:
+                arrays["kept"] = np.unpackbits(arrays["kept"], -1, self.patches).view(bool)
+            for index, budget in enumerate(arrays.pop("budgets").tolist()):
+                own = {name: array[index % len(array)] for name, array in arrays.items()}
+                # Merging keeps every patch in some form, so it has no retention.
+                if "owners" in own and (budget == 1 or (own["owners"] < 0).any()):
+                    own["kept"] = own["owners"] >= 0
+                found[budget] = Prediction(**own)
         return dict(sorted(found.items()))
+
+
+def find_runs(folders: Iterable[Path]) -> list[Run]:
+    runs: dict[tuple[str, str], Run] = {}
+    for folder in folders:
+        run = Run(**json.loads((folder / RUN).read_bytes()))
+        run = runs.get((run.protocol, run.method), run)
+        runs[run.protocol, run.method] = replace(run, folders=(*run.folders, folder))
+    return [*runs.values()]

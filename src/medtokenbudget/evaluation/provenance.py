@@ -1,40 +1,53 @@
 """Finding a study's results, and reading provenance.json, which carries their format version."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from medtokenbudget.errors import UserError
+from medtokenbudget.methods.registry import METHODS
+from medtokenbudget.methods.spec import Spec
 
-FORMAT = 2
+FORMAT = 3
 PROVENANCE = "provenance.json"
+UNFINISHED = "UNFINISHED"  # lies among the results while they are being replaced
 SPEED = "speed.csv"  # measured, so there only once `snakemake bench` has run
 PUBLISHED = "published.csv"  # the paper's own figures, in paper/
-CLAIMS_FILE = "claims.csv"
-ROUTING_TABLES = (
+REPORTED_TABLES = (
     *("metrics.csv", "summary.csv", "differences.csv", "counts.csv", "lesions.csv"),
     *("classes.csv", "contrasts.csv", "strata.csv", "recall.csv", "leakage.csv"),
+    *("merging.csv", "merging_differences.csv", "merging_priors.csv", "claims.csv"),
 )
-MERGING_TABLES = ("merging.csv", "merging_differences.csv", "merging_priors.csv")
-REPORTED_TABLES = (*ROUTING_TABLES, *MERGING_TABLES, CLAIMS_FILE)
 
 
 def read_provenance(path: Path) -> dict[str, Any]:
+    """With each of `methods` as a `Spec`."""
+    refuse_unfinished(path.parent)
     try:
         record = json.loads(path.read_bytes())
     except ValueError as error:
         raise UserError(f"{path} is damaged: {error}") from error
     if record["format"] > FORMAT:
         raise UserError(f"{path} was written by a newer medtokenbudget.")
+    record["methods"] = {
+        # Earlier formats have only labels and roles, and users' methods only after the backbone.
+        name: Spec(**own) if "stage" in own else METHODS.get(name, Spec(name, "after", "own"))
+        for name, own in record["methods"].items()
+    }
     return record
 
 
+def refuse_unfinished(results: Path) -> None:
+    if (results / UNFINISHED).exists():
+        raise UserError(
+            f"{results} is unfinished: a run is replacing its files, or was stopped while it did. "
+            "Run the study again to complete it."
+        )
+
+
 def find_results(project: Path) -> list[Path]:
-    """The folder of each study that has results."""
-    return sorted(path.parent for path in project.glob(f"results/*/{PROVENANCE}"))
-
-
-def headline_keep(keeps: Iterable[float], budget: float) -> float:
-    """The nearest to `budget`. Adding a `keep` would run the backbone, which `budget` must not."""
-    return min(keeps, key=lambda keep: round(abs(keep - budget), 9), default=1.0)
+    """The folder of each study that has results, finished or not."""
+    files = (
+        file for name in (PROVENANCE, UNFINISHED) for file in project.glob(f"results/*/{name}")
+    )
+    return sorted({file.parent for file in files})

@@ -4,25 +4,25 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-MEASURES = [
-    "accuracy",
-    "macro_f1",
-    "balanced_accuracy",
-    "retention",
-    "precision",
-    "enrichment",
-    "retention_of_oracle",
-    "auroc",
-]
-COMPARED = MEASURES[:4]
+from medtokenbudget.evaluation.measures import MEASURES
+from medtokenbudget.methods.budgets import nearest
+
+COMPARED = ["accuracy", "macro_f1", "balanced_accuracy", "retention"]
+
+
+def at_headline(metrics: pd.DataFrame, budget: float) -> pd.DataFrame:
+    """Each method's rows at the nearest budget that it has."""
+    shown = metrics.groupby("method")["budget"].transform(nearest, budget)
+    return metrics[metrics["budget"] == shown]
 
 
 def summarise(metrics: pd.DataFrame) -> pd.DataFrame:
     """Each measure's mean, and beside it its sample standard deviation as `<measure>_sd`."""
-    metrics = metrics.astype(dict.fromkeys(MEASURES, float))  # an empty table has no types
+    measures = [column for column in metrics if column in MEASURES]
+    metrics = metrics.astype(dict.fromkeys(measures, float))  # an empty table has no types
     groups = metrics.groupby(["protocol", "method", "budget"], sort=False)
     columns = {"seeds": groups.size()}
-    for measure in MEASURES:
+    for measure in measures:
         columns |= {measure: groups[measure].mean(), f"{measure}_sd": groups[measure].std()}
     return pd.DataFrame(columns).reset_index()
 

@@ -1,165 +1,138 @@
 """A study's result tables, from its runs' predictions."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from medtokenbudget.data.targets import Targets
-from medtokenbudget.evaluation import classification
-from medtokenbudget.evaluation.bootstrap import Bootstrap
-from medtokenbudget.evaluation.predictions import Prediction, StoredRun
-from medtokenbudget.evaluation.retention import retention_metrics
-from medtokenbudget.evaluation.statistics import MEASURES
-from medtokenbudget.spreadsheets import read_csv
+from medtokenbudget.evaluation import by_class, preservation
+from medtokenbudget.evaluation.bootstrap import ESTIMATE, estimate
+from medtokenbudget.evaluation.claims import BUDGET, SMALL_BUDGET
+from medtokenbudget.evaluation.classification import Floats
+from medtokenbudget.evaluation.measures import AFTER, WITHIN, measures_in
+from medtokenbudget.evaluation.predictions import Array, Prediction, Run
+from medtokenbudget.evaluation.truth import Record, Truth, class_counts, lesion_sizes
+from medtokenbudget.methods.budgets import nearest
+from medtokenbudget.methods.priors import PRIORS, Setting, choose
+from medtokenbudget.methods.spec import Spec
 
-Record = dict[str, Any]
+_RUN, _MEAN = ["protocol", "method", "seed", "budget"], ["protocol", "method", "budget"]
+_DIFFERENCE = ["protocol", "method", "against", "budget", "measure", *ESTIMATE]
+_COLUMNS = {
+    AFTER: [*_RUN, *measures_in(AFTER)],
+    WITHIN: [*_RUN, *measures_in(WITHIN)],
+    "contrasts.csv": _DIFFERENCE,
+    "merging_differences.csv": _DIFFERENCE,
+    "strata.csv": [*_MEAN, "by", "level", "images", "retention"],
+    "recall.csv": [*_MEAN, "class", "recall"],
+    "leakage.csv": [*_MEAN, "class", "seen", "unseen", "recall_seen", "recall_unseen", *ESTIMATE],
+}
 
-
-@dataclass(frozen=True)
-class Truth:
-    """What is known of every image, under one protocol."""
-
-    manifest: pd.DataFrame
-    targets: Targets
-    lesion: NDArray[np.bool_]  # [rows, N]
-    classes: list[str]
-
-    @classmethod
-    def load(
-        cls, manifest: Path, protocol: str, lesion: NDArray[np.bool_], classes: list[str]
-    ) -> Self:
-        targets = Targets.load(manifest / f"{protocol}.safetensors")
-        return cls(read_csv(manifest / f"{protocol}.csv"), targets, lesion, classes)
-
-    @cached_property
-    def bootstrap(self) -> Bootstrap:
-        """Of the reported images."""
-        return Bootstrap(self.manifest["group"].to_numpy()[self.targets.reported])
-
-    @cached_property
-    def reported_labels(self) -> classification.Labels:
-        return self.targets.labels[self.targets.reported]
-
-    @cached_property
-    def reported_lesion(self) -> NDArray[np.bool_]:
-        """[R, N]; empty where an image has no mask."""
-        return (self.lesion & self.targets.has_mask[:, None])[self.targets.reported]
-
-    @cached_property
-    def seen(self) -> NDArray[np.bool_]:
-        """[rows]: whether the image's lesion, patient or file is in training."""
-        groups = self.manifest["group"]
-        return groups.isin(groups.iloc[self.targets.train]).to_numpy()
-
-    def drawn_scores(self, probabilities: NDArray[np.float32]) -> dict[str, classification.Floats]:
-        """The bootstrap's accuracy and macro F1, from [seeds, R, C]."""
-        return self.bootstrap.scores(
-            self.reported_labels, probabilities.argmax(-1), len(self.classes)
-        )
-
-    def retention(self, prediction: Prediction, label: int | None = None) -> dict[str, float]:
-        chosen = self.targets.has_mask[prediction.rows]
-        if label is not None:
-            chosen &= self.targets.labels[prediction.rows] == label
-        if prediction.kept is None or not chosen.any():
-            return {}
-        return retention_metrics(prediction.kept[chosen], self.lesion[prediction.rows[chosen]])
+Drawn = dict[float, dict[str, Floats]]  # one run's bootstrap, by budget and measure
 
 
 def evaluate_study(
-    runs: Sequence[StoredRun],
-    truths: dict[str, Truth],
-    headline: float,
-    inside: dict[str, classification.Labels] | None = None,
+    runs: Sequence[Run], specs: Mapping[str, Spec], truths: dict[str, Truth], headline: float
 ) -> dict[str, pd.DataFrame]:
-    """Tables by file name. `inside` adds other methods' predicted classes to those of `strict`."""
-    metrics, by_class = [], []
+    """Tables by file name. The unreduced model's run comes before those that it is a rival of."""
+    records: dict[str, list[Record]] = defaultdict(list)
+    drawn: dict[str, dict[str, Drawn]] = defaultdict(dict)
     predicted = {
-        protocol: {
-            "protocol": protocol,
-            "row": truth.manifest["row"].to_numpy()[truth.targets.reported],
-        }
-        for protocol, truth in truths.items()
+        protocol: {"protocol": protocol, "row": t.manifest["row"].to_numpy()[t.targets.reported]}
+        for protocol, t in truths.items()
     }
     for run in runs:
-        truth = truths[run.protocol]
-        predictions = run.read(patches=truth.lesion.shape[1])
-        name = {"protocol": run.protocol, "method": run.method, "seed": run.seed}
-        metrics += [name | {"budget": b} | measure(p, truth) for b, p in predictions.items()]
-        name["budget"] = headline
-        by_class += [name | record for record in _by_class(predictions[headline], truth)]
-        if (probabilities := predictions[headline].probabilities) is not None:
-            predicted[run.protocol][f"{run.method}/{run.seed}"] = probabilities.argmax(1)
-    if inside:
-        predicted["strict"] |= inside
-    keys = ["protocol", "method", "seed", "budget"]
-    return {
-        "metrics.csv": pd.DataFrame(metrics, columns=[*keys, *MEASURES]),
-        "classes.csv": pd.DataFrame(by_class, columns=None if by_class else [*keys, "class"]),
-        "predictions.csv": pd.concat(map(pd.DataFrame, predicted.values())).convert_dtypes(),
-        "counts.csv": pd.DataFrame(r for p, truth in truths.items() for r in _counts(p, truth)),
-        "lesions.csv": pd.DataFrame(_lesion_sizes(p, truth) for p, truth in truths.items()),
+        spec, predictions, truth = specs[run.method], run.read(), truths[run.protocol]
+        if spec.role == "reference" and (attention := predictions[1].attention) is not None:
+            truth = replace(truth, attention=attention[0])
+            truths = truths | {run.protocol: truth}
+        if not spec.traced:
+            predictions = {budget: replace(p, owners=None) for budget, p in predictions.items()}
+        file, shown = AFTER if spec.after else WITHIN, nearest(predictions, headline)
+        for name, rows in _rows(run, predictions, truth, file, shown):
+            records[name] += [{"protocol": run.protocol, "method": run.method} | r for r in rows]
+        if (probabilities := predictions[shown].probabilities) is not None:
+            names = (f"{run.method}/{seed}" for seed in run.seeds)
+            predicted[run.protocol] |= zip(names, probabilities.argmax(-1), strict=True)
+        drawn[run.protocol][run.method] = {
+            budget: _drawn(prediction, truth, file)
+            for budget, prediction in predictions.items()
+            if not spec.after or budget in (headline, BUDGET, SMALL_BUDGET)
+        }
+    for protocol, truth in truths.items():
+        records["counts.csv"] += [{"protocol": protocol} | row for row in class_counts(truth)]
+        records["lesions.csv"].append({"protocol": protocol} | lesion_sizes(truth))
+        for method in drawn[protocol]:
+            file = "contrasts.csv" if specs[method].after else "merging_differences.csv"
+            rows = _differences(method, specs, drawn[protocol])
+            records[file] += [{"protocol": protocol, "method": method} | row for row in rows]
+    tables = {n: pd.DataFrame(records[n], columns=_COLUMNS.get(n)) for n in {*_COLUMNS, *records}}
+    tables["predictions.csv"] = pd.concat(map(pd.DataFrame, predicted.values())).convert_dtypes()
+    return tables
+
+
+def priors_table(
+    settings: Sequence[Setting], traces: Array | None, specs: Mapping[str, Spec]
+) -> pd.DataFrame:
+    """Each setting that was tried, with `traces` [settings, images, N], or else each one used."""
+    used = {name: choose(settings, spec.priors) for name, spec in specs.items() if spec.priors}
+    rows: list[Record] = [priors | {"used_by": name} for name, priors in used.items()]
+    if traces is not None:
+        rows = [
+            {
+                **tried,
+                "spread": preservation.spread(owners).mean(),
+                "used_by": " ".join(name for name in used if used[name].items() <= tried.items()),
+            }
+            for tried, owners in zip(settings, traces, strict=True)
+        ]
+    return pd.DataFrame(rows, columns=[*PRIORS, "log_loss", "accuracy", "spread", "used_by"])
+
+
+def _rows(
+    run: Run, predictions: dict[float, Prediction], truth: Truth, file: str, shown: float
+) -> Iterator[tuple[str, Iterable[Record]]]:
+    """A run's rows, with the file that they belong in. `shown` is its headline budget."""
+    measures, seeds = measures_in(file), len(run.seeds)
+    values = {
+        budget: {name: m.by_seed(prediction, truth, seeds) for name, m in measures.items()}
+        for budget, prediction in predictions.items()
     }
+    order = sorted(product(values, range(seeds)), key=lambda pair: pair[file == AFTER])
+    yield (
+        file,
+        (
+            {"seed": run.seeds[index], "budget": budget}
+            | {n: v[index] for n, v in values[budget].items()}
+            for budget, index in order
+        ),
+    )
+    for index, seed in enumerate(run.seeds):
+        rows = by_class.clinical(predictions[shown], truth, index)
+        yield "classes.csv", ({"seed": seed, "budget": shown} | row for row in rows)
+    for budget, prediction in predictions.items():
+        tables = {"recall.csv": by_class.recall}
+        if budget == shown:
+            tables |= {"strata.csv": by_class.strata, "leakage.csv": by_class.leakage}
+        for name, table in tables.items():
+            yield name, ({"budget": budget} | row for row in table(prediction, truth))
 
 
-def measure(prediction: Prediction, truth: Truth) -> dict[str, float]:
-    measures = truth.retention(prediction)
-    if prediction.probabilities is not None:
-        labels = truth.targets.labels[prediction.rows]
-        predicted = prediction.probabilities.argmax(1)
-        confusion = classification.confusion_matrix(labels, predicted, len(truth.classes))
-        measures |= classification.overall(confusion)
-        measures["auroc"] = pd.Series(classification.auroc(labels, prediction.probabilities)).mean()
-    return measures
+def _drawn(prediction: Prediction, truth: Truth, file: str) -> dict[str, Floats]:
+    draws = {name: m.draws(prediction, truth) for name, m in measures_in(file).items()}
+    return {name: values for name, values in draws.items() if values is not None}
 
 
-def _by_class(prediction: Prediction, truth: Truth) -> list[Record]:
-    table = pd.DataFrame({"class": truth.classes})
-    table["retention"] = [
-        truth.retention(prediction, c).get("retention", np.nan) for c in table.index
-    ]
-    if prediction.probabilities is not None:
-        labels = truth.targets.labels[prediction.rows]
-        predicted = prediction.probabilities.argmax(1)
-        confusion = classification.confusion_matrix(labels, predicted, len(truth.classes))
-        table["sensitivity"] = classification.sensitivity(confusion)
-        table["specificity"] = classification.specificity(confusion)
-        table["auroc"] = classification.auroc(labels, prediction.probabilities)
-        table[[f"as_{name}" for name in truth.classes]] = confusion
-    return table.to_dict("records")
-
-
-def _counts(protocol: str, truth: Truth) -> Iterator[Record]:
-    targets, every = truth.targets, truth.manifest.index
-    reported, train = (np.isin(every, rows) for rows in (targets.reported, targets.train))
-    subsets = {
-        "train": train,
-        "train_masked": targets.mask_shown,
-        "reported": reported,
-        "reported_masked": reported & targets.has_mask,
-        "reported_seen": reported & truth.seen,
-    }
-    for label, name in enumerate(truth.classes):
-        counts = {key: int(rows[targets.labels == label].sum()) for key, rows in subsets.items()}
-        yield {"protocol": protocol, "class": name, **counts}
-
-
-def _lesion_sizes(protocol: str, truth: Truth) -> Record:
-    """Lesion patches per masked, reported image."""
-    rows = truth.targets.reported
-    sizes = pd.Series(truth.lesion[rows[truth.targets.has_mask[rows]]].sum(1), dtype=float)
-    quantiles = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
-    return {
-        "protocol": protocol,
-        "images": len(sizes),
-        "patches": truth.lesion.shape[1],
-        **{name: sizes.quantile(share) for name, share in quantiles.items()},
-        "mean": sizes.mean(),
-        "sd": sizes.std(),
-    }
+def _differences(
+    method: str, specs: Mapping[str, Spec], drawn: dict[str, Drawn]
+) -> Iterator[Record]:
+    spec = specs[method]
+    rivals = [name for name in drawn if specs[name].after] if spec.role == "lats" else spec.rivals
+    rivals = [name for name in rivals if name in drawn and name != method]
+    for (budget, ours), against in product(drawn[method].items(), rivals):
+        theirs = drawn[against][1 if specs[against].role == "reference" else budget]
+        for name in filter(theirs.__contains__, ours):
+            if pd.notna((difference := ours[name] - theirs[name])[0]):
+                yield {"against": against, "budget": budget, "measure": name} | estimate(difference)

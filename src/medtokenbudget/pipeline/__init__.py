@@ -1,1 +1,1 @@
-"""What the Snakemake rules call: the plan of a study, its cache keys and its store."""
+"""What the Snakemake rules call: keys, the store, the steps and publishing."""

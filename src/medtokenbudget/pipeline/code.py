@@ -9,6 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from medtokenbudget.errors import UserError
+from medtokenbudget.methods.own import parse
 
 PACKAGE = Path(__file__).parents[1]
 _DISTRIBUTIONS = {"PIL": "pillow", "sklearn": "scikit-learn"}  # saves a slow search
@@ -46,7 +47,7 @@ def fingerprint(*targets: str) -> Fingerprint:
 
 def _source_file(place: str) -> Path:
     file = Path(place) if place.endswith(".py") else _module_file(place)
-    if file is None or not file.is_file():
+    if file is None:
         raise UserError(f"The method's source {place} does not exist.")
     return file
 
@@ -59,11 +60,7 @@ def _module_file(module: str) -> Path | None:
 @cache
 def _read(file: Path) -> tuple[str, list[str]]:
     """A digest that ignores comments, docstrings and layout, and the names that are imported."""
-    try:
-        tree = ast.parse(file.read_bytes(), file)
-    except SyntaxError as error:
-        raise UserError(f"{file}, line {error.lineno}: {error.msg}.") from error
-    imported = []
+    tree, imported = parse(file), []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
@@ -71,7 +68,19 @@ def _read(file: Path) -> tuple[str, list[str]]:
             imported += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = node.body[ast.get_docstring(node) is not None :]
-    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), imported
+    return hashlib.sha256(ascii(_outline(tree)).encode()).hexdigest(), imported
+
+
+def _outline(node: object) -> object:
+    """The same under every Python, unlike `ast.unparse` and `ast.dump`."""
+    if isinstance(node, list):
+        return [*map(_outline, node)]
+    if isinstance(node, ast.JoinedStr):  # some versions add empty pieces to f-strings
+        return ["f", *(_outline(part) for part in node.values if getattr(part, "value", 0) != "")]
+    if isinstance(node, ast.AST):  # later versions add fields, which older syntax leaves empty
+        fields = ((name, value) for name, value in ast.iter_fields(node) if value not in (None, []))
+        return [type(node).__name__, *((name, _outline(value)) for name, value in fields)]
+    return node
 
 
 @cache

@@ -1,56 +1,141 @@
-"""Making `results/` and `paper/generated/` equal to entries of the store.
+"""Making `results/` and `paper/generated/` agree with entries of the store.
 
-Freshness is judged by content alone, because git and DVC both replace these files.
+Freshness is judged by content alone, because git and DVC both replace these files. A file is
+deleted only if a record beside it lists its name and its checksum: the rest are the user's.
 """
 
-from dataclasses import dataclass
+import argparse
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.store import STAMP, Store, place, read_stamp
+from medtokenbudget.evaluation.provenance import UNFINISHED
+from medtokenbudget.messages import plain_errors
+from medtokenbudget.pipeline.store import FORMAT, STAMP, Store, entries_in, place, read_stamp
+
+_FOR_THE_PAPER = (".tex", ".pdf", ".svg")
+STAGES = ["data", "models", "report"]
+ARCHIVED = {  # the folders of artifacts/, by DVC's stage
+    "data": ("download", "synthesize", "backbone", "manifest", "masks"),
+    "models": ("train", "predict", "scorer", "probe", "tune", "classify"),
+}
+_NO_LONGER_ARCHIVED = ("normalisation",)
 
 
-@dataclass(frozen=True)
 class Publication:
-    files: list[tuple[str, str]]  # an entry, and the folder that gets its files
-    entries: list[tuple[str, str]]  # an entry, and a folder that becomes a copy, stamp and all
-    owned: list[tuple[str, str]]  # a folder, and a glob within it where nothing else may lie
+    def __init__(self, store: Store, study: str, stages: Iterable[str]) -> None:
+        """`stages` are DVC's, and say which earlier files this replaces."""
+        self.store, self.stages = store, set(stages)
+        self.results, self.paper = Path("results", study), Path("paper/generated", study)
+        self.artifacts, self.models = self.results / "artifacts", self.results / "models"
+        self.steps = [step for stage in self.stages for step in ARCHIVED.get(stage, ())]
+        self.copies: dict[Path, Path] = {}  # the source of each file
+        self.records: dict[Path, list[Path]] = defaultdict(list)  # the files that each lists
+        if "report" in self.stages:
+            self.records[self.models / ".export.json"] = []
+            self.records[self.paper / ".pictures.json"] = []
 
-    def is_current(self, store: Store) -> bool:
-        if not all(Path(entry).exists() for entry, _ in self.files + self.entries):
-            return False
-        return not self._outdated(store) and not self._strays()
+    def add(self, entries: Iterable[Path]) -> "Publication":
+        """Each goes where its step's results belong."""
+        for entry in entries:
+            step, names = entry.parent.name, read_stamp(entry)["files"]
+            if step in self.steps:
+                folder = self.artifacts / step / entry.name
+                self.copies |= {folder / name: entry / name for name in [STAMP, *names]}
+                continue
+            for name in names:
+                if step == "export":  # named <study>-<method>-<key>
+                    self._recorded(entry / name, self.models, Path(entry.name.split("-")[-2], name))
+                elif name.endswith(_FOR_THE_PAPER):
+                    self._recorded(entry / name, self.paper, Path(name))
+                else:
+                    self.copies[self.results / name] = entry / name
+                if step == "evaluate":  # DVC compares only what git or its cache holds
+                    self.copies[self.artifacts / "results" / name] = entry / name
+        return self
 
-    def publish(self, store: Store) -> None:
-        store.verify(Path(entry) for entry, _ in self.files + self.entries)
-        for source, target in self._outdated(store):
-            place(source, target)
-        # This also remembers the new files' checksums, so that the next run need not read them.
-        if self._outdated(store):
-            raise UserError("The results changed while they were being published. Run again.")
+    def is_current(self) -> bool:
+        unfinished = "report" in self.stages and (self.results / UNFINISHED).exists()
+        return not (unfinished or self._outdated() or self._strays() or self._unwritten())
+
+    def publish(self) -> None:
+        if "report" in self.stages:
+            self.results.mkdir(parents=True, exist_ok=True)
+            (self.results / UNFINISHED).write_text("Run the study again to complete these files.\n")
         for stray in self._strays():
             stray.unlink()
-            for folder in stray.parents[:2]:
-                if not any(folder.iterdir()):
-                    folder.rmdir()
-        for owned, _ in self.owned:  # DVC expects them, even if empty
-            Path(owned).mkdir(parents=True, exist_ok=True)
+            with suppress(OSError):  # unless it is empty
+                stray.parent.rmdir()
+        for file, text in self._unwritten().items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+        for target in self._outdated():
+            place(self.copies[target], target)
+        # This also remembers the new files' checksums, so that the next run need not read them.
+        if self._outdated():
+            raise UserError("The results changed while they were being published. Run again.")
+        if "report" in self.stages:
+            (self.results / UNFINISHED).unlink()
 
-    def _contents(self) -> list[tuple[Path, Path, list[str]]]:
-        return [
-            (Path(entry), Path(folder), [*read_stamp(Path(entry))["files"], *extra])
-            for pairs, extra in ((self.files, []), (self.entries, [STAMP]))
-            for entry, folder in pairs
-        ]
+    def _recorded(self, source: Path, folder: Path, name: Path) -> None:
+        self.copies[folder / name] = source
+        self.records[folder / f".{source.parents[1].name}.json"].append(folder / name)
 
-    def _outdated(self, store: Store) -> list[tuple[Path, Path]]:
-        outdated = []
-        for entry, folder, names in self._contents():
-            wanted, found = store.checksums(entry, names), store.checksums(folder, names)
-            outdated += [(entry / n, folder / n) for n in names if found.get(n) != wanted[n]]
-        return outdated
+    def _checksums(self, files: Iterable[Path]) -> dict[Path, str]:
+        """Of those that exist."""
+        names = defaultdict(list)
+        for file in files:
+            names[file.parent].append(file.name)
+        found = {folder: self.store.checksums(folder, own) for folder, own in names.items()}
+        return {folder / name: own[name] for folder, own in found.items() for name in own}
+
+    def _outdated(self) -> list[Path]:
+        found = self._checksums([*self.copies, *self.copies.values()])
+        return [file for file, source in self.copies.items() if found.get(file) != found[source]]
+
+    def _unwritten(self) -> dict[Path, str]:
+        """The records that differ. DVC expects every folder, and warns of an empty one."""
+        texts = {self.artifacts / step / ".keep": "" for step in self.steps}
+        for record, files in self.records.items():
+            found = self._checksums(self.copies[file] for file in files)
+            listed = {
+                str(f.relative_to(record.parent)): found[self.copies[f]] for f in sorted(files)
+            }
+            texts[record] = json.dumps({"format": FORMAT, "files": listed}, indent=1) + "\n"
+        return {f: t for f, t in texts.items() if not f.exists() or f.read_bytes() != t.encode()}
 
     def _strays(self) -> list[Path]:
-        wanted = {folder / name for _, folder, names in self._contents() for name in names}
-        present = {file for folder, glob in self.owned for file in Path(folder).glob(glob)}
-        return sorted(file for file in present - wanted if file.is_file())
+        """What an earlier run published, this one does not, and nobody has edited."""
+        steps = [*self.steps, *_NO_LONGER_ARCHIVED] if self.steps else []
+        stamps = [entry / STAMP for step in steps for entry in entries_in(self.artifacts / step)]
+        listed = dict(pair for record in [*stamps, *self.records] for pair in _listed(record))
+        found = self._checksums(file for file in listed if file not in self.copies)
+        strays = [file for file in found if found[file] == listed[file] and not file.is_symlink()]
+        return strays + [stamp for stamp in stamps if stamp not in self.copies]
+
+
+def _listed(record: Path) -> Iterator[tuple[Path, str]]:
+    with suppress(FileNotFoundError, ValueError, KeyError):  # then it vouches for nothing
+        for name, checksum in json.loads(record.read_bytes())["files"].items():
+            if not Path(name).is_absolute() and ".." not in Path(name).parts:
+                yield record.parent / name, checksum
+
+
+@plain_errors()
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("study")
+    parser.add_argument("files", nargs="+", type=Path, help="one of each entry")
+    parser.add_argument("--stages", nargs="+")
+    given = parser.parse_args()
+    store, entries = Store(given.files[0].parents[2]), [file.parent for file in given.files]
+    with store.hold():
+        store.verify(entries)
+        Publication(store, given.study, given.stages).add(entries).publish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,69 +1,24 @@
-"""What provenance.json says of a plan."""
+"""The code behind results, and notes on why a run will not keep the results that it finds."""
 
-import json
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from medtokenbudget.config import Compute
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import FORMAT
+from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
 from medtokenbudget.pipeline.code import fingerprint
-from medtokenbudget.pipeline.plan_merging import MergingPlan
-from medtokenbudget.pipeline.plan_models import ModelPlan
-from medtokenbudget.pipeline.store import read_stamp
-from medtokenbudget.pipeline.tasks import Task
+from medtokenbudget.pipeline.keys import Entry, lineage
 
 log = logging.getLogger(__name__)
 
 
-def data_origin(models: ModelPlan) -> str:
-    downloads = [task.entry / "download.json" for task in models.data.downloads]
-    if not all(json.loads(path.read_bytes())["official"] for path in downloads):
-        return "unofficial"
-    if models.study.sources is None:
-        return "synthetic"
-    return "own" if set(models.data.local) - {models.study.backbone} else "official"
-
-
-def describe(
-    models: ModelPlan, merging: MergingPlan, origin: str, tasks: list[Task]
-) -> dict[str, Any]:
-    """Where things are kept is left out: it differs by machine, and changes no result."""
-    data = models.data
-    inputs = {name: source.identity for name, source in data.local.items()}
-    for task in data.tasks:
-        if task.step in ("download", "synthesize"):
-            inputs |= read_stamp(task.entry)["files"]
-    inputs.pop("download.json", None)
-    methods = {r.method: {"label": r.spec.label, "role": r.spec.role} for r in models.runs}
-    methods |= {cut.method: {"label": cut.spec.label, "role": "inside"} for cut in merging.cuts}
+def code_behind(results: Iterable[Entry]) -> dict[str, Any]:
+    entries = lineage(results)
     return {
-        "format": FORMAT,
-        "origin": origin,
-        "params": models.params.model_dump(exclude={"studies", "mirror", "store", "compute"}),
-        "study": models.study.model_dump(),
-        "compute": models.compute,
-        "inputs": inputs,
-        "weights": models.weights,
-        **{
-            key: models.summary[key]
-            for key in ("images", "missing_images", "classes", "reported_split")
-        },
-        "methods": methods,
-        "libraries": dict(sorted(item for task in tasks for item in task.code.libraries.items())),
-        "code": {" ".join(task.modules): task.code.source for task in tasks},
-        "untuned_priors": merging.untuned,
-        "artifacts": {
-            "backbone": data.backbone.place,
-            "manifest": data.manifest.place,
-            "masks": models.masks and models.masks.place,
-            "predictions": {
-                f"{run.protocol}/{run.method}/{run.seed}": [task.place for task in run.predictions]
-                for run in models.runs
-            },
-            "tuning": merging.tuning and merging.tuning.place,
-            "cuts": {f"{cut.method}/{cut.keep}": cut.prediction.place for cut in merging.cuts},
-        },
+        "libraries": dict(sorted(item for e in entries for item in e.code.libraries.items())),
+        "code": {" ".join(entry.modules): entry.code.source for entry in entries},
     }
 
 
@@ -80,4 +35,22 @@ def note_changed_code(folder: Path, record: dict[str, Any]) -> None:
     if changed:
         log.warning(
             "Note: code has changed since %s was made: %s.", folder, ", ".join(sorted(changed))
+        )
+
+
+def note_other_making(folder: Path, asked: Compute, used: dict[str, Any]) -> None:
+    """`used` is what `asked` comes to on this machine."""
+    try:
+        record = read_provenance(folder / PROVENANCE)
+    except (UserError, FileNotFoundError):  # the run replaces whatever is there
+        return
+    note_changed_code(folder, record)
+    then, auto = record["compute"], [name for name, value in asked if value == "auto"]
+    if differing := [name for name in auto if then[name] != used[name]]:
+        log.warning(
+            "Note: %s was made with %s, but `auto` means %s on this machine. So this run computes "
+            "features and models again. To keep the others, stop it and set %s in params.yaml.",
+            folder,
+            *(" and ".join(own[name] for name in differing) for own in (then, used)),
+            " and ".join(f"compute.{name} to {then[name]}" for name in differing),
         )

@@ -1,4 +1,4 @@
-"""The store: one folder per task, named by its key, which appears whole or not at all."""
+"""The store: one folder per job, an entry, named by its key, which appears whole or not at all."""
 
 import fcntl
 import hashlib
@@ -16,6 +16,7 @@ from medtokenbudget.errors import UserError
 
 FORMAT = 1
 STAMP = "stamp.json"
+KEYED = "*-" + "[0-9a-f]" * 16  # the name of every entry
 _ARCHIVES = (".zip", ".npz")
 _RECLAIMED = ("extract", "encode")
 
@@ -91,15 +92,16 @@ class Store:
         """Bytes that an interrupted attempt has left for the next."""
         return sum(file.stat().st_size for file in _unfinished(entry).glob("*"))
 
-    def adopt(self, artifacts: Path) -> None:
-        """Take in the published entries that the store lacks, as after `dvc pull`."""
-        for published in artifacts.glob(f"*/*/{STAMP}"):
-            source = published.parent
-            entry = self.root / source.relative_to(artifacts)
-            if not entry.exists() and not self.damaged_files(source):
-                with lock(entry), self.building(entry, read_stamp(source)) as work:
-                    for name in read_stamp(source)["files"]:
-                        place(source / name, work / name)
+    def adopt(self, published: Path, entry: Path) -> None:
+        """Take in a published entry that the store lacks, as after `dvc pull`."""
+        if is_sealed(published) and not is_sealed(entry) and not self.damaged_files(published):
+            with lock(entry):
+                work = _unfinished(entry)
+                discard(work)
+                for name in [*read_stamp(published)["files"], STAMP]:
+                    place(published / name, work / name)
+                discard(entry)
+                work.rename(entry)
 
     def hold(self) -> IO[str]:
         """Keep `reclaim` out for as long as the returned file is open."""
@@ -110,12 +112,24 @@ class Store:
         try:
             with lock(self.root / "in-use", fcntl.LOCK_EX | fcntl.LOCK_NB):
                 size = 0
-                for features in (self.root / step for step in _RECLAIMED):
-                    size += sum(f.stat().st_size for f in features.rglob("*") if f.is_file())
-                    discard(features)
+                for step in _RECLAIMED:
+                    begun = (self.root / step).glob(f"{KEYED}.partial")
+                    for entry in [*entries_in(self.root / step), *begun]:
+                        size += sum(file.stat().st_size for file in entry.iterdir())
+                        discard(entry)
         except BlockingIOError:
             raise UserError(f"A run is using {self.root}. Reclaim when it has ended.") from None
         return size
+
+
+def is_sealed(entry: Path) -> bool:
+    """The folder alone says nothing: Snakemake makes it before the job starts."""
+    return (entry / STAMP).exists()
+
+
+def entries_in(folder: Path) -> list[Path]:
+    """Whatever else lies there is not ours."""
+    return [entry for entry in folder.glob(KEYED) if is_sealed(entry) and not entry.is_symlink()]
 
 
 def read_stamp(entry: Path) -> dict[str, Any]:
@@ -145,25 +159,20 @@ def discard(folder: Path) -> None:
 
 def place(source: Path, target: Path) -> None:
     """Copy a file; a download, which may be gigabytes and is never edited, is linked instead."""
-    with _replacing(target) as scratch:
-        same_disk = source.stat().st_dev == target.parent.stat().st_dev
-        if source.parents[1].name == "download" and source.suffix in _ARCHIVES and same_disk:
-            os.link(source, scratch)
-        else:
-            shutil.copyfile(source, scratch)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)  # and so not write through a link
+    same_disk = source.stat().st_dev == target.parent.stat().st_dev
+    if source.parents[1].name == "download" and source.suffix in _ARCHIVES and same_disk:
+        os.link(source, target)
+    else:
+        shutil.copy2(source, target)
 
 
 def write_atomically(path: Path, text: str) -> None:
-    with _replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = _scratch_beside(path)
     try:
-        yield scratch
+        scratch.write_text(text, encoding="utf-8")
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -13,9 +13,11 @@ from medtokenbudget.data.labels import Columns, read_labels
 from medtokenbudget.data.medmnist import read_npz_labels
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.classification import confusion_matrix, overall
-from medtokenbudget.evaluation.merging import PRIORS, StoredCut, StoredCuts, headline_rows
-from medtokenbudget.evaluation.predictions import StoredRun
+from medtokenbudget.evaluation.measures import AFTER, WITHIN
 from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
+from medtokenbudget.evaluation.released import as_released, upgrade_predictions
+from medtokenbudget.evaluation.statistics import at_headline
+from medtokenbudget.methods.priors import PRIORS
 from medtokenbudget.pipeline.steps import evaluate
 from medtokenbudget.spreadsheets import DECIMALS, read_csv
 
@@ -36,11 +38,11 @@ class Verification:
 
     def compare(self, file: str, saved: pd.DataFrame, recomputed: pd.DataFrame) -> None:
         """Every recomputed cell against the saved one, with rows matched by their keys."""
+        if saved.empty and recomputed.empty:
+            return
         keys = [key for key in _KEYS if key in recomputed]
         if missing := [column for column in recomputed if column not in saved]:
             self.differences.append(f"{file} lacks the column {', '.join(missing)}")
-            return
-        if saved.empty and recomputed.empty:
             return
         if saved.duplicated(keys).any():
             self.differences.append(f"{file} repeats a row")
@@ -78,47 +80,40 @@ def verify(folder: Path, labels: Path | None = None) -> Verification:
             _evaluate_again(folder, record, out)
         for file in sorted(out.iterdir()):
             read = _read_headline if file.suffix == ".json" else read_csv
-            recomputed = read(file)
-            if record["format"] == 1 and file.name == "merging.csv":
-                recomputed = recomputed.drop(columns="retention_of_oracle")  # new in format 2
+            recomputed = as_released(read(file), file.name, record)
             found.compare(file.name, read(folder / file.name), recomputed)
     return found
 
 
 def _evaluate_again(folder: Path, record: dict[str, Any], out: Path) -> None:
     artifacts, named = folder / "artifacts", record["artifacts"]
-    runs = []
-    for name, entries in named["predictions"].items():
-        protocol, method, seed = name.split("/")
-        runs.append(StoredRun(protocol, method, int(seed), [artifacts / e for e in entries]))
-    cuts = []
-    for name, entry in named["cuts"].items():
-        method, keep = name.split("/")
-        cuts.append(StoredCut(method, float(keep), artifacts / entry))
-    needed = [*(path for run in runs for path in run.folders), *(cut.folder for cut in cuts)]
-    if not all(path.exists() for path in needed):
-        raise Unverifiable(
-            "Its probabilities are not here. Run `dvc pull`, or check the "
-            "headline figures with --labels and the study's label file."
-        )
     manifest, masks, tuning = (
         named[name] and artifacts / named[name] for name in ("manifest", "masks", "tuning")
     )
-    params = record["params"]
-    inside = StoredCuts(cuts, params["seeds"], tuning, record["untuned_priors"])
-    patches = int(read_csv(folder / "lesions.csv")["patches"].iloc[0])
-    evaluate.run(out, runs, inside, manifest, masks, patches, params["budget"], record["origin"])
+    candidates, budget = record["params"]["priors"]["candidates"], record["params"]["budget"]
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            if record["format"] < 3:
+                predictions = upgrade_predictions(folder, record, Path(scratch))
+            else:
+                predictions = [artifacts / entry for entry in named["predictions"]]
+            given = predictions, manifest, masks and masks / "lesion.npy", tuning
+            evaluate.run(out, *given, record["methods"], candidates, budget, record["origin"])
+        except FileNotFoundError as error:
+            raise Unverifiable(
+                "Its probabilities are not here. Run `dvc pull`, or check the "
+                "headline figures with --labels and the study's label file."
+            ) from error
 
 
 def _check_headline(
     folder: Path, labels: Path, record: dict[str, Any], found: Verification
 ) -> None:
-    budget, recomputed = record["params"]["budget"], _headline(folder, labels, record)
-    inside = recomputed["method"].map(lambda method: record["methods"][method]["role"] == "inside")
-    metrics = read_csv(folder / "metrics.csv").dropna(subset="accuracy")
-    merging = headline_rows(read_csv(folder / "merging.csv"), budget)
-    found.compare("metrics.csv", metrics[metrics["budget"] == budget], recomputed[~inside])
-    found.compare("merging.csv", merging, recomputed[inside])
+    recomputed = _headline(folder, labels, record)
+    after = recomputed["method"].map(lambda method: record["methods"][method].after)
+    for file, own in ((AFTER, after), (WITHIN, ~after)):
+        saved = at_headline(read_csv(folder / file), record["params"]["budget"])
+        found.compare(file, saved.dropna(subset="accuracy"), recomputed[own])
 
 
 def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFrame:

@@ -1,11 +1,14 @@
-"""Carry out one job: `python -m medtokenbudget.pipeline.worker MARKER LOG`.
+"""Carry out one job: `python -m medtokenbudget.pipeline.worker LOG OUTPUT...`.
 
-What to do is in MARKER.json, which `graph` wrote.
+What to do is in the job's order, which `keyed` wrote when the job was planned.
 """
 
+import gc
 import json
 import logging
+import os
 import sys
+import time
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
@@ -17,56 +20,70 @@ from medtokenbudget import hardware
 from medtokenbudget.errors import UserError
 from medtokenbudget.messages import explain
 from medtokenbudget.pipeline.code import fingerprint
-from medtokenbudget.pipeline.publishing import Publication
-from medtokenbudget.pipeline.store import Store, discard, lock
+from medtokenbudget.pipeline.keys import order_file
+from medtokenbudget.pipeline.store import Store, discard, is_sealed, lock
 
 log = logging.getLogger("medtokenbudget")
 
-
-def run_job(order: dict[str, Any]) -> None:
-    store = Store(Path(order["store"]))
-    with store.hold():
-        for task in order.get("tasks", []):
-            run_task(store, task, order["forced"])
-        if "publication" in order:
-            Publication(**order["publication"]).publish(store)
+QUIET_FOR = 15  # seconds between a job's lines of progress in the terminal
 
 
-def run_task(store: Store, task: dict[str, Any], forced: bool = False) -> None:
-    entry = Path(task["entry"])
-    with lock(entry):  # another run that shares the store may be making the same entry
-        if entry.exists() and not forced:
+def carry_out(order: dict[str, Any]) -> None:
+    entry = Path(order["entry"])
+    store = Store(entry.parents[1])
+    with store.hold(), lock(entry):  # another run that shares the store may be making it too
+        if is_sealed(entry) and not order["forced"]:
             return
-        if asdict(fingerprint(*task["modules"])) != task["code"]:
+        if asdict(fingerprint(*order["modules"])) != order["code"]:
             raise UserError("The source or a library changed during the run. Run again.")
-        store.verify(map(Path, task["inputs"]))
-        log.info("making %s/%s", entry.parent.name, entry.name)
-        step = validate_call(import_module(task["modules"][0]).run)
+        store.verify(map(Path, order["upstream"]))
+        log.debug("making %s", entry)
+        gc.disable()  # a third of importing torch is spent looking for garbage
+        step = validate_call(import_module(order["modules"][0]).run)
+        gc.freeze()
+        gc.enable()
         with store.building(entry, {"hardware": hardware.describe()}) as work:
-            step(work, **task["arguments"])
-            for path, content in task["watched"].items():
+            step(work, **order["arguments"])
+            for path, content in order["watched"].items():
                 if store.content(Path(path)) != content:
                     discard(work)
                     raise UserError(f"{path} changed during the run. Run again.")
 
 
-def main(marker: str, log_file: str) -> None:
-    form = logging.Formatter(f"[{Path(marker).name.rpartition('-')[0]}] %(message)s")
-    for handler in (logging.StreamHandler(), logging.FileHandler(log_file, encoding="utf-8")):
-        handler.setFormatter(form)
-        log.addHandler(handler)
-    log.setLevel(logging.INFO)
+class Terminal(logging.StreamHandler):
+    """Shows every problem, and progress now and then."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.title, self.said = title, time.monotonic()
+
+    def format(self, record: logging.LogRecord) -> str:
+        return f"  {self.title}: {super().format(record)}"
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno == logging.INFO and time.monotonic() - self.said > QUIET_FOR:
+            self.said = time.monotonic()
+            return True
+        return record.levelno > logging.INFO
+
+
+def main(log_file: str, output: str, *_: str) -> int:
+    order = json.loads(order_file(Path(output).parent).read_bytes())
+    log.handlers = [Terminal(order["title"]), logging.FileHandler(log_file, encoding="utf-8")]
+    log.setLevel(logging.DEBUG)
     log.propagate = logging.raiseExceptions = False  # a full disk takes the log with it
     try:
-        run_job(json.loads(Path(f"{marker}.json").read_bytes()))
+        carry_out(order)
     except (UserError, OSError) as error:
         log.error("%s", explain(error))
     except Exception:
         log.exception("The step failed unexpectedly.")
     else:
-        return
-    sys.exit(1)
+        return 0
+    return 1
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    status = main(*sys.argv[1:])
+    sys.stdout.flush()
+    os._exit(status)  # all is on disk, and unloading torch takes half a second

@@ -1,12 +1,11 @@
 """Setting numbers, users' text and whole tables in LaTeX."""
 
-import math
 import re
-from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-UNDEFINED = "--"
+from medtokenbudget.report.table import MINUS, UNDEFINED, Best, Number, Table
+
 _SPECIAL = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*`"},  # these join what precedes them
@@ -18,46 +17,18 @@ _SPECIAL = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "β": r"$\beta$",
-    "\N{MINUS SIGN}": "$-$",
+    "\N{GREEK SMALL LETTER SIGMA}": r"$\sigma$",
+    "±": r"$\pm$",
+    MINUS: "$-$",
 }
 
 
-@dataclass(frozen=True)
-class Table:
-    """Every string is LaTeX."""
-
-    caption: str
-    header: list[str]
-    groups: list[list[list[str]]]  # of rows, set apart by rules
-    text_columns: int = 1  # those on the left that are aligned left
-
-
 def escape(text: str) -> str:
+    if isinstance(text, Number):
+        formula = text.replace(MINUS, "-").replace("±", r"\pm").replace(" [", r"\ [")
+        return rf"$\mathbf{{{formula}}}$" if isinstance(text, Best) else f"${formula}$"
     escaped = "".join(_SPECIAL.get(character, character) for character in " ".join(text.split()))
-    return re.sub("-(?=-)", "-{}", escaped)
-
-
-def number(value: float, decimals: int = 1, sign: str = "-") -> str:
-    return UNDEFINED if math.isnan(value) else f"${value:{sign}z.{decimals}f}$"
-
-
-def count(value: int) -> str:
-    return f"{value:,}"
-
-
-def spread(mean: float, sd: float, decimals: int = 2, sign: str = "-") -> str:
-    """Mean and standard deviation; one seed has none."""
-    if math.isnan(sd):
-        return number(mean, decimals, sign)
-    return rf"${mean:{sign}z.{decimals}f} \pm {sd:.{decimals}f}$"
-
-
-def interval(low: float, high: float, decimals: int = 2) -> str:
-    return UNDEFINED if math.isnan(low) else f"$[{low:z.{decimals}f}, {high:z.{decimals}f}]$"
-
-
-def bold(cell: str) -> str:
-    return rf"$\mathbf{{{cell.strip('$')}}}$"
+    return re.sub("-(?=-)", "-{}", escaped).replace(UNDEFINED, "--")
 
 
 def render(template: str, **values: object) -> str:
@@ -77,6 +48,5 @@ def render(template: str, **values: object) -> str:
     return environment.get_template(template).render(values)
 
 
-def render_table(table: Table, source: str, label: str | None = None) -> str:
-    groups = [group for group in table.groups if group]
-    return render("table.tex", table=table, groups=groups, label=label, source=escape(source))
+def render_table(table: Table, label: str | None = None) -> str:
+    return render("table.tex", table=table, groups=[*filter(None, table.groups)], label=label)

@@ -1,16 +1,16 @@
 """The numbers that the paper's text quotes, by name."""
 
 from medtokenbudget.evaluation.statistics import COMPARED
-from medtokenbudget.report.latex import count, escape, interval, number
-from medtokenbudget.report.merging_results import MergingResults
-from medtokenbudget.report.merging_tables import standing
+from medtokenbudget.report.latex import escape
 from medtokenbudget.report.results import Results
+from medtokenbudget.report.table import count, interval, number
+from medtokenbudget.report.tables.spatial_tome import standing
 
 
 def quoted_numbers(results: Results) -> dict[str, str]:
     """Means over seeds at the headline budget, as LaTeX."""
     quoted = {
-        "source": escape(results.source),
+        "source": results.source,
         "split": results.split,
         "budget": f"{results.budget:g}",
         "seeds": str(len(results.seeds)),
@@ -27,27 +27,28 @@ def quoted_numbers(results: Results) -> dict[str, str]:
         for measure in ("accuracy", "macro_f1"):
             found = results.difference(against, results.budget, measure)
             quoted[f"lats-{against}/{measure}"] = number(found["mean"], sign="+")
-            quoted[f"lats-{against}/{measure}/interval"] = interval(found["low"], found["high"])
-    return quoted
+            quoted[f"lats-{against}/{measure}/interval"] = interval(found)
+    return {name: escape(text) for name, text in quoted.items()}
 
 
-def quoted_merging_numbers(results: MergingResults) -> dict[str, str]:
-    vanilla = results.mean("vanilla", 1.0)
+def quoted_merging_numbers(results: Results) -> dict[str, str]:
+    vanilla = results.over_seeds(results.unreduced, 1.0)
     return {
         "source": escape(results.source),
-        "vanilla/accuracy": number(vanilla["accuracy"]),
-        "vanilla/gflops": number(vanilla["gflops"]),
+        "vanilla/accuracy": escape(number(vanilla["accuracy"])),
+        "vanilla/gflops": escape(number(vanilla["gflops"])),
         "against_tome": " ".join(_against_tome(results, keep) for keep in results.keeps),
     }
 
 
-def _against_tome(results: MergingResults, keep: float) -> str:
-    gap = results.difference("spatial_tome", "tome", keep, "accuracy")
+def _against_tome(results: Results, keep: float) -> str:
+    gap = results.contrast("spatial_tome", "tome", keep, "accuracy")
     if gap.isna().all():
         return ""
-    ratio = results.mean("spatial_tome", keep)["spread"] / results.mean("tome", keep)["spread"]
+    ours, theirs = (results.over_seeds(name, keep)["spread"] for name in ("spatial_tome", "tome"))
+    figures = number(ours / theirs, 2), number(gap["mean"], sign="+"), interval(gap)
+    ratio, points, ends = map(escape, figures)
     return (
-        f"At keep {keep:g}, Spatial-ToMe's spread is {number(ratio, 2)} of ToMe's, and in accuracy "
-        f"it is {standing(gap)}: {number(gap['mean'], sign='+')} points, "
-        f"{interval(gap['low'], gap['high'])}."
+        f"At keep {keep:g}, Spatial-ToMe's spread is {ratio} of ToMe's, and in accuracy "
+        f"it is {standing(gap)}: {points} points, {ends}."
     )

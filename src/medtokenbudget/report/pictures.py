@@ -1,7 +1,6 @@
-"""A study's images and masks, for the outputs that show them. N patches."""
+"""A study's images, masks and predictions, for the outputs that show them. N patches."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,40 +10,48 @@ from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
 from medtokenbudget.data.targets import Targets
-
-
-@dataclass(frozen=True)
-class Stored:
-    images: Path
-    manifest: Path
-    masks: Path | None
+from medtokenbudget.evaluation.predictions import Prediction, Run
+from medtokenbudget.report.results import Results
 
 
 class Pictures:
     """Of one protocol's reported images, by their position among them."""
 
-    def __init__(self, stored: Stored, protocol: str, size: int) -> None:
-        manifest, masks = stored.manifest, stored.masks
-        targets = Targets.load(manifest / f"{protocol}.safetensors")
-        shards = sorted(manifest.glob("shard-*.json"))
+    def __init__(
+        self, results: Results, images: Path, manifest: Path, masks: Path | None, runs: list[Run]
+    ) -> None:
+        self.results, self._files = results, ImageFiles(images)
+        self._runs = [run for run in runs if run.protocol == results.protocol]
+        targets = Targets.load(manifest / f"{results.protocol}.safetensors")
+        shards = sorted(manifest.glob("all-*.json"))
         listed = [image for shard in shards for image in json.loads(shard.read_bytes())]
         self._listed = [listed[row] for row in targets.reported]
-        self._files, self._size = ImageFiles(stored.images), size
         self._has_mask = targets.has_mask[targets.reported]
-        self._lesion = np.load(masks / "lesion.npy")[0, targets.reported] if masks else None
+        self.lesions = np.zeros((len(self._listed), runs[0].patches), bool)  # empty without a mask
+        if masks:
+            self.lesions = np.load(masks)[0, targets.reported] & self._has_mask[:, None]
+
+    def predictions(self, after: bool) -> dict[str, dict[float, Prediction]]:
+        """The first seed's, by method and budget: after the backbone, or the main others."""
+        specs, plain = self.results.specs, ("reference", "variant", "control")
+        runs = (run for run in self._runs if specs[run.method].after == after)
+        return {
+            run.method: {budget: _first_seed(found) for budget, found in run.read().items()}
+            for run in runs
+            if after or specs[run.method].role not in plain
+        }
 
     def name(self, index: int) -> str:
         return self._listed[index][0]
 
     def pixels(self, index: int) -> NDArray[np.uint8]:
-        return to_pixels(decode(self._files, *self._listed[index]), self._size)
+        size = self.results.provenance["study"]["image_size"]
+        return to_pixels(decode(self._files, *self._listed[index]), size)
 
     def lesion(self, index: int) -> NDArray[np.bool_] | None:
         """[N], if the image has a mask."""
-        return self._lesion[index] if self._lesion is not None and self._has_mask[index] else None
+        return self.lesions[index] if self._has_mask[index] else None
 
-    def lesions(self, patches: int) -> NDArray[np.bool_]:
-        """[images, N]; empty where there is no mask."""
-        if self._lesion is None:
-            return np.zeros((len(self._listed), patches), bool)
-        return self._lesion & self._has_mask[:, None]
+
+def _first_seed(found: Prediction) -> Prediction:
+    return Prediction(**{name: a[:1].copy() for name, a in vars(found).items() if a is not None})

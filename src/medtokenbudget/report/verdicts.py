@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, NOT_JUDGED, WORTHWHILE
-from medtokenbudget.report.document import MEASURES, MINUS, with_interval
+from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.report.results import source_line
+from medtokenbudget.report.table import MINUS, with_interval
 
 RULE = (
     "Claims are judged under the strict protocol, with Holm's correction over those of each paper "
@@ -39,10 +40,10 @@ def verdicts(claims: pd.DataFrame, provenance: dict[str, Any]) -> list[Verdict]:
             else f"Holm-adjusted p = {first['holm_p']:.3f}."
         )
         if len(measured):
-            basis += f" {MEASURES[first['measure']]} at a budget of {first['budget']:g}, in points."
-            basis += f" {source_line(provenance, first['protocol'])}"
+            basis += f" {MEASURES[first['measure']].heading} at a budget of {first['budget']:g},"
+            basis += f" in points. {source_line(provenance, first['protocol'])}"
         differences = [
-            f" {MINUS} ".join(provenance["methods"][row[m]]["label"] for m in ("method", "against"))
+            f" {MINUS} ".join(provenance["methods"][row[m]].label for m in ("method", "against"))
             + f": {with_interval(row)}"
             for _, row in measured.iterrows()
         ]

@@ -1,1 +1,1 @@
-"""Cutting tokens after the backbone, and training a classifier on what is left."""
+"""An earlier home of the base classes, which users' methods import."""

@@ -14,21 +14,25 @@ from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
 from medtokenbudget.data.problems import Problems, collecting
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.provenance import refuse_unfinished
 from medtokenbudget.serving.card import read_card
 from medtokenbudget.serving.overlay import draw_overlay
 from medtokenbudget.serving.predictor import load_predictor
 from medtokenbudget.spreadsheets import write_csv
 
 
-def predict_files(model: Path, paths: Sequence[Path], out: Path, backbone: Path | None) -> Path:
+def predict_files(
+    model: Path, paths: Sequence[Path], out: Path, backbone: Path | None, trust_code: bool = False
+) -> Path:
     """Write overlays and a CSV to `out`, for images in files, folders or zips. Returns the CSV."""
+    refuse_unfinished(model.resolve().parent.parent)
     card, listed = read_card(model), []
     with collecting() as problems:
         problems.error("These do not exist", [path for path in paths if not path.exists()])
         for files, names in _sources([path for path in paths if path.exists()], out, problems):
             look_at(files, pd.Series(names), problems, masks=False)
             listed += [(files, name) for name in names]
-    predict = load_predictor(model, card, backbone)
+    predict = load_predictor(model, card, backbone, trust_code)
     out.mkdir(parents=True, exist_ok=True)
 
     records = []

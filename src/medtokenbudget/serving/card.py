@@ -10,6 +10,7 @@ from medtokenbudget.errors import UserError
 
 FORMAT = 1
 CARD, WEIGHTS = "model.json", "model.safetensors"
+SOURCE = "method.py"  # a user's own method comes with its file
 NOTICE = "This is research software, not a medical device. Do not use it to diagnose or treat."
 
 
@@ -30,7 +31,7 @@ class Preprocessing(BaseModel):
 class Card(BaseModel):
     format: int = FORMAT
     notice: str = NOTICE
-    method: str  # a registered name: a model never says what code to import
+    method: str  # a registered name, or method.py:Class
     options: dict[str, Any]
     budget: float
     classes: list[str]

@@ -1,5 +1,6 @@
 """An exported model, computing what the pipeline computed. B images, N patches, C classes."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from operator import itemgetter
@@ -16,30 +17,45 @@ from medtokenbudget.backbone.loading import find_checkpoint, load_backbone
 from medtokenbudget.backbone.pixels import normalise
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
-from medtokenbudget.merging.base import observe
-from medtokenbudget.methods import BUILT_IN, EARLY, INSIDE, METHODS, VANILLA
-from medtokenbudget.pipeline.importing import resolve
-from medtokenbudget.routing.classifier import Classifier, Head
-from medtokenbudget.routing.schedules import token_count
+from medtokenbudget.methods.accelerated import build, observe
+from medtokenbudget.methods.base import Method
+from medtokenbudget.methods.budgets import token_count
+from medtokenbudget.methods.loading import resolve
+from medtokenbudget.methods.registry import METHODS, method_spec
+from medtokenbudget.methods.spec import Spec
 from medtokenbudget.runtime import Compute
-from medtokenbudget.serving.card import WEIGHTS, Card
+from medtokenbudget.serving.card import SOURCE, WEIGHTS, Card
+from medtokenbudget.training.classifier import Classifier, Head
 
 # From uint8 images [B, H, W, 3]: probabilities [B, C] and, if the method has one, a trace [B, N].
 Predictor = Callable[[Tensor], tuple[Tensor, Tensor | None]]
 
 
-def load_predictor(folder: Path, card: Card, backbone: Path | None = None) -> Predictor:
+def load_predictor(
+    folder: Path, card: Card, backbone: Path | None = None, trust_code: bool = False
+) -> Predictor:
     """On the CPU, in the precision that the model was made in."""
-    if card.method not in BUILT_IN:
-        raise UserError(f"This medtokenbudget has no method named {card.method}.")
+    spec = _spec(folder, card.method, trust_code)
     compute = Compute("cpu", card.precision)
     compute.activate()
     model = load_backbone(_checkpoint(folder, card, backbone), card.preprocessing.image_size)
-    build = _after_backbone if card.method in METHODS else _inside_backbone
+    assemble = _after_backbone if spec.after else _with_backbone
     try:
-        return torch.no_grad()(build(model, folder / WEIGHTS, card, compute))
+        return torch.no_grad()(assemble(model, spec, folder / WEIGHTS, card, compute))
     except (SafetensorError, RuntimeError, KeyError) as error:
         raise UserError(f"{folder / WEIGHTS} is damaged or of another model.") from error
+
+
+def _spec(folder: Path, method: str, trust_code: bool) -> Spec:
+    if method in METHODS:
+        return METHODS[method]
+    if not re.fullmatch(rf"{re.escape(SOURCE)}:\w+", method):
+        raise UserError(f"This medtokenbudget has no method named {method}.")
+    if not trust_code:
+        raise UserError(
+            f"This model runs the Python in {folder / SOURCE}. If you trust it, add --trust-code."
+        )
+    return method_spec(f"{folder}/{method}")
 
 
 def _checkpoint(folder: Path, card: Card, given: Path | None) -> Path:
@@ -57,13 +73,11 @@ def _checkpoint(folder: Path, card: Card, given: Path | None) -> Path:
 
 
 def _after_backbone(
-    backbone: VisionTransformer, weights: Path, card: Card, compute: Compute
+    backbone: VisionTransformer, spec: Spec, weights: Path, card: Card, compute: Compute
 ) -> Predictor:
-    extractor, width = (
-        Extractor(backbone, compute, card.preprocessing.neighbours),
-        backbone.embed_dim,
-    )
-    method = resolve(METHODS[card.method].target)(width, **card.options)
+    extractor = Extractor(backbone, compute, card.preprocessing.neighbours)
+    width = backbone.embed_dim
+    method = resolve(spec.target, Method)(width, **card.options)
     model = Classifier(method, Head(width, len(card.classes))).eval()
     model.load_state_dict(load_file(weights))
 
@@ -73,7 +87,8 @@ def _after_backbone(
         stored = {
             name: getattr(features, name).half().float() for name in ("tokens", "class_token")
         }
-        patches = features.tokens.shape[1]
+        patches, lesion = features.tokens.shape[1], torch.zeros_like(features.norm)
+        stored |= {"lesion": lesion, "has_mask": lesion.any(1)}  # as for any test image
         with compute.autocast():
             counts = [token_count(card.budget, patches)]
             reduced = model.method.reduce(replace(features, **stored), counts, generator)
@@ -85,11 +100,10 @@ def _after_backbone(
     return predict
 
 
-def _inside_backbone(
-    backbone: VisionTransformer, weights: Path, card: Card, compute: Compute
+def _with_backbone(
+    backbone: VisionTransformer, spec: Spec, weights: Path, card: Card, compute: Compute
 ) -> Predictor:
-    options = {"scorer": weights} if card.method == EARLY else card.options
-    fast = resolve(INSIDE.get(card.method, VANILLA).target)(backbone, card.budget, **options)
+    fast = build(backbone, spec.target, card.budget, card.options, weights if spec.masks else None)
     fast.to(compute.dtype)
     weight, bias = itemgetter("weight", "bias")(load_file(weights))
 

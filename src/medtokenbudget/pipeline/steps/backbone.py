@@ -1,4 +1,4 @@
-"""Pin a backbone's files in the store, and note the shape of its output."""
+"""Pin a backbone's files in the store, and note its grid, width and colour statistics."""
 
 import json
 import shutil
@@ -8,8 +8,8 @@ from medtokenbudget.backbone.loading import CHECKPOINT_FILES, find_checkpoint, l
 from medtokenbudget.errors import UserError
 
 
-def run(out: Path, name: str, revision: str | None, image_size: int) -> None:
-    checkpoint = find_checkpoint(name, revision)
+def run(out: Path, folder: Path | None, name: str, revision: str | None, image_size: int) -> None:
+    checkpoint = find_checkpoint(folder or name, revision)
     for file in CHECKPOINT_FILES:
         if (checkpoint / file).exists():
             shutil.copyfile(checkpoint / file, out / file)
@@ -18,4 +18,5 @@ def run(out: Path, name: str, revision: str | None, image_size: int) -> None:
     if image_size % patch_size:
         raise UserError(f"image_size {image_size} is not a multiple of the patch's {patch_size}.")
     shape = {"side": image_size // patch_size, "width": model.embed_dim}
-    (out / "shape.json").write_text(json.dumps(shape))
+    colours = {name: model.pretrained_cfg[name] for name in ("mean", "std")}  # type: ignore[index]
+    (out / "shape.json").write_text(json.dumps(shape | colours))

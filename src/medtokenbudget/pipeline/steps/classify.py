@@ -1,22 +1,35 @@
-"""Apply every seed's classifier to one method's test images at one `keep`."""
+"""Apply every seed's linear classifier to one method's test images, at every `keep`."""
 
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save
 
 from medtokenbudget.data.targets import Targets
-from medtokenbudget.evaluation.encodings import classify, read_encoded
+from medtokenbudget.evaluation.encodings import classify, read_encoded, read_probe
+from medtokenbudget.evaluation.predictions import Array, Run
 
 
-def run(out: Path, shards: list[Path], probes: list[Path], among: Path | None) -> None:
-    """Writes `probabilities` [seeds, R, C], `owners` and `attention` [R, N], and `gflops`.
-
-    Where the shards hold every image, `among` is the targets that say which are reported.
-    """
+def run(
+    out: Path,
+    encoded: list[Path],
+    probes: list[Path],
+    among: Path | None,
+    name: str,
+    seeds: list[int],
+    keeps: list[float],
+) -> None:
+    """Where `encoded` holds every image, `among` is the targets that say which are reported."""
     rows = Targets.load(among).reported if among else slice(None)
-    pooled = read_encoded(shards, "pooled")[rows]
-    arrays = {name: read_encoded(shards, name)[rows] for name in ("owners", "attention")}
-    arrays["probabilities"] = np.stack([classify(pooled, probe) for probe in probes])
-    arrays["gflops"] = read_encoded(shards[:1], "gflops")
-    (out / "predictions.safetensors").write_bytes(save(arrays))
+
+    def stacked(field: str) -> Array:
+        return np.stack([read_encoded(encoded, field, index)[rows] for index in range(len(keeps))])
+
+    arrays = {field: stacked(field)[:, None] for field in ("owners", "attention")}
+    arrays["gflops"] = stacked("gflops")[:, :1]
+    arrays["probabilities"] = np.array(
+        [
+            [classify(pooled, read_probe(probe, index)) for probe in probes]
+            for index, pooled in enumerate(stacked("pooled"))
+        ]
+    )
+    Run("strict", name, seeds, patches=arrays["owners"].shape[-1]).write(out, keeps, arrays)

@@ -40,7 +40,8 @@ def _set_aside(file: Path, location: str) -> str:
     if not is_url(location):
         file.unlink()
         return "allow_unofficial=true accepts it."
-    kept = file.replace(file.parents[1] / file.name)
+    (aside := file.parent.with_suffix(".refused")).mkdir(exist_ok=True)
+    kept = file.replace(aside / file.name)
     return f"It is kept as {kept}. To use it, put it in a `mirror` and set allow_unofficial=true."
 
 

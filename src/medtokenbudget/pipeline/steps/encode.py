@@ -13,10 +13,11 @@ from medtokenbudget.backbone.pixels import normalise
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import read_batches
 from medtokenbudget.errors import UserError
-from medtokenbudget.merging.base import observe
-from medtokenbudget.merging.cost import count_gflops
-from medtokenbudget.pipeline.importing import resolve
-from medtokenbudget.runtime import Compute
+from medtokenbudget.methods.accelerated import build, count_gflops, observe
+from medtokenbudget.methods.priors import choose
+from medtokenbudget.runtime import Compute, seeded
+
+_STORED_AS = {"pooled": torch.float16, "owners": torch.int16, "attention": torch.float32}
 
 
 def run(
@@ -25,29 +26,36 @@ def run(
     listing: Path,
     backbone: Path,
     image_size: int,
-    method: str,
-    options: dict[str, Any] | Path,
-    keep: float,
     compute: Compute,
+    method: str,
+    variants: list[tuple[float, dict[str, Any]]],
+    scorer: Path | None = None,
+    tuning: Path | None = None,
+    priors: tuple[str, ...] = (),
 ) -> None:
-    """Writes the fields of an `Observation`, and `gflops`. Tuned `options` come as a JSON file."""
+    """Writes `gflops` and the fields of an `Observation`, each [variants, images, ...].
+
+    A variant is a `keep` and the method's options, to which `tuning` adds the best of `priors`.
+    """
     compute.activate()
-    model = load_backbone(backbone, image_size)
-    settings = json.loads(options.read_bytes()) if isinstance(options, Path) else options
-    fast = resolve(method)(model, keep, **settings)
-    gflops = count_gflops(fast, image_size)
-    fast.to(compute.device, compute.dtype)
+    vit = load_backbone(backbone, image_size)
+    tuned = choose(json.loads(tuning.read_bytes())["trials"], priors) if tuning else {}
+    models = [build(vit, method, keep, options | tuned, scorer) for keep, options in variants]
+    gflops = torch.tensor([count_gflops(fast, image_size) for fast in models])
+    for fast in models:
+        fast.to(compute.device, compute.dtype)
 
     files, listed = ImageFiles(images), json.loads(listing.read_bytes())
     size = 64 if compute.device == "cuda" else 8 * compute.threads
     parts = defaultdict(list)
-    for pixels in read_batches(files, listed, image_size, size):
-        batch = normalise(torch.from_numpy(pixels), model)
-        seen = observe(fast, batch.to(compute.device, compute.dtype))
-        parts["pooled"].append(seen.pooled.half().cpu())
-        parts["owners"].append(seen.owners.short().cpu())
-        parts["attention"].append(seen.attention.cpu())
-    tensors = {name: torch.cat(part) for name, part in parts.items()}
+    with seeded("encoding"):  # a user's method may draw at random
+        for pixels in read_batches(files, listed, image_size, size):
+            batch = normalise(torch.from_numpy(pixels), vit).to(compute.device, compute.dtype)
+            seen = [observe(fast, batch) for fast in models]
+            for name, dtype in _STORED_AS.items():
+                parts[name].append(torch.stack([getattr(s, name) for s in seen]).to("cpu", dtype))
+    tensors = {name: torch.cat(part, dim=1) for name, part in parts.items()}
     if not tensors["pooled"].isfinite().all():
         raise UserError("The backbone's features are not finite in float16.")
-    (out / "encoded.safetensors").write_bytes(save(tensors | {"gflops": torch.tensor([gflops])}))
+    tensors["gflops"] = gflops[:, None].repeat(1, len(listed))
+    (out / "encoded.safetensors").write_bytes(save(tensors))

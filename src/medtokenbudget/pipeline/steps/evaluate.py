@@ -6,38 +6,44 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from medtokenbudget.evaluation import merging
-from medtokenbudget.evaluation.claims import judge_claims
-from medtokenbudget.evaluation.controls import evaluate_controls
-from medtokenbudget.evaluation.predictions import StoredRun
-from medtokenbudget.evaluation.statistics import COMPARED, paired_differences, summarise
-from medtokenbudget.evaluation.study import Truth, evaluate_study
+from medtokenbudget.evaluation.claims import SUBJECT, judge_claims
+from medtokenbudget.evaluation.predictions import find_runs
+from medtokenbudget.evaluation.statistics import (
+    COMPARED,
+    at_headline,
+    paired_differences,
+    summarise,
+)
+from medtokenbudget.evaluation.study import evaluate_study, priors_table
+from medtokenbudget.evaluation.truth import Truth
+from medtokenbudget.methods.spec import Spec
 from medtokenbudget.spreadsheets import read_csv, write_csv
 
 
 def run(
     out: Path,
-    runs: list[StoredRun],
-    inside: merging.StoredCuts,
+    predictions: list[Path],
     manifest: Path,
     masks: Path | None,
-    patches: int,
+    tuning: Path | None,
+    methods: dict[str, Spec],
+    candidates: list[dict[str, float]],
     budget: float,
-    origin: str,
+    origin: str | None = None,
 ) -> None:
-    """`origin` says what kind of data this is; every file carries it."""
-    summary = json.loads((manifest / "summary.json").read_bytes())
-    lesion = (
-        np.load(masks / "lesion.npy")[0] if masks else np.zeros((summary["images"], patches), bool)
-    )
-    protocols = [run.protocol for run in runs] + [merging.PROTOCOL] * bool(inside.cuts)
+    """Every file carries the data's `origin`, which earlier formats kept out of the manifest."""
+    summary, runs = json.loads((manifest / "summary.json").read_bytes()), find_runs(predictions)
+    origin = origin or summary["origin"]
+    lesion = np.load(masks)[0] if masks else np.zeros((summary["images"], runs[0].patches), bool)
     truths = {
         protocol: Truth.load(manifest, protocol, lesion, summary["classes"])
-        for protocol in dict.fromkeys(protocols)
+        for protocol in dict.fromkeys(run.protocol for run in runs)
     }
-    tables = evaluate_study(runs, truths, budget, inside.predicted_classes(budget))
-    tables |= evaluate_controls(runs, truths, budget)
-    tables |= merging.evaluate_cuts(inside, truths.get(merging.PROTOCOL))
+    specs = {run.method: methods[run.method] for run in runs}
+    tables = evaluate_study(runs, specs, truths, budget)
+    settings = json.loads((tuning / "trials.json").read_bytes())["trials"] if tuning else candidates
+    traces = np.load(tuning / "owners.npy") if tuning else None
+    tables["merging_priors.csv"] = priors_table(settings, traces, specs)
     for name, table in tables.items():
         write_csv(table.assign(origin=origin), out / name)
     write_statistics(out, out, budget, origin)
@@ -48,7 +54,7 @@ def write_statistics(out: Path, saved: Path, budget: float, origin: str) -> None
     metrics, inside = (read_csv(saved / name) for name in ("metrics.csv", "merging.csv"))
     summary = summarise(metrics)
     write_csv(summary.assign(origin=origin), out / "summary.csv")
-    write_csv(paired_differences(metrics, "lats").assign(origin=origin), out / "differences.csv")
+    write_csv(paired_differences(metrics, SUBJECT).assign(origin=origin), out / "differences.csv")
     contrasts = [read_csv(saved / name) for name in ("contrasts.csv", "merging_differences.csv")]
     masks_shown = read_csv(saved / "counts.csv")["train_masked"].any()
     claims = judge_claims(pd.concat(contrasts), origin == "synthetic", masks_shown)
@@ -60,7 +66,7 @@ def write_statistics(out: Path, saved: Path, budget: float, origin: str) -> None
     }
     if len(inside):
         shown = ["budget", "accuracy", "macro_f1", "gflops", "spread"]
-        headline["merging"] = _by_method(merging.headline_rows(inside, budget), shown)
+        headline["merging"] = _by_method(at_headline(inside, budget), shown)
     (out / "metrics.json").write_text(json.dumps({"origin": origin, **headline}, indent=1) + "\n")
 
 

@@ -1,25 +1,45 @@
 """Put a trained model's weights beside a card that says how to apply them."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
 from safetensors.numpy import load_file, save
 
-from medtokenbudget.serving.card import CARD, WEIGHTS, Card
+from medtokenbudget.methods.priors import choose
+from medtokenbudget.pipeline.store import read_stamp
+from medtokenbudget.serving.card import CARD, SOURCE, WEIGHTS, Card
 
 
 def run(
     out: Path,
-    weights: list[Path],
+    head: Path | None,
+    probe: Path | None,
+    scorer: Path | None,
+    tuning: Path | None,
+    source: Path | None,
+    backbone: Path,
+    summary: Path,
+    priors: list[str],
+    variant: int,
     card: dict[str, Any],
-    normalisation: Path,
-    options: dict[str, Any] | Path,
 ) -> None:
-    """Tuned `options` come as a JSON file."""
-    settings = json.loads(options.read_bytes()) if isinstance(options, Path) else options
-    card["preprocessing"] |= json.loads(normalisation.read_bytes())
-    text = Card(**card, options=settings).model_dump_json(indent=1)
-    (out / CARD).write_text(text + "\n", encoding="utf-8")
-    tensors = {name: tensor for file in weights for name, tensor in load_file(file).items()}
+    """`variant` is the position of its `keep`, and `source` the file of a user's method."""
+    tensors = {n: t for file in (head, scorer) if file for n, t in load_file(file).items()}
+    if probe:
+        tensors |= {name: layers[variant] for name, layers in load_file(probe).items()}
     (out / WEIGHTS).write_bytes(save(tensors))
+
+    if source:
+        shutil.copyfile(source, out / SOURCE)
+        card["method"] = f"{SOURCE}:{card['method']}"
+    if tuning:
+        card["options"] |= choose(json.loads(tuning.read_bytes())["trials"], priors)
+    data, shape = (json.loads(file.read_bytes()) for file in (summary, backbone / "shape.json"))
+    files = read_stamp(backbone)["files"]
+    card["backbone"]["checksums"] = {name: files[name] for name in files if name != "shape.json"}
+    card["preprocessing"] |= {name: shape[name] for name in ("mean", "std")}
+    card["trained_on"]["origin"] = data["origin"]
+    text = Card(**card, classes=data["classes"]).model_dump_json(indent=1)
+    (out / CARD).write_text(text + "\n", encoding="utf-8")

@@ -2,39 +2,31 @@
 
 from pathlib import Path
 
-from medtokenbudget.report.latex import escape, render, render_table
-from medtokenbudget.report.merging_tables import SPATIAL_TOME_TABLES, prior_search
+from medtokenbudget.report.latex import render, render_table
 from medtokenbudget.report.numbers import quoted_merging_numbers, quoted_numbers
-from medtokenbudget.report.reproduction import Report, load_report
-from medtokenbudget.report.results import source_line
-from medtokenbudget.report.tables import TABLES
+from medtokenbudget.report.reproduction import Report
+from medtokenbudget.report.tables.medtokenbudget import TABLES
+from medtokenbudget.report.tables.spatial_tome import SPATIAL_TOME_TABLES
 from medtokenbudget.report.verdicts import RULE
 
 
-def run(out: Path, files: dict[str, Path]) -> None:
-    report, tables = load_report(files), {}
-    numbers = {results.protocol: quoted_numbers(results) for results in report.protocols}
-    protocols = list(numbers)
-    for results in report.protocols:
-        for number, build in TABLES.items():
-            tables[f"{number}-{results.protocol}"] = build(results), results.source
-    if (inside := report.inside) and inside.methods:
-        numbers["merging"] = quoted_merging_numbers(inside)
-        for number, build_inside in SPATIAL_TOME_TABLES.items():
-            split = "validation" if build_inside is prior_search else None
-            source = source_line(inside.provenance, "strict", split)
-            tables[f"{number}-strict"] = build_inside(inside), source
+def run(out: Path, files: list[Path]) -> None:
+    report, texts = Report(files), {}
+    numbers = {results.protocol: quoted_numbers(results) for results in report.routed}
+    protocols, papers = list(numbers), [(results, TABLES) for results in report.routed]
+    if report.within and report.within.borrowing:
+        numbers["merging"] = quoted_merging_numbers(report.within)
+        papers.append((report.within, SPATIAL_TOME_TABLES))
+    for results, builders in papers:
+        tables = results.sourced(build(results) for build in builders.values())
+        for numeral, table in zip(builders, tables, strict=True):
+            label = f"{numeral}-{results.protocol}"
+            texts[f"table{label}.tex"] = render_table(table, label)
 
-    texts = {f"table{label}.tex": render_table(*table, label) for label, table in tables.items()}
+    sections = [(section, [*map(render_table, section.tables)]) for section in report.sections]
     texts["numbers.tex"] = render("numbers.tex", numbers=numbers, protocols=protocols)
-    texts["report.tex"] = _render_report(report)
+    texts["report.tex"] = render(
+        "report.tex", rule=RULE, verdicts=report.verdicts, sections=sections
+    )
     for name, text in texts.items():
         (out / name).write_text(text, encoding="utf-8")
-
-
-def _render_report(report: Report) -> str:
-    sections = [
-        (section, [render_table(grid.as_latex(), grid.source) for grid in section.grids])
-        for section in report.sections
-    ]
-    return render("report.tex", rule=escape(RULE), verdicts=report.verdicts, sections=sections)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.labels import Columns
 from medtokenbudget.data.manifest import apply_protocol, to_targets
 from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SEED
@@ -21,22 +22,32 @@ from medtokenbudget.spreadsheets import write_csv
 
 log = logging.getLogger(__name__)
 
-MOST_SCORER_IMAGES = 1000  # lats_early's scorer holds them all in memory
+MOST_SCORER_IMAGES = 1000  # a scorer holds them all in memory
 
 
 def run(
     out: Path,
-    sources: Sources,
+    images: Path,
+    labels: Path | None,
+    metadata: Path | None,
+    masks: list[Path],
+    downloads: list[Path],
+    lesion_prefix: str | None,
+    columns: Columns,
+    origin: str,
     protocols: list[str],
     shown_masks: int | None,
     shard_size: int,
     tuning_images: int,
-    image_download: Path | None,
 ) -> None:
-    """Images may be missing only from an `image_download` that was accepted as unofficial."""
+    """Images may be missing only from one of `downloads` that was accepted as unofficial."""
+    unofficial = [
+        file.parent for file in downloads if not json.loads(file.read_bytes())["official"]
+    ]
+    sources = Sources(images, labels, metadata, masks, lesion_prefix, columns)
     labelled = join_sources(sources)
     if problem := missing_images(labelled):
-        if image_download is None or json.loads(image_download.read_text())["official"]:
+        if images.parent not in unofficial:
             raise UserError(problem)
         log.warning("%s They are left out.", problem)
     present = labelled["file"] != ""
@@ -54,32 +65,33 @@ def run(
         masked[protocol] = int(targets.has_mask.sum())
         reported_split[protocol] = "test" if "test" in set(manifest["split"]) else "validation"
 
-    listed, masks = rows[["file", "checksum"]].to_numpy().tolist(), _list_masks(rows, sources)
-    (out / "masks.json").write_text(json.dumps(masks))
-    shards = {"shards": _write_shards(out / "shard", listed, shard_size)}
+    listed, outlines = rows[["file", "checksum"]].to_numpy().tolist(), _list_masks(rows, sources)
+    (out / "masks.json").write_text(json.dumps(outlines))
+    shards = {"all": _write_shards(out / "all", listed, shard_size)}
     if "strict" in protocols:
         targets = Targets.load(out / "strict.safetensors")
         tested = [listed[row] for row in targets.reported]
-        shards["test_shards"] = _write_shards(out / "test", tested, shard_size)
+        shards["test"] = _write_shards(out / "test", tested, shard_size)
         tuning = _sample(targets.val, tuning_images)
         shown = _sample(np.flatnonzero(targets.mask_shown), MOST_SCORER_IMAGES)
         samples = {
             "tuning-rows": tuning,
             "tuning": [listed[row] for row in tuning],
             "shown": [listed[row] for row in shown],
-            "shown-masks": [masks[row] for row in shown],
+            "shown-masks": [outlines[row] for row in shown],
         }
         for name, sample in samples.items():
             (out / f"{name}.json").write_text(json.dumps(sample))
 
     summary = {
+        "origin": "unofficial" if unofficial else origin,
         "images": len(rows),
         "missing_images": len(labelled) - len(rows),
         "classes": list(rows["label"].cat.categories),
         "masked": masked,
         "reported_split": reported_split,
     }
-    (out / "summary.json").write_text(json.dumps(summary | shards))
+    (out / "summary.json").write_text(json.dumps(summary | {"shards": shards}))
 
 
 def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:

@@ -1,42 +1,57 @@
-"""Apply one trained model to the reported images, at several budgets."""
+"""Apply each seed's model of one method to the reported images, at several budgets."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from safetensors.numpy import save
+from pydantic import TypeAdapter
 from safetensors.torch import load_file
 
-from medtokenbudget.pipeline.steps.setup import Setup
-from medtokenbudget.routing.classifier import reduce_rows
-from medtokenbudget.routing.schedules import token_count
+from medtokenbudget.evaluation.predictions import Array, Run
+from medtokenbudget.methods.budgets import token_count
 from medtokenbudget.runtime import generator_for
+from medtokenbudget.training.classifier import reduce_rows
+from medtokenbudget.training.setup import Setup
+
+
+def run(
+    out: Path,
+    models: list[Path] | None,
+    protocol: str,
+    name: str,
+    seeds: list[int],
+    budgets: list[float],
+    **given: Any,
+) -> None:
+    """`given` are the fields of a `Setup`. Without `models`, only what is kept is found."""
+    setup = TypeAdapter(Setup).validate_python(given)
+    weights: Sequence[Path | None] = models or [None for _ in seeds]
+    found = [predict(setup, *pair, budgets) for pair in zip(seeds, weights, strict=True)]
+    arrays = {field: np.stack([own[field] for own in found], axis=1) for field in found[0]}
+    patches = np.load(setup.features[0] / "norm.npy", mmap_mode="r").shape[1]
+    Run(protocol, name, seeds, patches).write(out, budgets, arrays)
 
 
 @torch.no_grad()
-def run(out: Path, setup: Setup, trained: Path | None, budgets: list[float]) -> None:
-    """Writes, for R rows and S budgets, those of these that the method has:
-
-    `probabilities` [R, S, classes], `kept` [R, S, N / 8] as packed bits, and `scores` [R, N].
-    """
-    model, store, targets = setup.open()
-    if trained:
-        model.load_state_dict(load_file(trained / "model.safetensors"))
+def predict(
+    setup: Setup, seed: int, weights: Path | None, budgets: list[float]
+) -> dict[str, Array]:
+    """The fields of a `Prediction` that the method has, each [budgets or 1, images, ...]."""
+    model, store, targets = setup.open(seed)
+    if weights:
+        model.load_state_dict(load_file(weights))
     model.eval()
-    rows = torch.from_numpy(targets.reported)
+    rows, generator = torch.from_numpy(targets.reported), generator_for("prediction", seed)
     counts = [token_count(budget, store.patches) for budget in budgets]
-    generator = generator_for("prediction", setup.seed)
-
     parts = defaultdict(list)
     for batch in reduce_rows(model.method, store, rows, counts, setup.compute, generator):
-        if trained:
-            logits = model.head(batch.pooled.float(), generator)
-            parts["probabilities"].append(logits.softmax(-1).cpu().numpy())
+        if weights:
+            parts["probabilities"].append(model.head(batch.pooled.float(), generator).softmax(-1))
         if batch.kept is not None:
-            parts["kept"].append(np.packbits(batch.kept.cpu().numpy(), axis=-1))
+            parts["kept"].append(batch.kept.bool())
         if batch.scores is not None:
-            parts["scores"].append(batch.scores.half().cpu().numpy())
-    arrays = {name: np.ascontiguousarray(np.concatenate(part)) for name, part in parts.items()}
-    arrays |= {"rows": targets.reported, "budgets": np.array(budgets)}
-    (out / "predictions.safetensors").write_bytes(save(arrays))
+            parts["scores"].append(batch.scores.half()[:, None])
+    return {field: torch.cat(part).transpose(0, 1).cpu().numpy() for field, part in parts.items()}

@@ -1,4 +1,4 @@
-"""Fit one seed's linear classifier on one model's pooled features."""
+"""Fit one seed's linear classifier on a method's pooled features, for each `keep`."""
 
 from pathlib import Path
 
@@ -7,15 +7,24 @@ from safetensors.torch import save
 
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.encodings import read_encoded
-from medtokenbudget.merging.probe import fit_probe
-from medtokenbudget.routing.schedules import Optimiser
 from medtokenbudget.runtime import Compute
+from medtokenbudget.training.probe import fit_probe
+from medtokenbudget.training.schedules import Optimiser
 
 
 def run(
-    out: Path, shards: list[Path], targets: Path, optimiser: Optimiser, epochs: int, seed: int
+    out: Path,
+    encoded: list[Path],
+    targets: Path,
+    keeps: list[float],
+    optimiser: Optimiser,
+    epochs: int,
+    seed: int,
 ) -> None:
     Compute().activate()  # too small to gain from threads or a GPU
-    pooled = torch.from_numpy(read_encoded(shards, "pooled")).float()
-    layer = fit_probe(pooled, Targets.load(targets), optimiser, epochs, seed)
-    (out / "probe.safetensors").write_bytes(save(layer))
+    layers = []
+    for index in range(len(keeps)):
+        pooled = torch.from_numpy(read_encoded(encoded, "pooled", index)).float()
+        layers.append(fit_probe(pooled, Targets.load(targets), optimiser, epochs, seed))
+    stacked = {name: torch.stack([layer[name] for layer in layers]) for name in layers[0]}
+    (out / "probe.safetensors").write_bytes(save(stacked))

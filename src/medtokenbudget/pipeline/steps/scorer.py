@@ -1,52 +1,38 @@
-"""Teach `lats_early`'s scorer the masks of training images."""
+"""Teach a method's scorer the masks of training images."""
 
 import json
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from safetensors.torch import save
-from torch import Tensor
 
 from medtokenbudget.backbone.loading import load_backbone
 from medtokenbudget.backbone.pixels import normalise
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import read_batches
-from medtokenbudget.merging.early import Scorer
-from medtokenbudget.routing.schedules import half_cosine
-from medtokenbudget.runtime import Compute, generator_for
-from medtokenbudget.seeding import seed_for
-
-STEPS, BATCH_SIZE, RATE = 400, 32, 0.01
+from medtokenbudget.data.images import read_batches, read_lesions
+from medtokenbudget.methods.accelerated import build
+from medtokenbudget.runtime import Compute
 
 
 def run(
-    out: Path, images: Path, listing: Path, backbone: Path, image_size: int, masks: Path
+    out: Path,
+    images: Path,
+    listing: Path,
+    masks: list[Path],
+    mask_listing: Path,
+    backbone: Path,
+    image_size: int,
+    method: str,
+    options: dict[str, Any],
 ) -> None:
-    """`masks` has those of the images in `listing`, and no others."""
     Compute().activate()  # too small to gain from threads or a GPU
-    model, files = load_backbone(backbone, image_size).requires_grad_(False), ImageFiles(images)
-    lesion = torch.from_numpy(np.load(masks / "lesion.npy")[0]).float()
-    embedded = torch.empty(*lesion.shape, model.embed_dim)
-    for row, pixels in enumerate(
-        read_batches(files, json.loads(listing.read_bytes()), image_size, 1)
-    ):
-        embedded[row] = model.patch_embed(normalise(torch.from_numpy(pixels), model))[0]
-    scorer = fit_scorer(embedded, lesion)
-    (out / "scorer.safetensors").write_bytes(save(scorer.state_dict()))
-
-
-def fit_scorer(embedded: Tensor, lesion: Tensor) -> Scorer:
-    """From patch embeddings [images, N, D], and masks [images, N] of 0 and 1."""
-    with torch.random.fork_rng(devices=[]):  # layers draw their weights from the global state
-        torch.manual_seed(seed_for("scorer"))
-        scorer = Scorer(embedded.shape[2], embedded.shape[1])
-    optimiser = torch.optim.AdamW(scorer.parameters())
-    for step in range(STEPS):
-        optimiser.param_groups[0]["lr"] = RATE * half_cosine(step / STEPS)
-        batch = torch.randperm(len(lesion), generator=generator_for("scorer", step))[:BATCH_SIZE]
-        optimiser.zero_grad()
-        F.binary_cross_entropy_with_logits(scorer(embedded[batch]), lesion[batch]).backward()
-        optimiser.step()
-    return scorer
+    vit = load_backbone(backbone, image_size).requires_grad_(False)
+    lesion = read_lesions(
+        masks, json.loads(mask_listing.read_bytes()), vit.patch_embed.grid_size[0]
+    )
+    batches = read_batches(ImageFiles(images), json.loads(listing.read_bytes()), image_size, 1)
+    normalised = (normalise(torch.from_numpy(pixels), vit) for pixels in batches)
+    reducer = build(vit, method, 1.0, options).method.train()
+    reducer.fit(vit, normalised, torch.from_numpy(lesion[0]).float())
+    (out / "scorer.safetensors").write_bytes(save(reducer.state_dict()))

@@ -3,19 +3,23 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+from pydantic import TypeAdapter
 from safetensors.torch import save
 
-from medtokenbudget.pipeline.steps.setup import Setup
-from medtokenbudget.routing.method import Learned
-from medtokenbudget.routing.objectives import Objective, PooledObjective
-from medtokenbudget.routing.schedules import Optimiser, Schedule
-from medtokenbudget.routing.training import Trainer
+from medtokenbudget.methods.base import Learned
+from medtokenbudget.training.objectives import Objective, PooledObjective
+from medtokenbudget.training.schedules import Optimiser, Schedule
+from medtokenbudget.training.setup import Setup
+from medtokenbudget.training.trainer import Trainer
 
 
-def run(out: Path, setup: Setup, schedule: Schedule, optimiser: Optimiser) -> None:
-    model, store, targets = setup.open()
-    problem = (model, store, targets, schedule, setup.compute, setup.seed)
+def run(out: Path, seed: int, schedule: Schedule, optimiser: Optimiser, **given: Any) -> None:
+    """`given` are the fields of a `Setup`."""
+    setup = TypeAdapter(Setup).validate_python(given)
+    model, store, targets = setup.open(seed)
+    problem = (model, store, targets, schedule, setup.compute, seed)
     learned = isinstance(model.method, Learned)
     trainer = Trainer(Objective(*problem) if learned else PooledObjective(*problem, out), optimiser)
     trainer.fit(out / ".checkpoint")  # hidden files last only until the step is sealed

@@ -1,0 +1,115 @@
+"""Writing a study folder."""
+
+import glob
+import json
+import os
+import re
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import yaml
+from dulwich.errors import NotGitRepository
+from dulwich.repo import Repo
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from medtokenbudget.data.sources import Sources
+from medtokenbudget.errors import UserError
+from medtokenbudget.methods.registry import CHOICES, METHODS, with_scorers
+from medtokenbudget.project import FOLDER_FORMAT, PROJECT
+
+COPIED = (
+    *(
+        "profiles/default/config.yaml",
+        "profiles/slurm/config.yaml",
+        "workflow/plots/by_method.json",
+    ),
+    *("paper/main.tex", ".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitattributes"),
+    ".gitignore",
+)
+WRITTEN = ("params.yaml", "dvc.yaml", "Snakefile")
+
+
+def refuse_to_overwrite(folder: Path) -> None:
+    if taken := [name for name in (*WRITTEN, *COPIED) if (folder / name).exists()]:
+        raise UserError(f"{folder} already has {', '.join(taken)}. Choose another folder.")
+
+
+def choose_methods(rows: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """Those that this data allows, and a note on any that it does not."""
+    specs = {name: METHODS[name] for name in CHOICES}
+    methods = [name for name, spec in specs.items() if spec.after or spec.role != "variant"]
+    left_out, notes = {}, []
+    if (rows["mask_file"] == "").all():
+        # A variant that differs only in ignoring the masks would repeat its method.
+        idle = [n for n, s in specs.items() if s.masks == "all" or "mask_weight" in s.options]
+        left_out["Without masks, there are no lesion measures"] = idle + with_scorers(specs)
+    if "split" in rows and "test" not in set(rows["split"]):
+        within = [name for name in methods if not specs[name].after]
+        left_out["Without test images, the validation images are reported"] = within
+    for reason, names in left_out.items():
+        notes.append(f"Note: {reason}, and these are left out: {', '.join(names)}.")
+        methods = [method for method in methods if method not in names]
+    return methods, notes
+
+
+def write_study(folder: Path, sources: Sources, protocol: str, methods: list[str]) -> None:
+    title = folder.resolve().name
+    name = re.sub(r"[^A-Za-z0-9_]+", "-", title).strip("-_") or "study"
+    defaults = (PROJECT / "params.yaml").read_text(encoding="utf-8")
+    environment = Environment(
+        loader=PackageLoader("medtokenbudget.cli"),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=StrictUndefined,
+    )
+    environment.filters["quoted"] = partial(json.dumps, ensure_ascii=False)  # JSON is YAML
+    environment.filters["located"] = partial(_seen_from, folder)
+    texts = {file: (PROJECT / file).read_text(encoding="utf-8") for file in COPIED}
+    values = {
+        "shared": defaults[: defaults.index("# What belongs to one data set")].replace(
+            "study: demo", f'study: "{name}"'
+        ),
+        "demo": yaml.safe_load(defaults)["studies"]["demo"],
+        "columns": asdict(sources.columns),
+        "pipeline": _dvc_pipeline(),
+        "format": FOLDER_FORMAT,
+    }
+    values |= {"name": name, "title": title, "sources": sources}
+    for file in WRITTEN:
+        template = environment.get_template(f"{file}.jinja")
+        texts[file] = template.render(values, protocol=protocol, methods=methods)
+    texts[".gitignore"] += _private_files(folder, sources)
+    for file, text in texts.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(text, encoding="utf-8")
+    try:
+        Repo.discover(folder.resolve())
+    except NotGitRepository:  # DVC works only in a repository
+        Repo.init(folder)
+
+
+def _seen_from(folder: Path, path: Path | None) -> str | None:
+    """Relative if it lies in or beside the study, so that both can be moved together."""
+    if path is None:
+        return None
+    folder, path = folder.resolve(), path.parent.resolve() / path.name
+    return os.path.relpath(path, folder) if path.is_relative_to(folder.parent) else str(path)
+
+
+def _private_files(folder: Path, sources: Sources) -> str:
+    """Lines for .gitignore."""
+    given = filter(None, [sources.images, sources.labels, sources.metadata, *sources.masks])
+    root = folder.resolve()
+    within = [p.relative_to(root).as_posix() for p in map(Path.resolve, given) if root in p.parents]
+    lines = "".join(f"/{glob.escape(path)}\n" for path in ["predictions", *within])
+    return f"\n# Your data, and pictures of it.\n{lines}"
+
+
+def _dvc_pipeline() -> str:
+    pipeline = yaml.safe_load((PROJECT / "dvc.yaml").read_bytes())
+    for stage in pipeline["stages"].values():
+        stage["deps"] = [dep for dep in stage["deps"] if dep.startswith("results/")]
+        stage["always_changed"] = True
+    return yaml.safe_dump(pipeline, sort_keys=False)

@@ -1,0 +1,88 @@
+"""One method at one budget, by class and by kind of lesion. R reported images, N patches."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from medtokenbudget.evaluation import classification
+from medtokenbudget.evaluation.bootstrap import estimate
+from medtokenbudget.evaluation.classification import Floats, percent
+from medtokenbudget.evaluation.predictions import Prediction
+from medtokenbudget.evaluation.truth import Record, Truth
+
+THIRDS = {"size": ("small", "medium", "large"), "distance": ("central", "between", "peripheral")}
+
+
+def lesion_geometry(lesion: NDArray[np.bool_]) -> dict[str, Floats]:
+    """The patches of [R, N] lesions, none empty, and their centroids' distance from the centre."""
+    side, size = math.isqrt(lesion.shape[1]), lesion.sum(1)
+    axes = np.indices((side, side)).reshape(2, 1, -1) - (side - 1) / 2
+    y, x = (axes * lesion).sum(-1) / size
+    return {"size": size, "distance": np.hypot(y, x)}
+
+
+def clinical(prediction: Prediction, truth: Truth, seed: int) -> list[Record]:
+    """Of the seed at that position. The other tables are means over seeds."""
+    table = pd.DataFrame({"class": truth.classes, "retention": np.nan})
+    if prediction.kept is not None:
+        kept, lesion = prediction.kept[seed % len(prediction.kept)], truth.reported_lesion
+        hits, sizes = (
+            np.bincount(truth.reported_labels, patches.sum(1), len(table))
+            for patches in (kept & lesion, lesion)
+        )
+        table["retention"] = percent(hits, sizes)
+    if prediction.probabilities is not None:
+        confusion = truth.confusion(probabilities := prediction.probabilities[seed])
+        table["sensitivity"] = classification.sensitivity(confusion)
+        table["specificity"] = classification.specificity(confusion)
+        table["auroc"] = classification.auroc(truth.reported_labels, probabilities)
+        table[[f"as_{name}" for name in truth.classes]] = confusion
+    return table.to_dict("records")
+
+
+def strata(prediction: Prediction, truth: Truth) -> Iterator[Record]:
+    """Retention by class, and by thirds of the lesions' size and distance from the centre."""
+    if prediction.kept is None or not truth.reported_lesion.any():
+        return
+    kept = (prediction.kept & truth.reported_lesion).sum(-1).mean(0)
+    shown = truth.reported_lesion.any(1)
+    kept, geometry = kept[shown], lesion_geometry(truth.reported_lesion[shown])
+    levels = {"class": (truth.classes, truth.reported_labels[shown])}
+    for by, names in THIRDS.items():
+        # By value, so that equal lesions fall in the same third.
+        cuts = np.quantile(geometry[by], [1 / 3, 2 / 3])
+        levels[by] = list(names), np.searchsorted(cuts, geometry[by])
+    for by, (labels, level) in levels.items():
+        for index, name in enumerate(labels):
+            own = level == index
+            retention = float(percent(kept[own].sum(), geometry["size"][own].sum()))
+            yield {"by": by, "level": name, "images": own.sum(), "retention": retention}
+
+
+def recall(prediction: Prediction, truth: Truth) -> Iterator[Record]:
+    if (correct := _correct(prediction, truth)) is not None:
+        by_class = pd.Series(100 * correct).groupby(truth.reported_labels).mean()
+        for label, share in by_class.items():
+            yield {"class": truth.classes[label], "recall": share}
+
+
+def leakage(prediction: Prediction, truth: Truth) -> Iterator[Record]:
+    """Recall on lesions that training has seen, less that on the others."""
+    seen = truth.seen[truth.targets.reported]
+    if (correct := _correct(prediction, truth)) is None or not seen.any():
+        return
+    for label, name in enumerate(truth.classes):
+        sides = [(truth.reported_labels == label) & side for side in (seen, ~seen)]
+        known, new = (truth.bootstrap.ratio(correct * side, side) for side in sides)
+        record = {"class": name, "seen": sides[0].sum(), "unseen": sides[1].sum()}
+        yield record | {"recall_seen": known[0], "recall_unseen": new[0]} | estimate(known - new)
+
+
+def _correct(prediction: Prediction, truth: Truth) -> Floats | None:
+    """[R]: the share of the seeds that classify each image correctly."""
+    if prediction.probabilities is None:
+        return None
+    return (prediction.probabilities.argmax(-1) == truth.reported_labels).mean(0)

@@ -1,0 +1,113 @@
+"""The table of measures. A new line here reaches every method and result file that it can."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from medtokenbudget.evaluation import classification, preservation
+from medtokenbudget.evaluation.classification import Floats
+from medtokenbudget.evaluation.predictions import Array, Prediction
+from medtokenbudget.evaluation.retention import retention_metrics
+from medtokenbudget.evaluation.truth import Truth
+
+AFTER, WITHIN = "metrics.csv", "merging.csv"  # the backbone
+
+
+@dataclass(frozen=True)
+class Measure:
+    heading: str
+    reads: str  # of a `Prediction`; a method that lacks this lacks the measure
+    of: Callable[[Array, Truth], float]  # from one seed's array
+    drawn: Callable[[Array, Truth], Floats] | None = None  # under the bootstrap, for intervals
+    decimals: int = 1
+    files: tuple[str, ...] = (AFTER, WITHIN)
+
+    def by_seed(self, prediction: Prediction, truth: Truth, seeds: int) -> Floats:
+        arrays = getattr(prediction, self.reads)
+        values = np.nan if arrays is None else [self.of(array, truth) for array in arrays]
+        return np.broadcast_to(np.array(values, float), seeds)
+
+    def draws(self, prediction: Prediction, truth: Truth) -> Floats | None:
+        """Averaged over seeds."""
+        if self.drawn is None or (arrays := getattr(prediction, self.reads)) is None:
+            return None
+        return np.mean([self.drawn(array, truth) for array in arrays], axis=0)
+
+
+def _of_classes(heading: str, name: str, interval: bool = True) -> Measure:
+    def of(probabilities: Array, truth: Truth) -> float:
+        return classification.overall(truth.confusion(probabilities))[name]
+
+    def drawn(probabilities: Array, truth: Truth) -> Floats:
+        predicted = probabilities.argmax(1)[None]
+        return truth.bootstrap.scores(truth.reported_labels, predicted, len(truth.classes))[name]
+
+    return Measure(heading, "probabilities", of, drawn if interval else None)
+
+
+def _of_lesion(heading: str, name: str, **traits: Any) -> Measure:
+    def of(kept: Array, truth: Truth) -> float:
+        return retention_metrics(kept[truth.masked], truth.reported_lesion[truth.masked])[name]
+
+    return Measure(heading, "kept", of, **traits)
+
+
+def _by_image(heading: str, reads: str, of: Callable[..., Floats], decimals: int = 1) -> Measure:
+    """A mean over the images for which `of` is not NaN."""
+
+    def drawn(array: Array, truth: Truth) -> Floats:
+        return truth.bootstrap.mean(of(array, truth))
+
+    return Measure(heading, reads, lambda *given: drawn(*given)[0], drawn, decimals, (WITHIN,))
+
+
+def _with_masks(of: Callable[[Array, Array], Floats]) -> Callable[[Array, Truth], Floats]:
+    return lambda owners, truth: np.where(truth.masked, of(owners, truth.reported_lesion), np.nan)
+
+
+def _drawn_retention(kept: Array, truth: Truth) -> Floats:
+    lesion = truth.reported_lesion
+    return truth.bootstrap.ratio((kept & lesion).sum(1), lesion.sum(1))
+
+
+def _auroc(probabilities: Array, truth: Truth) -> float:
+    return pd.Series(classification.auroc(truth.reported_labels, probabilities)).mean()
+
+
+MEASURES = {
+    "accuracy": _of_classes("Accuracy", "accuracy"),
+    "macro_f1": _of_classes("Macro F1", "macro_f1"),
+    "balanced_accuracy": _of_classes("Bal. accuracy", "balanced_accuracy", interval=False),
+    "retention": _of_lesion("Retention", "retention", drawn=_drawn_retention),
+    "precision": _of_lesion("Precision", "precision", files=(AFTER,)),
+    "enrichment": _of_lesion("Enrichment", "enrichment", files=(AFTER,)),
+    "retention_of_oracle": _of_lesion("Of oracle", "retention_of_oracle"),
+    "auroc": Measure("AUROC", "probabilities", _auroc),
+    "gflops": Measure("GFLOPs", "gflops", lambda count, _: float(count), None, 2, (WITHIN,)),
+    "spread": _by_image("Spread", "merged", lambda owners, _: preservation.spread(owners), 3),
+    "connectedness": _by_image(
+        "Connected", "merged", lambda owners, _: preservation.connectedness(owners)
+    ),
+    "attention_agreement": _by_image(
+        "Attention agr.",
+        "merged_attention",
+        lambda attention, truth: preservation.attention_agreement(attention, truth.attention),
+        decimals=2,
+    ),
+    "salient_resolution": _by_image(
+        "Salient res.",
+        "merged",
+        lambda owners, truth: preservation.salient_resolution(owners, truth.attention),
+    ),
+    "lesion_share": _by_image("Lesion share", "owners", _with_masks(preservation.lesion_share)),
+    "lesion_purity": _by_image("Lesion purity", "merged", _with_masks(preservation.lesion_purity)),
+}
+
+
+def measures_in(file: str) -> dict[str, Measure]:
+    """In the order of its columns, of which merging.csv has retention_of_oracle last."""
+    names = sorted(MEASURES, key=lambda name: file == WITHIN and name == "retention_of_oracle")
+    return {name: MEASURES[name] for name in names if file in MEASURES[name].files}

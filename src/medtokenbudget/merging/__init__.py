@@ -1,1 +1,0 @@
-"""Cutting tokens inside the backbone, where it saves compute."""

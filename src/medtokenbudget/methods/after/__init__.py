@@ -1,0 +1,1 @@
+"""Methods that pool the frozen backbone's output."""

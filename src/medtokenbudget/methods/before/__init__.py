@@ -1,0 +1,1 @@
+"""Methods that choose the tokens that enter the backbone."""

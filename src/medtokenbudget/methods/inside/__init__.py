@@ -1,0 +1,1 @@
+"""Methods that cut tokens within the backbone's blocks."""

@@ -1,0 +1,81 @@
+"""All that we read of Snakemake's own objects, for which pyproject.toml bounds its version."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from snakemake.exceptions import IncompleteCheckpointException as Pending
+from snakemake.io import strip_wildcard_constraints
+from snakemake.logging import logger
+from snakemake.settings.enums import Quietness
+
+__all__ = ["Declared", "Engine", "Pending"]
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a rule says."""
+
+    inputs: dict[str, Any]
+    outputs: list[str]
+    params: dict[str, Any]
+    wildcards: set[str]
+    message: str
+
+
+class Engine:
+    def __init__(self, workflow: Any, checkpoints: Any) -> None:
+        self._workflow, self._checkpoints = workflow, checkpoints
+        self.plans: bool = workflow.is_main_process  # a cluster node has its order already
+
+    def rule(self, name: str) -> Declared:
+        rule = self._workflow.get_rule(name)
+        inputs, params = dict(rule.input.items()), dict(rule.params.items())
+        outputs = [*map(strip_wildcard_constraints, rule.output)]
+        return Declared(inputs, outputs, params, rule.wildcard_names, rule.message)
+
+    @property
+    def executes(self) -> bool:
+        """False in a dry run, and for --summary, --dag and the like."""
+        return self.plans and bool(self._workflow.executor_plugin) and not self._workflow.dryrun
+
+    @property
+    def verbose(self) -> bool:
+        return self._workflow.output_settings.verbose
+
+    @property
+    def silent(self) -> bool:
+        return Quietness.ALL in (self._workflow.output_settings.quiet or ())
+
+    @property
+    def terminals(self) -> list[logging.Handler]:
+        """The handlers of Snakemake's log that print."""
+        streams = (h for h in logger.handlers if isinstance(h, logging.StreamHandler))
+        return [handler for handler in streams if not isinstance(handler, logging.FileHandler)]
+
+    def jobs_left(self) -> list[tuple[str, dict[str, str]]] | None:
+        """The rule and wildcards of each unfinished job; None while a checkpoint hides them."""
+        jobs = [job for job in self._workflow.dag.needrun_jobs() if job.rule.message]
+        hidden = any(job.is_checkpoint for job in jobs)
+        return None if hidden else [(job.rule.name, job.wildcards_dict) for job in jobs]
+
+    def is_forced(self, rule: str, outputs: Iterable[str]) -> bool:
+        """By the user, with --forcerun or the like."""
+        return not self._forced.isdisjoint([rule, *outputs])
+
+    def force(self, output: Path) -> None:
+        """Run the job that makes `output`, whatever the times of its files say."""
+        self._forced  # noqa: B018 (taken before we add to it)
+        self._workflow.dag.forcefiles.add(str(output))
+
+    def wait_for(self, checkpoint: str, wildcards: dict[str, str]) -> None:
+        """Raises `Pending`."""
+        getattr(self._checkpoints, checkpoint).get(**wildcards)
+
+    @cached_property
+    def _forced(self) -> set[str]:
+        dag = self._workflow.dag
+        return {rule.name for rule in dag.forcerules} | set(map(str, dag.forcefiles))

@@ -1,0 +1,189 @@
+"""The words in which rules name files of the store: `stored`, `made_by` and `content_of`.
+
+A rule's outputs lie in `<store>/<step>/<name>-<key>/`, so a result is fresh exactly when its file
+exists. This module knows no rule: it reads each one's `input:` and `params:` to find the key.
+"""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from snakemake.io import ancient
+from snakemake.ioflags import update
+
+from medtokenbudget.errors import UserError
+from medtokenbudget.messages import plain_errors
+from medtokenbudget.pipeline.engine import Engine
+from medtokenbudget.pipeline.keys import Entry, Input, digest, inputs_in, lineage, order_file
+from medtokenbudget.pipeline.store import Store, is_sealed, read_stamp, write_atomically
+
+Wildcards = Any
+Function = Callable[[Wildcards], Any]
+CHECKPOINT = "manifest"
+
+
+@dataclass(frozen=True)
+class Files:
+    """An input of a rule. Snakemake calls it for paths, and a key `find`s its `Input`s."""
+
+    keyed: "Keyed"
+    find: Function
+
+    def __call__(self, wildcards: Wildcards) -> list[str]:
+        return self.keyed.paths(self, wildcards)
+
+    def __add__(self, other: "Files") -> "Files":
+        return replace(self, find=lambda w: inputs_in([self.find(w), other.find(w)]))
+
+    def over(self, jobs: Function) -> "Files":
+        """For each of the wildcards that `jobs` gives."""
+        return replace(self, find=lambda w: inputs_in([*map(self.find, jobs(w))]))
+
+    def when(self, condition: Function) -> "Files":
+        return replace(self, find=lambda w: self.find(w) if condition(w) else None)
+
+    def listed(self) -> "Files":
+        """Left out of the key, because another input lists the checksums of what is read."""
+
+        def unkeyed(found: Any) -> Any:
+            if isinstance(found, list):
+                return [*map(unkeyed, found)]
+            return replace(found, identity=None, watched=False)
+
+        return replace(self, find=lambda w: unkeyed(self.find(w)))
+
+
+class Keyed:
+    def __init__(self, engine: Engine, store: Store, home: Path, study: str) -> None:
+        """`home` is the checkout, where the working directory is a copy of it."""
+        self.engine, self.store, self.home, self.study = engine, store, home, study
+        self.forced: set[Entry] = set()
+        self.sizes: dict[str, tuple[Function | None, Function | None]] = {}  # by output
+        self.plan_study: Function = lambda wildcards: None
+        self._entries: dict[tuple[str, frozenset[Any]], Entry] = {}  # by rule and wildcards
+        self._jobs: dict[frozenset[Any], Entry] = {}  # by wildcards, the key among them
+        self._prepared: set[str] = set()
+
+    def stored(
+        self, name: str, *files: str, size: Function | None = None, scratch: Function | None = None
+    ) -> list[str]:
+        """Outputs. `size` is their bytes where that is a lot, and `scratch` more while it runs."""
+        paths = [f"{self.store.root}/{name}-{{key}}/{file}" for file in files]
+        self.sizes[paths[0]] = size, scratch
+        return [*map(update, paths)]  # or Snakemake would delete what another run has just made
+
+    def files(self, find: Function) -> Files:
+        return Files(self, find)
+
+    def made_by(self, rule: Any, name: str = "", /, **ranges: Any) -> Files:
+        """The file `name` in another job's entry, or all of it. Lists in `ranges` give a list.
+
+        A range may be a function of the wildcards. Wildcards without one carry over.
+        """
+        rule = rule if isinstance(rule, str) else rule.rule.name
+
+        def find(wildcards: Wildcards) -> Input | list[Input]:
+            given = {n: own(wildcards) if callable(own) else own for n, own in ranges.items()}
+            lists = {n: own if isinstance(own, list) else [own] for n, own in given.items()}
+            jobs = (dict(zip(lists, row, strict=True)) for row in product(*lists.values()))
+            file = name.format_map(vars(wildcards))
+            found = [self.entry(rule, vars(wildcards) | job).file(file) for job in jobs]
+            return found if any(isinstance(own, list) for own in given.values()) else found[0]
+
+        return Files(self, find)
+
+    def content_of(self, rule: Any, name: str = "") -> Files:
+        """Like `made_by`, but keyed by checksum: a new label then spares the features.
+
+        Only the checkpoint and what it needs are finished early enough for this.
+        """
+
+        def find(wildcards: Wildcards) -> Input:
+            self._prepare(wildcards.study)
+            made = self.made_by(rule, name).find(wildcards)
+            files = read_stamp(made.entry.folder)["files"]
+            return replace(made, identity=files[made.location.name] if name else digest(files))
+
+        return Files(self, find)
+
+    def read(self, rule: Any, name: str, wildcards: Wildcards) -> Any:
+        """The content of a JSON file that `content_of` can name."""
+        found = self.content_of(rule, name).find(SimpleNamespace(study=wildcards.study))
+        return json.loads(found.location.read_bytes())
+
+    def locate(self, source: str | Path) -> Path:
+        """A queued experiment has its own copy of what git and DVC track, but of nothing else."""
+        path = Path(source).expanduser()
+        return path.absolute() if path.exists() else self.home / path
+
+    def own(self, source: str | Path) -> Input:
+        """A user's file or folder."""
+        return Input(path := self.locate(source), self.store.content(path), watched=True)
+
+    def entry(self, rule: str, known: dict[str, Any]) -> Entry:
+        declared = self.engine.rule(rule)
+        wildcards = {name: str(known[name]) for name in sorted(declared.wildcards - {"key"})}
+        if (job := (rule, frozenset(wildcards.items()))) in self._entries:
+            return self._entries[job]
+        given = SimpleNamespace(**wildcards)
+        arguments = {name: files.find(given) for name, files in declared.inputs.items()}
+        arguments |= {n: own(given) if callable(own) else own for n, own in declared.params.items()}
+        after = inputs_in(arguments.pop("after", None))
+        entry = self._entries[job] = Entry(declared.outputs, wildcards, arguments, after)
+        self._jobs[job[1] | {("key", entry.key)}] = entry
+
+        artifacts = Path("results", known.get("study", self.study), "artifacts")
+        self.store.adopt(artifacts / entry.step / entry.folder.name, entry.folder)
+        if self.engine.is_forced(rule, entry.outputs) or self.forced & set(entry.upstream):
+            self.forced.add(entry)
+        # Written now, so that no edit made while the job is queued can land under this key.
+        facts = {"forced": entry in self.forced, "title": declared.message.format(wildcards=given)}
+        write_atomically(order_file(entry.folder), json.dumps(entry.order() | facts))
+        return entry
+
+    @plain_errors()
+    def paths(self, files: Files, wildcards: Wildcards) -> list[str]:
+        if not self.engine.plans:
+            return []
+        given = dict(wildcards.items())
+        job = self._planned(given) if "key" in given else None
+        # A finished model does not call for deleted features. The checkpoint needs all its inputs.
+        done = job and is_sealed(job.folder) and job not in self.forced and job.step != CHECKPOINT
+        paths = []
+        for found in inputs_in(files.find(SimpleNamespace(**{"study": self.study} | given))):
+            if (entry := found.entry) is None:
+                paths += [ancient(str(found.location))] * _suits_snakemake(Path(found.location))
+            elif is_sealed(entry.folder) or not done:
+                named = str(found.location) in entry.outputs
+                path = str(found.location) if named else entry.outputs[0]
+                paths.append(path if entry in self.forced else ancient(path))  # times never count
+        return paths
+
+    def _prepare(self, study: str) -> None:
+        """Wait for the checkpoint, unless it is there: --until needs to see the whole graph."""
+        if study not in self._prepared:
+            checkpoint = self.entry(CHECKPOINT, {"study": study})
+            needed = lineage([checkpoint])
+            self.store.verify(entry.folder for entry in needed if entry.is_there)
+            if not all(is_sealed(entry.folder) for entry in needed):
+                self.engine.force(Path(checkpoint.outputs[0]))
+                self.engine.wait_for(CHECKPOINT, {"study": study, "key": checkpoint.key})
+            self._prepared.add(study)
+
+    def _planned(self, wildcards: dict[str, str]) -> Entry:
+        """A stored file may be asked for by name, but only under the key that it would have now."""
+        if (job := frozenset(wildcards.items())) not in self._jobs:
+            self.plan_study(SimpleNamespace(study=wildcards.get("study", self.study)))
+        if job not in self._jobs:
+            raise UserError(f"The key {wildcards['key']} belongs to other settings or code.")
+        return self._jobs[job]
+
+
+def _suits_snakemake(path: Path) -> bool:
+    """It reads braces as wildcards, and fails a job whose input is dated in the future."""
+    return not {"{", "}"} & set(str(path)) and path.stat().st_mtime < time.time()

@@ -1,0 +1,67 @@
+"""A run as a person would tell it, in place of Snakemake's account of its own workings.
+
+That account is still in .snakemake/log/, and --verbose brings it back.
+"""
+
+import logging
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from statistics import mean
+from typing import Any
+
+from medtokenbudget.pipeline.engine import Engine
+from medtokenbudget.progress import about
+
+# Warnings that follow from how we use `update`, and a second notice of a failure.
+_IDLE = ("Cannot restore", "Warning: the following output", "RuleException", "Shutting down")
+_LONG = 60  # seconds of work left that are worth a mention
+
+Kind = tuple[str, str | None]  # jobs of one rule and method take about as long as each other
+
+
+class Narrator(logging.Filter):
+    def __init__(self, engine: Engine, conclude: Callable[[], None]) -> None:
+        super().__init__()
+        self.engine, self.conclude, self.counted = engine, conclude, 0
+        self.running: dict[int, tuple[Kind, str, float]] = {}
+        self.durations: dict[Kind, list[float]] = defaultdict(list)
+        for handler in engine.terminals:
+            handler.filters.insert(0, self)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not self.engine.executes:
+            return True
+        facts, text = vars(record), str(record.msg)
+        event = getattr(facts.get("event"), "value", None)
+        if event == "job_info" and facts["rule_msg"]:
+            self._start(facts)
+        elif event == "job_finished" and facts["job_id"] in self.running:
+            kind, _, started = self.running.pop(facts["job_id"])
+            self.durations[kind].append(time.monotonic() - started)
+        elif event == "job_error" and facts["jobid"] in self.running:
+            self._say(
+                f"Failed: {self.running.pop(facts['jobid'])[1]}. See {' '.join(facts['log'])}."
+            )
+        elif text.startswith("Nothing to be done"):  # Snakemake then calls no handler
+            self._say("Nothing to be done.")
+            self.conclude()
+        problem = record.levelno > logging.INFO and event != "job_error"
+        return self.engine.verbose or "SLURM" in text or (problem and not text.startswith(_IDLE))
+
+    def _start(self, job: dict[str, Any]) -> None:
+        kind, left = (job["rule_name"], job["wildcards"].get("method")), self.engine.jobs_left()
+        self.running[job["jobid"]] = kind, job["rule_msg"], time.monotonic()
+        if left is None:  # the size of the study is known only once its data is
+            return self._say(f"[data] {job['rule_msg']}")
+        self.counted += 1
+        total = self.counted + len(left) - len(self.running)
+        alike = sum((rule, wildcards.get("method")) == kind for rule, wildcards in left)
+        seconds = mean(self.durations[kind] or [0]) * alike / min(alike, len(self.running))
+        ahead = f" ({alike} such jobs to go, {about(seconds)})" * (alike > 1 and seconds > _LONG)
+        return self._say(f"[{self.counted}/{total}] {job['rule_msg']}{ahead}")
+
+    def _say(self, line: str) -> None:
+        if not self.engine.silent:
+            print(line, file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""Each plot, and their one style."""

@@ -1,0 +1,70 @@
+"""One plot of what holds: the differences behind each claim, and those from our controls."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from medtokenbudget.evaluation.claims import BUDGET, CLAIMS, NOT_JUDGED
+from medtokenbudget.methods.budgets import nearest
+from medtokenbudget.report.figures.style import ACCENT, MUTED, SECONDARY, new_figure
+from medtokenbudget.report.reproduction import Report
+from medtokenbudget.report.table import MINUS, with_interval
+
+MEASURE = "macro_f1"
+CONTROLS = ("centre", "cls_probe", "attention_pool")
+_COLOURS = {"supported": SECONDARY[1], "not supported": ACCENT, "inconclusive": SECONDARY[0]}
+
+Group = tuple[str, str | None, pd.DataFrame]  # a heading, its verdict, and differences
+
+
+def draw_findings(report: Report) -> Figure | None:
+    """Under `strict`, if it ran. To share one scale, the claim about retention is left out."""
+    groups = [group for group in _groups(report) if len(group[2])]
+    if not groups:
+        return None
+    lines = sum(1.3 + len(rows) for _, _, rows in groups)
+    drawing, methods = new_figure(height=1.0 + 0.19 * lines), report.provenance["methods"]
+    axes, line = drawing.subplots(), 0.0
+    labels: list[tuple[float, str, str, dict[str, Any], Any]] = []
+    for heading, verdict, rows in groups:
+        colour = _COLOURS.get(verdict or "", MUTED)
+        labels.append((line, heading, verdict or "", {"weight": "bold"}, colour))
+        for _, row in rows.iterrows():
+            line += 1
+            axes.plot([row["low"], row["high"]], [line, line], color=colour, linewidth=1.8)
+            axes.plot(row["mean"], line, "o", color=colour)
+            pair = f" {MINUS} ".join(methods[row[side]].label for side in ("method", "against"))
+            labels.append((line, pair, with_interval(row), {}, "0.15"))
+        line += 1.3
+    beside: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center", "size": 8.5}
+    for height, left, right, style, colour in labels:
+        axes.text(-0.03, height, left, ha="right", **beside, **style)
+        axes.text(1.03, height, right, color=colour, **beside, **style)
+    axes.text(-0.03, -1.3, "Claim (token budget)", ha="right", color=MUTED, **beside)
+    axes.axvline(0, color="k", linewidth=0.8)
+    axes.set(yticks=[], ylim=(line - 0.5, -0.7), xlabel="Macro F1, in points, with 95% interval")
+    return drawing
+
+
+def _groups(report: Report) -> Iterator[Group]:
+    claims = report.claims
+    judged = claims[(claims["verdict"] != NOT_JUDGED) & (claims["measure"] == MEASURE)]
+    for name, rows in judged.groupby("claim", sort=False):
+        yield f"{CLAIMS[name].text} ({CLAIMS[name].budget:g})", rows["verdict"].iloc[0], rows
+    for results in report.routed:
+        if results.protocol == "strict":
+            rows = _rows(results.contrasts, "lats", CONTROLS, BUDGET)
+            yield f"Our controls ({BUDGET:g})", None, rows
+    if within := report.within:
+        keep = nearest(within.keeps, BUDGET)
+        for method in within.refitted:
+            if (spec := within.specs[method]).role != "control":
+                rows = _rows(within.contrasts, method, spec.rivals, keep)
+                yield f"{spec.label}, not in the papers ({keep:g})", None, rows
+
+
+def _rows(table: pd.DataFrame, method: str, rivals: tuple[str, ...], budget: float) -> pd.DataFrame:
+    chosen = (table[["method", "budget", "measure"]] == (method, budget, MEASURE)).all(axis=1)
+    return table[chosen & table["against"].isin(rivals)]

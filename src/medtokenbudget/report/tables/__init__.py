@@ -1,0 +1,1 @@
+"""Each table, built from `Results` as a `Table`."""

@@ -1,1 +1,0 @@
-"""Starting a study of one's own, in any folder."""

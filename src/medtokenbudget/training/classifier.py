@@ -1,0 +1,55 @@
+"""A method and the head that classifies its pooled tokens."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from medtokenbudget.backbone.features import FeatureStore
+from medtokenbudget.methods.base import Method, Reduction
+from medtokenbudget.methods.dropout import dropout_mask
+from medtokenbudget.progress import track
+from medtokenbudget.runtime import Compute
+
+INFERENCE_BATCH = 32  # fixed, because results depend on a batch's shape
+
+
+class Head(nn.Module):
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential(nn.Linear(width, 256), nn.LayerNorm(256), nn.GELU())
+        self.out = nn.Sequential(
+            nn.Linear(256, 128), nn.LayerNorm(128), nn.GELU(), nn.Linear(128, classes)
+        )
+
+    def forward(self, pooled: Tensor, generator: torch.Generator) -> Tensor:
+        """[..., D] to logits [..., classes]."""
+        hidden = self.hidden(pooled)
+        if self.training:
+            hidden = hidden * dropout_mask(hidden.shape, generator).to(hidden)
+        return self.out(hidden)
+
+
+class Classifier(nn.Module):
+    def __init__(self, method: Method, head: Head) -> None:
+        super().__init__()
+        self.method, self.head = method, head
+
+
+@torch.no_grad()
+def reduce_rows(
+    method: Method,
+    store: FeatureStore,
+    rows: Tensor,
+    counts: Sequence[int],
+    compute: Compute,
+    generator: torch.Generator,
+    view: int = 0,
+) -> Iterator[Reduction]:
+    """The method's result for `rows`, batch by batch, in evaluation mode."""
+    method.eval()
+    for batch in track(rows.split(INFERENCE_BATCH), "batches"):
+        features = store.read(batch, torch.full_like(batch, view))
+        with compute.autocast():
+            reduction = method.reduce(features, counts, generator)
+        yield reduction

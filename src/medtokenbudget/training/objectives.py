@@ -1,0 +1,107 @@
+"""The loss and the validation accuracy of a classifier on cached features."""
+
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from medtokenbudget.backbone.features import FeatureStore
+from medtokenbudget.data.targets import Targets
+from medtokenbudget.methods.budgets import token_count
+from medtokenbudget.runtime import Compute, generator_for
+from medtokenbudget.training.classifier import Classifier, reduce_rows
+from medtokenbudget.training.schedules import Schedule
+
+
+@dataclass
+class Objective:
+    """For a learned method, which sees the tokens in every step."""
+
+    model: Classifier
+    store: FeatureStore
+    targets: Targets
+    schedule: Schedule
+    compute: Compute
+    seed: int
+
+    def loss(self, examples: Tensor, budget: float, generator: torch.Generator) -> Tensor:
+        """`examples` [B] index the training rows."""
+        count = token_count(budget, self.store.patches)
+        pooled, auxiliary = self._pool(examples, count, generator)
+        labels = torch.from_numpy(self.targets.labels[self.targets.train[examples.numpy()]])
+        logits = self.model.head(pooled, generator)
+        return F.cross_entropy(logits, labels.to(logits.device)) + auxiliary
+
+    @torch.no_grad()
+    def accuracy(self) -> float:
+        """On the validation rows, in percent."""
+        self.model.eval()
+        logits = self.model.head(self._validation_vectors(), torch.Generator())
+        correct = logits.argmax(-1).cpu().numpy() == self.targets.labels[self.targets.val]
+        return 100 * float(correct.mean())
+
+    def _pool(
+        self, examples: Tensor, count: int, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor | float]:
+        views = torch.randint(self.store.views, examples.shape, generator=generator)
+        features = self.store.read(torch.from_numpy(self.targets.train)[examples], views)
+        with self.compute.autocast():
+            return self.model.method(features, count, generator)
+
+    def _validation_vectors(self) -> Tensor:
+        rows = torch.from_numpy(self.targets.val)
+        counts = [token_count(self.schedule.validation_budget, self.store.patches)]
+        generator = generator_for("validation", self.seed)
+        batches = reduce_rows(self.model.method, self.store, rows, counts, self.compute, generator)
+        return torch.cat([batch.pooled[:, 0] for batch in batches])
+
+
+@dataclass
+class PooledObjective(Objective):
+    """For a method that learns nothing: tokens are pooled once, and only the head is trained."""
+
+    scratch: Path
+
+    def _pool(
+        self, examples: Tensor, count: int, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor | float]:
+        variants = torch.randint(len(self._table), examples.shape, generator=generator)
+        pooled = self._table[variants, examples, self._counts.index(count)]
+        return pooled.to(self.compute.device).float(), 0.0
+
+    def _validation_vectors(self) -> Tensor:
+        return self._validation
+
+    @cached_property
+    def _validation(self) -> Tensor:
+        return super()._validation_vectors()
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        budgets = {budget for epoch in self.schedule.budgets for budget in epoch}
+        return sorted({token_count(budget, self.store.patches) for budget in budgets})
+
+    @cached_property
+    def _table(self) -> Tensor:
+        """[views * draws, training rows, counts, D], mapped from a file: it can be gigabytes."""
+        with tempfile.TemporaryFile(dir=self.scratch) as file:
+            for pooled in self._training_vectors():
+                file.write(pooled.half().cpu().numpy().tobytes())
+            file.flush()
+            table = torch.from_numpy(np.memmap(file, np.float16, mode="c"))
+        return table.view(-1, len(self.targets.train), len(self._counts), self.store.width)
+
+    def _training_vectors(self) -> Iterable[Tensor]:
+        method, rows = self.model.method, torch.from_numpy(self.targets.train)
+        generator = generator_for("pooling", self.seed)
+        for view in [*range(self.store.views)] * method.draws:
+            for batch in reduce_rows(
+                method, self.store, rows, self._counts, self.compute, generator, view
+            ):
+                yield batch.pooled
