@@ -10,10 +10,10 @@ all: $(READY)
 	.venv/bin/snakemake --cores 8 all
 
 test: $(READY)
-	.venv/bin/pytest -m "not slow and not slurm"
+	.venv/bin/pytest -n auto -m "not slow and not slurm"
 
 test-full: $(READY)
-	.venv/bin/pytest -m slow
+	.venv/bin/pytest -n auto -m slow
 
 test-slurm: $(READY)
 	$(INSTALL) --editable ".[slurm]"

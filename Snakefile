@@ -18,7 +18,6 @@ configfile: params_file()
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
-include: "workflow/rules/features.smk"
 include: "workflow/rules/heads.smk"
 include: "workflow/rules/probes.smk"
 include: "workflow/rules/report.smk"

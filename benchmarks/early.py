@@ -14,16 +14,15 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from medtokenbudget import hardware, load_backbone
-from medtokenbudget.backbone.pixels import normalise
+from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.evaluation.speed import throughput_and_latency
-from medtokenbudget.methods.registry import REFITTED
 from medtokenbudget.runtime import Compute
 from medtokenbudget.serving.card import WEIGHTS, read_card
 from medtokenbudget.serving.predictor import load_predictor
 
 
 def main(results: Path, batch: int = 16, repeats: int = 31) -> None:
-    exported, (checkpoint,) = results / "models", results.glob("artifacts/backbone/*")
+    exported, (checkpoint,) = results / "models", results.glob("artifacts/backbone/*/")
     card, head = read_card(exported / "vanilla"), load_file(exported / "vanilla" / WEIGHTS)
     size, dtype = card.preprocessing.image_size, Compute(precision=card.precision).dtype
     model = load_backbone(checkpoint, size).to(dtype)
@@ -35,7 +34,7 @@ def main(results: Path, batch: int = 16, repeats: int = 31) -> None:
 
     models = {"vanilla": stock} | {
         name: load_predictor(exported / name, read_card(exported / name), checkpoint)
-        for name in REFITTED
+        for name in ("lats_early", "downscale_matched")
         if (exported / name).exists()
     }
     pixels = torch.randint(256, (batch, size, size, 3), dtype=torch.uint8)

@@ -18,11 +18,12 @@ from medtokenbudget import hardware, load_backbone
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.features import write_shard
 from medtokenbudget.data.targets import Targets
+from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.pipeline.steps import predict, train
-from medtokenbudget.pipeline.steps.setup import Masks, Setup
-from medtokenbudget.training.schedules import Optimiser, Schedule
 from medtokenbudget.runtime import Compute
+from medtokenbudget.training.schedules import Optimiser, Schedule
+from medtokenbudget.training.setup import Setup
 
 IMAGES, TRAIN, SHARD = 25_331, 20_264, 500
 BUDGETS = [step / 10 for step in range(1, 11)]
@@ -41,11 +42,11 @@ def training(folder: Path, method: str, options: dict[str, float], used: int) ->
     held_out = rows[TRAIN:][:used]
     Targets(rows % 8, rows >= 0, rows < 617, rows[:used], held_out, held_out).save(folder / "rows")
     np.save(folder / "lesion.npy", np.ones((1, IMAGES, 256), bool))
-    data = [[folder] * -(-IMAGES // SHARD)], folder / "rows", Masks(folder, "shown")
-    setup = Setup(METHODS[method].target, options, 0, *data, COMPUTE)
+    data = [folder] * -(-IMAGES // SHARD), folder / "rows", folder / "lesion.npy"
+    setup = Setup(*data, 1, "shown", METHODS[method].target, options, COMPUTE)
     (out := folder / method).mkdir()
-    train.run(out, setup, Schedule((tuple(BUDGETS),), False, 0.5), Optimiser(1e-3, 0, 64, 1))
-    predict.run(out, setup, out, BUDGETS)
+    train.run(out, setup, 0, Schedule((tuple(BUDGETS),), False, 0.5), Optimiser(1e-3, 0, 64, 1))
+    predict.run(out, setup, [out / "model.safetensors"], BUDGETS, Run("paper", method, [0]))
 
 
 def head(folder: Path) -> None:

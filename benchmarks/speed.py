@@ -20,19 +20,18 @@ from torch import Tensor
 from medtokenbudget import hardware, load_backbone
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.features import Features, write_shard
-from medtokenbudget.backbone.pixels import normalise
+from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import to_pixels
+from medtokenbudget.data.images import read_batches, to_pixels
 from medtokenbudget.data.targets import Targets
-from medtokenbudget.methods.registry import METHODS
-from medtokenbudget.pipeline.steps.extract import extract
-from medtokenbudget.pipeline.steps.setup import Masks, Setup
 from medtokenbudget.methods.after.lats import Scorer
+from medtokenbudget.methods.registry import METHODS
+from medtokenbudget.runtime import Compute
 from medtokenbudget.training.objectives import Objective
 from medtokenbudget.training.schedules import Optimiser, Schedule
+from medtokenbudget.training.setup import Setup
 from medtokenbudget.training.trainer import Trainer
-from medtokenbudget.runtime import Compute
 
 BATCH, SIZE = 64, 224
 CACHED_BATCHES, EXTRACTED = 4, 16
@@ -73,10 +72,10 @@ def trainer(folder: Path, batches: int, compute: Compute) -> Trainer:
     Targets(rows % 8, rows >= 0, rows % 13 == 0, rows, rows, rows).save(folder / "targets")
     np.save(folder / "lesion.npy", np.broadcast_to(np.arange(256) < 80, (1, len(rows), 256)))
     weights = {"mask_weight": 0.1, "diversity_weight": 0.05, "teacher_weight": 0.1}
-    data = [[folder] * batches], folder / "targets", Masks(folder, "shown")
-    setup = Setup(METHODS["lats"].target, weights, 0, *data, compute)
+    data = [folder] * batches, folder / "targets", folder / "lesion.npy"
+    setup = Setup(*data, 1, "shown", METHODS["lats"].target, weights, compute)
     schedule = Schedule(((0.3,),), cosine_decay=False, validation_budget=0.5)
-    return Trainer(Objective(*setup.open(), schedule, compute, 0), Optimiser(1e-3, 1e-5, BATCH, 1))
+    return Trainer(Objective(*setup.open(0), schedule, compute, 0), Optimiser(1e-3, 1e-5, BATCH, 1))
 
 
 def main(images: Path, threads: int = 1, rounds: int = 3, precision: str = "auto") -> None:
@@ -94,7 +93,8 @@ def main(images: Path, threads: int = 1, rounds: int = 3, precision: str = "auto
         return model.forward_features(normalise(torch.from_numpy(pixels), model))[:, 1:]
 
     def ours(count: int) -> list[Features]:
-        return list(extract(extractor, files, listed[:count], SIZE, view=0))
+        batches = read_batches(files, listed[:count], SIZE, extractor.batch_size)
+        return [extractor(torch.from_numpy(pixels)) for pixels in batches]
 
     features = ours(BATCH)
     tokens = torch.cat([batch.tokens for batch in features])[:EXTRACTED]

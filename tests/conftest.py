@@ -1,22 +1,51 @@
 import os
+import pickle
+import shutil
 
 import pytest
 from hypothesis import settings
 
-from medtokenbudget.methods.registry import INSIDE, METHODS
+from medtokenbudget.methods.registry import CHOICES
+from medtokenbudget.pipeline.store import lock
 
-from project import Project
+from project import EVERY_STAGE, Project
+from support import save_the_manuals_methods
 
 os.environ |= {"DVC_NO_ANALYTICS": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "NO_PROXY": "127.0.0.1"}
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
 
 
-@pytest.fixture(scope="session")
-def reference(tmp_path_factory):
-    """The tiny study, run once from scratch by Snakemake. Tests must not change it."""
-    project = Project.create(tmp_path_factory.mktemp("reference") / "a project")
+def once(build):
+    """A fixture that is built once, however many of xdist's workers need it. Do not change it."""
+
+    @pytest.fixture(scope="session", name=build.__name__)
+    def fixture(tmp_path_factory, worker_id):
+        base = tmp_path_factory.getbasetemp()
+        folder = (base if worker_id == "master" else base.parent) / build.__name__
+        with lock(folder):
+            if not (saved := folder / "project.pickle").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                saved.write_bytes(pickle.dumps(build(folder / "a project")))
+        return pickle.loads(saved.read_bytes())
+
+    return fixture
+
+
+@once
+def reference(root):
+    """The tiny study, run from scratch by Snakemake."""
+    project = Project.create(root)
     project.first_run = project.run("snakemake --cores 8 all")
+    return project
+
+
+@once
+def mixed(root):
+    """The same with a method before, inside and after the backbone."""
+    project = Project.create(root)
+    project.configure_study(**EVERY_STAGE)
+    project.first_run = project.commit().run("snakemake --cores 8 all")
     return project
 
 
@@ -26,17 +55,18 @@ def project(reference, tmp_path):
     return reference.copy(tmp_path / "copy")
 
 
-@pytest.fixture(scope="session")
-def wide(tmp_path_factory):
-    """The results of every method, under both protocols, with two seeds and awkward names."""
-    project = Project.create(tmp_path_factory.mktemp("wide") / "project")
+@once
+def wide(root):
+    """The results of every method and of the manual's, under both protocols, with awkward names."""
+    project = Project.create(root)
     project.edit("data/labels.csv", ",ragged,", ",NA,")
     project.edit("data/labels.csv", ",reddish,", ",=50% & $x_1$ \\input{é}<script>,")
     project.edit("data/labels.csv", ",speckled,", ",Melanoma,")
     project.configure(seeds=[42, 43], features={"views": 1, "neighbours": "grid"})
     # Some CPUs' bf16 depends on a batch's shape, and `mtb predict` takes one image at a time.
     project.configure(compute=project.params["compute"] | {"precision": "fp32"})
-    everything = {"methods": [*METHODS, *INSIDE], "protocols": ["paper", "strict"]}
+    methods = [*CHOICES, *save_the_manuals_methods(root)]
+    everything = {"methods": methods, "protocols": ["paper", "strict"]}
     everything |= {"keeps": [0.3, 0.5], "tune_priors": True}
     project.configure_study(title="A_b #1 {$ <i>", shown_masks=10, **everything)
     return project.from_scratch()

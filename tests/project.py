@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from copy import deepcopy
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import pandas as pd
 import yaml
 
 from medtokenbudget.data.synthetic import generate
+from medtokenbudget.evaluation.predictions import find_runs
 
 from support import ROOT, default_params, encoded, save_npz, save_own_data, save_tiny_vit, save_zip
 
@@ -22,7 +24,7 @@ CHECKOUT = "Snakefile constraints.txt dvc.yaml .dvcignore .gitignore .dvc/config
 CHECKOUT += " Makefile paper/main.tex paper/published.csv profiles src workflow"
 OUTPUT = (".store", ".snakemake", "logs", "results", "generated", ".dvc", ".git")
 COSTLY = {"download", "backbone", "extract", "train"}
-TAIL = {"predict", "evaluate", "provenance", "latex", "figures", "examples", "page", "export"}
+TAIL = {"predict", "evaluate", "provenance", "latex", "figures", "pictures", "export"}
 TINY = {
     "title": "Tiny",
     "sources": {"images": "data/photos", "labels": "data/labels.csv", "masks": ["data/masks"]},
@@ -33,15 +35,34 @@ TINY = {
     "protocols": ["strict"],
     "methods": ["random", "lats"],
 }
+EVERY_STAGE = {
+    "methods": ["lats", "spatial_tome", "lats_early"],
+    "keeps": [0.3],
+    "tune_priors": True,
+}
 
 
 class Outcome:
-    def __init__(self, output):
+    def __init__(self, output, store, since):
+        """`made` has the entries that were computed, as step/name without the study and the key."""
         self.output = output
-        self.made = set(re.findall(r"making (\S+)-[0-9a-f]{16}", output))  # as step/name
+        stamps = [file for file in store.glob("*/*/stamp.json") if file.stat().st_mtime_ns > since]
+        self.made = {short_name(stamp.parent) for stamp in stamps}
         self.steps = {name.split("/")[0] for name in self.made}
         self.costly = {name for name in self.made if name.split("/")[0] in COSTLY}
-        self.rules = set(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", output))
+        self.jobs = re.findall(r"^\[[\w/]+\] (.+)", output, re.M)
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def short_name(entry):
+    parts = entry.name.split("-")[entry.parent.name != "download" : -1]
+    return "/".join(filter(None, [entry.parent.name, "-".join(parts)]))
 
 
 class Project:
@@ -63,7 +84,9 @@ class Project:
         }
         (root / "params.yaml").write_text(yaml.safe_dump(params))
         project = cls(root)
-        project.edit("dvc.yaml", "      - src\n", "      - src\n      - data\n")
+        project.edit(
+            "dvc.yaml", "own data files here.\n    deps:\n", "here\n    deps:\n      - data\n"
+        )
         project.run("git init -q -b main")
         return project.commit()
 
@@ -81,7 +104,7 @@ class Project:
         return self
 
     def from_scratch(self):
-        """A copy with these files and settings, run with an empty store and without Snakemake."""
+        """A copy with these files and settings, run with an empty store in one process."""
         fresh = self.copy(Path(tempfile.mkdtemp(dir=self.root.parent)) / "fresh", OUTPUT)
         fresh.run(
             f"python {shlex.quote(str(ROOT / 'tests/straight_through.py'))}", PYTHONPATH="src"
@@ -103,7 +126,7 @@ class Project:
     @property
     def files(self):
         """What the report's steps read."""
-        return {f.name: f for f in [*self.results.iterdir(), self.root / "paper/published.csv"]}
+        return [*self.results.iterdir(), self.root / "paper/published.csv"]
 
     def configure(self, **changes):
         (self.root / "params.yaml").write_text(yaml.safe_dump(self.params | changes))
@@ -149,33 +172,39 @@ class Project:
     def metrics(self):
         return pd.read_csv(self.results / "metrics.csv")
 
-    def entry(self, pattern):
-        (entry,) = (self.root / ".store").glob(f"{pattern}-{'?' * 16}")
+    def predictions(self, method, protocol="strict"):
+        runs = find_runs(file.parent for file in self.results.glob("artifacts/*/*/run.json"))
+        return next(run for run in runs if (run.protocol, run.name) == (protocol, method)).read()
+
+    def entry(self, name):
+        (entry,) = (e for e in self.root.glob(f".store/*/*-{'?' * 16}") if short_name(e) == name)
         return entry
 
     def is_clean(self):
         return not self.run("git status --porcelain").output
 
     def run(self, command, fails=False, **environment):
-        with self._start(command, environment) as process:
+        since = time.time_ns()
+        with self.start(command, **environment) as process:
             output = process.stdout.read()
         assert bool(process.returncode) == fails, output
         assert "Traceback" not in output, output
-        return Outcome(output)
+        return Outcome(output, self.root / ".store", since)
 
     def kill(self, command, when):
-        """`kill -9` the command and all its jobs, at the first line for which `when` is true."""
-        output = ""
-        with self._start(command, {}) as process:
-            for line in process.stdout:
-                output += line
-                if when(line):
-                    os.killpg(process.pid, signal.SIGKILL)
-                    break
+        """`kill -9` the command and all its jobs, as soon as `when()` is true."""
+        since = time.time_ns()
+        with self.start(command) as process:
+            wait_until(lambda: when() or process.poll() is not None)
+            os.killpg(process.pid, signal.SIGKILL)
+            output = process.stdout.read()
         assert process.returncode == -signal.SIGKILL, output
-        return Outcome(output)
+        return Outcome(output, self.root / ".store", since)
 
-    def _start(self, command, environment):
+    def logs(self, step):
+        return "".join(file.read_text() for file in self.root.glob(f"logs/{step}/*.log"))
+
+    def start(self, command, **environment):
         identity = {
             f"GIT_{who}_{what}": value
             for who in ("AUTHOR", "COMMITTER")

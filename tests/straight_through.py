@@ -1,25 +1,30 @@
-"""Run the study in this folder, task after task in one process: what Snakemake must agree with."""
+"""Run the study in this folder, job after job in one process, which spares each its imports."""
 
+import json
+import subprocess
+import sys
 from pathlib import Path
 
-import yaml
+from medtokenbudget.pipeline.keys import order_file
+from medtokenbudget.pipeline.worker import carry_out
 
-from medtokenbudget.config import validate_params
-from medtokenbudget.pipeline.plan_data import DataPlan
-from medtokenbudget.pipeline.plan_merging import MergingPlan
-from medtokenbudget.pipeline.plan_models import ModelPlan
-from medtokenbudget.pipeline.plan_results import plan_results
-from medtokenbudget.pipeline.store import Store
-from medtokenbudget.pipeline.worker import run_task
 
-store = Store(Path(".store").absolute())
-data = DataPlan(validate_params(yaml.safe_load(Path("params.yaml").read_text())), store, Path.cwd())
-for task in data.tasks:
-    run_task(store, task.order())
-models = ModelPlan(data)
-merging = MergingPlan(models)
-jobs, publication = plan_results(models, merging)
-for job in models.jobs + merging.jobs + jobs:
-    for task in job.tasks:
-        run_task(store, task.order())
-publication.publish(store)
+def snakemake(*arguments):
+    subprocess.run([sys.executable, "-m", "snakemake", "all", *arguments], check=True)
+
+
+def make(file, done):
+    if file not in done:
+        done.add(file)
+        order = json.loads(file.read_bytes())
+        for entry in order["upstream"]:
+            make(order_file(Path(entry)), done)
+        carry_out(order)
+
+
+for _ in ("up to the manifest", "the rest"):
+    snakemake("--dry-run", "--quiet")
+    done = set()
+    for file in sorted(Path(".snakemake/orders").glob("*/*.json")):
+        make(file, done)
+snakemake()

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -33,6 +34,16 @@ def real_data():
 
 def default_params():
     return yaml.safe_load((ROOT / "params.yaml").read_text())
+
+
+def save_the_manuals_methods(folder):
+    """Each class of docs/extending.md, in a file of the page's own text. Returns the entries."""
+    entries = []
+    for text in re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S):
+        for name in re.findall(r"^class (\w+)", text, re.M):
+            (folder / f"{name.lower()}.py").write_text(text)
+            entries.append(f"{name.lower()}.py:{name}")
+    return entries
 
 
 def random_features(images=3, side=6, width=32, seed=0, **given):

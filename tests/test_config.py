@@ -57,6 +57,9 @@ def test_every_key_has_a_comment_where_it_first_appears():
         ("title: é".encode("utf-16"), "Save it as UTF-8"),
         (b"budget: 0.3\nbudget: 0.2\n", r'(?s)duplicate key "budget".*line 2'),
         (b"train:\n\tlr: 1\n", r'"params.yaml", line 2'),
+        (b"", "params.yaml is empty"),
+        (b"# only a comment\n", "params.yaml is empty"),
+        (b"- budget\n", "params.yaml holds no lines of the form"),
     ],
 )
 def test_a_faulty_params_file_is_refused_with_its_cause(

@@ -8,15 +8,11 @@ if TYPE_CHECKING:
     from medtokenbudget.methods.accelerate import accelerate
 
 __all__ = ["accelerate", "load_backbone"]
-
-# Loaded on first use, so that help, dry runs and table steps never import torch.
-_MODULES = {
-    "accelerate": "medtokenbudget.methods.accelerate",
-    "load_backbone": "medtokenbudget.backbone.loading",
-}
+_MODULES = {"accelerate": "methods.accelerate", "load_backbone": "backbone.loading"}
 
 
 def __getattr__(name: str) -> Any:
+    """Loaded on first use, so that help, dry runs and table steps never import torch."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

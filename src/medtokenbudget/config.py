@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -154,7 +155,7 @@ class Study(Section):
     keeps: Annotated[list[Keep], AfterValidator(_distinct), AfterValidator(sorted)] = []
     tune_priors: bool = False
 
-    @property
+    @cached_property
     def specs(self) -> dict[str, Spec]:
         """By name. This reads the files of the user's own methods."""
         return {method_name(entry): method_spec(entry) for entry in self.methods}

@@ -87,7 +87,7 @@ def test_another_file_is_set_aside_unless_allowed(mirror, archive, tmp_path):
     with pytest.raises(UserError, match=r"not the official file: it has md5.*It is kept"):
         fetch(out, mirror)
     assert not (out / NAME).exists()
-    assert (tmp_path / NAME).read_bytes() == altered
+    assert [file.read_bytes() for file in tmp_path.glob(f"*.refused/{NAME}")] == [altered]
     assert fetch(out, mirror, allow_unofficial=True) == (altered, False)
 
 

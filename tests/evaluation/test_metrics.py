@@ -7,8 +7,9 @@ from scipy import stats
 from sklearn import metrics
 
 from medtokenbudget.evaluation import classification
-from medtokenbudget.evaluation.retention import retention_metrics
-from medtokenbudget.evaluation.statistics import MEASURES, paired_differences, summarise
+from medtokenbudget.evaluation.measures import MEASURES
+from medtokenbudget.evaluation.preservation import retention_metrics
+from medtokenbudget.evaluation.statistics import paired_differences, summarise
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -2,22 +2,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 from sklearn.metrics import f1_score
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.predictions import StoredRun
+from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.spreadsheets import read_csv
 
 
 def test_saved_metrics_follow_from_the_users_files_and_the_probabilities(wide):
-    stored = load_file(wide.entry("predict/paper-lats-43") / "predictions.safetensors")
-    rows, budget = stored["rows"], stored["budgets"].tolist().index(0.5)
+    stored = wide.predictions("lats", "paper")[0.5]
+    rows = load_file(wide.entry("manifest") / "paper.safetensors")["reported"]
     labels = read_csv(wide.root / "data/labels.csv")["label"]
-    predicted = np.array(sorted(set(labels)))[stored["probabilities"][:, budget].argmax(1)]
+    predicted = np.array(sorted(set(labels)))[stored.probabilities[1].argmax(1)]
     masks = [Image.open(wide.root / f"data/masks/{row:03d}.png").convert("L") for row in rows]
     lesion = np.stack([mask.resize((8, 8), Image.BILINEAR) for mask in masks]).reshape(-1, 64) > 127
-    kept = np.unpackbits(stored["kept"][:, budget], axis=1)
+    kept = stored.kept[1]
 
     saved = (
         wide.metrics()
@@ -49,7 +49,17 @@ def test_class_names_stay_text_in_a_spreadsheet(wide):
 
 
 def test_a_method_that_scores_nan_is_refused(tmp_path):
-    arrays = {"rows": np.arange(1), "budgets": np.ones(1), "scores": np.full((1, 4), np.nan)}
-    save_file(arrays, tmp_path / "predictions.safetensors")
     with pytest.raises(UserError, match="Mine gave scores"):
-        StoredRun("paper", "Mine", 42, [tmp_path]).read(patches=4)
+        Run("paper", "Mine", [42]).write(tmp_path, [1], {"scores": np.full((1, 1, 1, 4), np.nan)})
+
+
+def test_every_method_has_figures_by_class_that_add_up_to_its_own(wide):
+    keys = ["protocol", "method", "seed", "budget"]
+    overall = pd.concat(read_csv(wide.results / name) for name in ("metrics.csv", "merging.csv"))
+    by_class = read_csv(wide.results / "classes.csv").groupby(keys)["sensitivity"].mean()
+    both = by_class.reset_index().merge(overall, on=keys)
+    assert set(both["method"]) == set(overall["method"])
+    assert both["sensitivity"].tolist() == pytest.approx(
+        both["balanced_accuracy"].tolist(), abs=2e-4
+    )
+    assert set(read_csv(wide.results / "recall.csv")["method"]) == set(overall["method"])

@@ -12,7 +12,7 @@ def store(tmp_path):
     return Store(tmp_path / "store")
 
 
-def make(store, name="extract/a-1"):
+def make(store, name="extract/a-0123456789abcdef"):
     with store.building(store.root / name, {}) as work:
         (work / "data").write_text("abc")
         (work / ".scratch").touch()
@@ -20,7 +20,7 @@ def make(store, name="extract/a-1"):
 
 
 def test_an_entry_appears_whole_or_not_at_all(store):
-    entry = store.root / "extract/a-1"
+    entry = store.root / "extract/a-0123456789abcdef"
     with pytest.raises(ZeroDivisionError), store.building(entry, {}) as work:
         (work / "data").write_text(str(1 / 0))
     assert not entry.exists()
@@ -44,7 +44,8 @@ def test_only_intact_entries_are_adopted(store, tmp_path):
     published = Store(tmp_path / "artifacts")
     intact = make(published, "train/intact-1")
     (make(published, "train/edited-1") / "data").write_text("abd")
-    store.adopt(published.root)
+    for name in ("train/intact-1", "train/edited-1", "train/absent-1"):
+        store.adopt(published.root / name, store.root / name)
     assert [entry.name for entry in store.root.glob("train/[!.]*")] == ["intact-1"]
     assert (store.root / "train/intact-1" / STAMP).read_bytes() == (intact / STAMP).read_bytes()
 
@@ -63,3 +64,17 @@ def test_reclaiming_waits_for_runs_and_takes_only_features(store):
         store.reclaim()
     assert store.reclaim() > 0
     assert (features.exists(), model.exists()) == (False, True)
+
+
+def test_reclaiming_leaves_what_the_store_did_not_write(store, tmp_path):
+    features = make(store)
+    elsewhere = make(Store(tmp_path / "elsewhere"))
+    (store.root / f"extract/link-{'0' * 16}").symlink_to(elsewhere)
+    names = ["extract/notes.txt", "encode/mine/a.npy", f"extract/scan-{'0' * 16}/a.png"]
+    for name in names:
+        (store.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (store.root / name).write_text("mine")
+    store.reclaim()
+    assert not features.exists()
+    assert all((store.root / name).read_text() == "mine" for name in names)
+    assert (elsewhere / "data").exists()

@@ -25,20 +25,22 @@ def test_results_verify(study):
     assert found.differences == []
 
 
-@pytest.mark.parametrize(
-    ("method", "entry", "index"),
-    [("centre", "predict/strict-centre-*", (slice(None), 0)), ("tome", "classify/tome-*", 0)],
-)
-def test_models_predict_what_they_did(study, tmp_path, method, entry, index):
+def test_models_predict_what_they_did(study, tmp_path):
+    for model in study.results.glob("models/*"):
+        predicts_alike(study, model, tmp_path)
+
+
+def predicts_alike(study, model, tmp_path):
     (manifest,) = study.results.glob("artifacts/manifest/*/strict.csv")
-    (stored,) = study.results.glob(f"artifacts/{entry}/predictions.safetensors")
-    files = pd.read_csv(manifest).query("split == 'test'")["file"]
-    photos, model = (
-        [tmp_path / "photos" / file for file in files],
-        study.results / "models" / method,
+    keep = 1 if model.name == "vanilla" else 0.3
+    after, within = (
+        [load_file(file) for file in study.results.glob(f"artifacts/{name}-*/predictions.*")]
+        for name in (f"predict/strict-{model.name}", f"classify/{model.name}-{keep}")
     )
+    expected = after[0]["probabilities"][:, 0] if after else within[0]["probabilities"][0]
+    files = pd.read_csv(manifest).query("split == 'test'")["file"]
+    photos = [tmp_path / "photos" / file for file in files]
     table = pd.read_csv(predict_files(model, photos, tmp_path / "out", None))
-    expected = load_file(stored)["probabilities"][index]
     assert table.filter(regex="^p_").to_numpy() == pytest.approx(expected, abs=2e-4)
 
 
@@ -49,3 +51,10 @@ def test_the_folder_makes_its_tables_and_runs_again(study):
     assert (study.generated / "tableS1-strict.tex").exists()
     assert "Report:" in study.run("mtb run --cores 2").output
     assert study.metrics()["retention"].equals(before["retention"])
+    assert not [
+        *study.results.glob("artifacts/normalisation/*"),
+        *study.results.glob("*/*/strict-*"),
+    ]
+    assert "0 differ" in study.run("mtb verify").output
+    study.run("git init -q")
+    assert not study.run("dvc repro").made  # by its own dvc.yaml, of one stage

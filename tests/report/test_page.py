@@ -3,10 +3,8 @@
 import re
 import shutil
 
-import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
-from safetensors.numpy import load_file
 
 from medtokenbudget.evaluation.claims import CLAIMS
 from medtokenbudget.spreadsheets import read_csv
@@ -53,23 +51,26 @@ def test_users_names_stay_text(page):
 
 
 def test_the_slider_shows_what_was_kept_at_each_budget(page, wide):
-    stored = load_file(wide.entry("predict/strict-lats-42") / "predictions.safetensors")
-    kept = np.unpackbits(stored["kept"], -1).astype(bool)
+    stored = wide.predictions("lats")
     gallery = page.locator(".gallery").first
     lats = gallery.locator(".tiles").first.locator("figure").nth(2)
     for position, budget in enumerate(["0.3", "0.5", "1.0"]):
         gallery.get_by_role("slider").fill(str(position))
         assert gallery.locator(".slider output").inner_text() == budget
-        assert lats.locator("canvas").evaluate(CLEAR_PATCHES) in kept[:, position].tolist()
+        assert (
+            lats.locator("canvas").evaluate(CLEAR_PATCHES) in stored[float(budget)].kept[0].tolist()
+        )
     assert lats.inner_text().strip() == "LATS 100%"
 
 
-@pytest.mark.parametrize(("method", "label"), [("lats_early", "Early LATS"), ("tome", "ToMe")])
+@pytest.mark.parametrize(
+    ("method", "label"), [("lats_early", "Early LATS"), ("tome", "ToMe"), ("Unlike", "Unlike")]
+)
 def test_a_second_slider_shows_the_patches_that_stay_whole_inside(page, wide, method, label):
     gallery = page.locator(".gallery").last
     tile = gallery.locator(".tiles").first.locator("figure", has_text=re.compile(rf"^\s*{label}"))
     for position, keep in enumerate([0.3, 0.5]):
-        stored = load_file(wide.entry(f"classify/{method}-{keep}") / "predictions.safetensors")
-        whole = [[o >= 0 and row.count(o) == 1 for o in row] for row in stored["owners"].tolist()]
+        owners = wide.predictions(method)[keep].owners[0]
+        whole = [[o >= 0 and row.count(o) == 1 for o in row] for row in owners.tolist()]
         gallery.get_by_role("slider").fill(str(position))
         assert tile.locator("canvas").evaluate(CLEAR_PATCHES) in whole

@@ -1,9 +1,9 @@
-import dataclasses
+import copy
 
 import pytest
 
-from medtokenbudget.report.tables.published import against_published, our_figure
 from medtokenbudget.report.results import load_results
+from medtokenbudget.report.tables.published import against_published, our_figure
 from medtokenbudget.spreadsheets import read_csv
 
 from support import ROOT
@@ -18,7 +18,9 @@ def results(wide):
 
 def as_study(results, name):
     params = results.provenance["params"] | {"study": name}
-    return dataclasses.replace(results, provenance=results.provenance | {"params": params})
+    renamed = copy.copy(results)
+    renamed.provenance = results.provenance | {"params": params}
+    return renamed
 
 
 def test_each_kind_of_published_figure_finds_its_counterpart(results):
@@ -39,13 +41,13 @@ def test_each_kind_of_published_figure_finds_its_counterpart(results):
 @pytest.mark.parametrize("study", ["isic2019", "kvasir"])
 def test_on_the_papers_data_every_published_figure_is_shown(results, study):
     (section,) = against_published([as_study(results, study)], PUBLISHED)
-    shown = [cell for grid in section.grids for group in grid.groups for cell in group[0][2:]]
+    shown = [cell for grid in section.tables for group in grid.groups for cell in group[0][2:]]
     expected = PUBLISHED["value"][PUBLISHED["study"] == study]
     assert sorted(float(cell) for cell in shown if cell != "\N{EN DASH}") == sorted(expected)
 
 
 def test_on_other_data_only_directions_are_compared(results):
     (section,) = against_published([results], PUBLISHED)
-    rows = {(row[0][7:], row[1]): row[3:] for row in section.grids[0].groups[0]}
+    rows = {(row[0][7:], row[1]): row[3:] for row in section.tables[0].groups[0]}
     assert rows["Random", "Macro F1"][0] == "positive"
     assert not any(character.isdigit() for cells in rows.values() for character in str(cells))

@@ -1,14 +1,17 @@
-import dataclasses
+import copy
 import math
 import re
 
 import numpy as np
 import pytest
 
-from medtokenbudget.report import latex, tables
+from medtokenbudget.report import latex
+from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.examples import choose_examples
 from medtokenbudget.report.figures.routing import retention_curves
 from medtokenbudget.report.results import load_results
+from medtokenbudget.report.table import Best, Table, number, spread, with_interval
+from medtokenbudget.report.tables import medtokenbudget as tables
 
 from support import ROOT
 
@@ -28,26 +31,29 @@ def test_users_text_stays_text():
 
 
 def test_numbers():
-    assert [latex.number(v) for v in (1.26, -0.01, math.nan)] == ["$1.3$", "$0.0$", "--"]
-    assert latex.spread(2, 0.125, sign="+") == r"$+2.00 \pm 0.12$"
-    assert latex.spread(2, math.nan) == "$2.00$"
+    assert [latex.escape(number(v)) for v in (1.26, -0.01, math.nan)] == ["$1.3$", "$0.0$", "--"]
+    assert latex.escape(spread(2, 0.125, sign="+")) == r"$+2.00 \pm 0.12$"
+    assert latex.escape(spread(2, math.nan)) == "$2.00$"
+    gap = with_interval({"mean": 1, "low": -0.5, "high": 2})
+    assert latex.escape(gap) == r"$+1.0\ [-0.5, 2.0]$"
 
 
 def test_table_1_shows_the_first_seed_and_ranks_neither_no_pruning_nor_the_oracle(results):
     given = {"no_pruning": 99, "oracle": 98, "centre": 80.04, "lats": 80.01}
     accuracy = results.metrics["method"].map(given).fillna(50) * (results.metrics["seed"] == 42)
-    changed = dataclasses.replace(results, metrics=results.metrics.assign(accuracy=accuracy))
+    changed = copy.copy(results)
+    changed.metrics = results.metrics.assign(accuracy=accuracy)
     column = {name: row[0] for name, row in rows_of(tables.main_comparison(changed)).items()}
-    assert [name for name, cell in column.items() if "mathbf" in cell] == ["LATS", "Centre"]
-    assert (column["NoPruning"], column["Random"]) == ("$99.0$", "$50.0$")
+    assert [name for name, cell in column.items() if isinstance(cell, Best)] == ["LATS", "Centre"]
+    assert (column["NoPruning"], column["Random"]) == ("99.0", "50.0")
 
 
 def test_table_12_is_lats_minus_the_baseline(results):
     by_seed = results.metrics.query("budget == 0.3").pivot_table("retention", "seed", "method")
     gap = by_seed["lats"] - by_seed["random"]
     row = tables.paired_differences(results).groups[0][0]
-    assert row[:2] == ["LATS $-$ Random", "0.3"]
-    assert row[6] == rf"${gap.mean():+.2f} \pm {gap.std():.2f}$"
+    assert row[:2] == ["LATS \N{MINUS SIGN} Random", "0.3"]
+    assert latex.escape(row[6]) == rf"${gap.mean():+.2f} \pm {gap.std():.2f}$"
 
 
 def test_every_row_is_as_wide_as_its_header(results):
@@ -77,3 +83,31 @@ def test_every_number_that_the_paper_quotes_is_generated(wide):
     )
     assert quoted
     assert quoted <= set(generated)
+
+
+def test_one_table_is_set_in_latex_and_in_the_terminal(capsys):
+    table = Table("50% [b]", ["Name", "F1"], [[["a_b [red]", Best(number(-1.5))]]], source="Here.")
+    assert r"a\_b {[}red{]} & $\mathbf{-1.5}$" in latex.render_table(table)
+    table.show()
+    assert re.search(r"50% \[b\] Here\..*a_b \[red\] +\u22121\.5", capsys.readouterr().out, re.S)
+
+
+@pytest.mark.parametrize(
+    ("method", "files"),
+    [
+        ("Outlier", ["table1-paper", "table8-strict", "tableA-strict", "report"]),
+        ("Unlike", ["tableS1-strict", "tableS2-strict", "tableS3-strict", "report"]),
+        ("Busy", ["report"]),
+    ],
+)
+def test_the_manuals_methods_are_in_the_tables_and_plots(wide, method, files):
+    for name in files:
+        assert f"\n{method} & " in (wide.generated / f"{name}.tex").read_text()
+    strict = load_results(wide.files)[1]
+    plots = [
+        retention_curves(strict),
+        {"Busy": frontier}.get(method, accuracy_against_cost)(strict),
+    ]
+    for plot in plots[: 1 if method == "Outlier" else 2]:
+        assert method in [line.get_label() for axes in plot.axes for line in axes.lines]
+    assert f"<figcaption>{method} " in (wide.results / "report.html").read_text()

@@ -5,21 +5,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from safetensors.numpy import load_file
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.registry import INSIDE, METHODS
+from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.serving.batch import predict_files
 from medtokenbudget.serving.overlay import draw_overlay
 
 from support import save_tiny_vit
 
-EXPORTED = sorted({*METHODS, *INSIDE, "vanilla"} - {"oracle", "random"})
+EXPORTED = sorted({*METHODS, "Unlike", "Busy", "Outlier"} - {"oracle", "random"})
 
 
 @pytest.fixture(scope="module")
 def photos(wide):
-    manifest = pd.read_csv(wide.entry("manifest/tiny") / "strict.csv")
+    manifest = pd.read_csv(wide.entry("manifest") / "strict.csv")
     return [wide.root / "data/photos" / file for file in manifest.query("split == 'test'")["file"]]
 
 
@@ -29,7 +28,7 @@ def model(wide, tmp_path):
 
 
 def test_every_method_that_can_answer_for_a_new_image_is_exported(wide):
-    assert sorted(folder.name for folder in (wide.results / "models").iterdir()) == EXPORTED
+    assert sorted(folder.name for folder in wide.results.glob("models/*/")) == EXPORTED
     card = json.loads((wide.results / "models/lats/model.json").read_text())
     assert (card["format"], card["budget"], card["preprocessing"]["std"]) == (
         1,
@@ -40,15 +39,23 @@ def test_every_method_that_can_answer_for_a_new_image_is_exported(wide):
 
 @pytest.mark.parametrize("method", EXPORTED)
 def test_predictions_are_the_pipelines_own(wide, photos, method, tmp_path):
-    entry = f"predict/strict-{method}-42" if method in METHODS else f"classify/{method}-0.3"
-    stored = load_file(
-        wide.entry(entry.replace("vanilla-0.3", "vanilla-1")) / "predictions.safetensors"
-    )
-    expected = stored["probabilities"][:, 0] if method in METHODS else stored["probabilities"][0]
-    table = pd.read_csv(predict_files(wide.results / "models" / method, photos, tmp_path, None))
-    assert table.filter(regex="^p_").to_numpy() == pytest.approx(expected, abs=2e-4)
-    has_trace = "kept" in stored or "owners" in stored
+    stored = wide.predictions(method)[1 if method == "vanilla" else 0.3]
+    model = wide.results / "models" / method
+    table = pd.read_csv(predict_files(model, photos, tmp_path, None, trust_code=True))
+    assert table.filter(regex="^p_").to_numpy() == pytest.approx(stored.probabilities[0], abs=2e-4)
+    has_trace = stored.kept is not None or stored.owners is not None
     assert len(list(tmp_path.glob("*_kept.png"))) == len(photos) * has_trace
+
+
+def test_a_users_code_runs_only_when_trusted(wide, photos, tmp_path):
+    model = shutil.copytree(wide.results / "models/Unlike", tmp_path / "model")
+    (model / "method.py").write_text("raise SystemExit")
+    with pytest.raises(UserError, match=r"method\.py. If you trust it, add --trust-code"):
+        predict_files(model, photos, tmp_path, None)
+    card = (model / "model.json").read_text()
+    (model / "model.json").write_text(card.replace("method.py:", "../other.py:"))
+    with pytest.raises(UserError, match="no method named"):
+        predict_files(model, photos, tmp_path, None, trust_code=True)
 
 
 def test_nothing_is_overwritten_and_overlays_are_not_classified(wide, photos, tmp_path):

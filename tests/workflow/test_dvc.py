@@ -1,16 +1,18 @@
 """DVC as the front door."""
 
 import json
+import re
 import shutil
 import time
 
 import pytest
 
 from project import TAIL, TINY
+from support import save_the_manuals_methods
 
 pytestmark = pytest.mark.slow
 METRICS = "results/tiny/artifacts/results/metrics.json"
-LOSSES = "src/medtokenbudget/routing/losses.py"
+LOSSES = "src/medtokenbudget/methods/after/lats.py"
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +45,10 @@ def test_dvc_and_then_snakemake(locked, tracked, reference):
     assert locked.differences_from(reference) == []
     assert "Nothing to be done" in tracked.run("snakemake --cores 8 all").output
     assert "up to date" in tracked.run("dvc status").output
+    assert f"Report: {locked.results}" in locked.first_run.output
+    assert "WARNING" not in locked.first_run.output
+    edges = re.findall(r'"(\w+)" -> "(\w+)"', tracked.run("dvc dag --dot").output)
+    assert set(edges) == {("data", "models"), ("data", "report"), ("models", "report")}
 
 
 def test_snakemake_and_then_dvc(project, locked):
@@ -108,7 +114,8 @@ def test_a_queued_experiment_runs_its_own_source(tracked, reference):
             time.sleep(10)
     finally:
         tracked.run("dvc queue stop --kill")
-    assert tracked.run("dvc queue logs edited").costly == {"train/strict-lats-42"}
+    trained = re.findall(r"\] Training (\w+)", tracked.run("dvc queue logs edited").output)
+    assert trained == ["lats"]
     assert recorded(tracked, "edited") == headline(expected) != headline(reference)
 
     tracked.run("dvc exp apply edited")
@@ -128,12 +135,15 @@ def test_pulled_models_are_not_trained_again(tracked, reference, tmp_path):
     shutil.rmtree(clone.root / ".store")
     outcome = clone.run("snakemake --cores 2 all --config budget=0.25")
     assert outcome.steps == {"extract"} | TAIL
-    assert "train" not in outcome.rules
+    assert not [job for job in outcome.jobs if "Training" in job]
 
 
 def test_own_data_that_dvc_would_not_watch_is_refused(tracked):
     tracked.edit("dvc.yaml", "      - data\n", "")
     assert "Add data/photos to `deps`" in tracked.run("dvc repro --force", fails=True).output
+    tracked.run("git checkout -q dvc.yaml")
+    tracked.configure_study(methods=save_the_manuals_methods(tracked.root)[-1:])
+    assert "outlier.py to `deps` of the stage models" in tracked.run("dvc repro", fails=True).output
 
 
 def test_the_demo_is_marked_synthetic_and_stays_out_of_git(tracked):

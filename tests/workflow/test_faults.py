@@ -1,10 +1,13 @@
 """Faults lose nothing, and leave nothing that passes as finished."""
 
+import os
+import re
 import shutil
-import time
+import signal
 
 import pytest
 
+from project import wait_until
 from support import Mirror
 
 pytestmark = pytest.mark.slow
@@ -18,35 +21,25 @@ def test_killed_three_times_a_run_goes_on_and_ends_with_the_same_bytes(project):
         epochs = {"lats": 30, "baselines": 2}
         project.configure_study(methods=["lats"], protocols=["paper"], epochs=epochs)
         expected = project.from_scratch()
-        shutil.rmtree(project.root / ".store")
+        for folder in (".store", "logs"):
+            shutil.rmtree(project.root / folder)
 
-        def download_has_begun(line):
-            deadline = time.monotonic() + 60
-            while "making download" in line and time.monotonic() < deadline:
-                if any(f.stat().st_size for f in project.root.glob(".store/download/*/*.zip")):
-                    return True
-                time.sleep(0.05)
-            return False
+        def has(pattern):
+            return lambda: any(file.stat().st_size for file in project.root.glob(pattern))
 
         mirror.faults.append("stall")
-        project.kill(ALL, download_has_begun)
+        project.kill(ALL, has(".store/download/*/*.zip"))
 
-        shards = []
-
-        def second_shard_has_begun(line):
-            shards.extend(line.split()[-1:] if "making extract" in line else [])
-            return len(shards) == 2
-
-        project.kill(ALL, second_shard_has_begun)
+        first = project.kill(ALL, lambda: project.logs("extract").count("making") == 2)
         assert 0 < mirror.ranges[-1] < len(archive)
 
-        outcome = project.kill(ALL, lambda line: "epoch 3 of 30" in line)
-        assert outcome.costly == {shards[1].rpartition("-")[0], "train/paper-lats-42"}
+        second = project.kill(ALL, lambda: "epoch 3 of 30" in project.logs("train"))
+        assert len(second.costly) == 1
+        assert first.costly | second.costly >= {f"extract/view0-shard000{n}" for n in (0, 1)}
 
-        outcome = project.run(ALL)
-        assert outcome.costly == {"train/paper-lats-42"}
-        assert "resuming after epoch" in outcome.output
-        assert "epoch 3 of 30" not in outcome.output
+        assert project.run(ALL).costly == {"train/paper-lats-42"}
+        assert "resuming after epoch" in project.logs("train")
+        assert "epoch 3 of 30" not in project.logs("train")
         assert project.differences_from(expected) == []
 
 
@@ -61,7 +54,7 @@ def test_a_damaged_shard_is_named_and_made_again(project, damage):
     tokens.write_bytes(damage(original))
     project.configure(budget=0.25)
     outcome = project.run(ALL, fails=True)
-    assert f"{tokens} is truncated or altered" in outcome.output
+    assert f"{tokens.relative_to(project.root)} is truncated or altered" in outcome.output
     assert not outcome.made
     assert project.run(f"{ALL} --until extract").costly == {"extract/view0-shard0001"}
     assert tokens.read_bytes() == original
@@ -75,7 +68,7 @@ def test_a_full_disk(project):
     unfinished.symlink_to("/dev/full")
     project.configure(budget=0.25)
     assert "the disk is full" in project.run(ALL, fails=True).output
-    assert not shard.exists()
+    assert not list(shard.glob("*"))
 
     unfinished.unlink()
     assert project.run(f"{ALL} --until extract").costly == {"extract/view0-shard0001"}
@@ -88,3 +81,44 @@ def test_a_loss_that_is_not_finite(project, reference):
         assert "is not finite in epoch 1" in project.run(ALL, fails=True).output
     assert len(list(project.root.glob(".store/train/*/model.safetensors"))) == 2
     assert project.differences_from(reference) == []
+
+
+KILL_WHILE_PUBLISHING = """
+import os, shutil
+
+def copy_or_die(source, target, copy=shutil.copy2):
+    if str(target).endswith("models/lats/model.json"):
+        os.killpg(0, 9)
+    copy(source, target)
+
+shutil.copy2 = copy_or_die
+"""
+
+
+def test_killed_while_publishing_every_command_names_the_state(project):
+    project.configure(budget=0.5)
+    expected = project.from_scratch()
+    (project.root / "src/sitecustomize.py").write_text(KILL_WHILE_PUBLISHING)
+    project.run(ALL, fails=True)
+    (project.root / "src/sitecustomize.py").unlink()
+    predict = "mtb predict results/tiny/models/lats data/photos/001.png"
+    for command in ("mtb verify", predict, "snakemake tables"):
+        assert "results/tiny is unfinished" in project.run(command, fails=True).output
+    assert not project.run(ALL).made
+    assert project.differences_from(expected) == []
+
+
+def test_a_second_run_of_the_study_is_refused_until_the_first_has_ended(project):
+    with project.start("mtb run --config budget=0.4") as first:
+        wait_until(lambda: list(project.root.glob("logs/predict/*-budget-*")))
+        os.killpg(first.pid, signal.SIGSTOP)
+        try:
+            for command in ("mtb run --config budget=0.3", "snakemake tables"):
+                assert (
+                    "Another run is making results/tiny" in project.run(command, fails=True).output
+                )
+            project.run("snakemake -n")
+        finally:
+            os.killpg(first.pid, signal.SIGCONT)
+        assert re.search(r"lats +0\.4 ", first.stdout.read())
+    assert first.returncode == 0

@@ -4,9 +4,10 @@ import os
 import shutil
 import socket
 import subprocess
-import time
 
 import pytest
+
+from project import wait_until
 
 pytestmark = pytest.mark.slurm
 
@@ -40,13 +41,6 @@ def free_port():
         return server.getsockname()[1]
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "Slurm did not start"
-        time.sleep(0.5)
-
-
 @pytest.fixture
 def slurm(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("slurm")
@@ -75,11 +69,12 @@ def slurm(tmp_path_factory, monkeypatch):
 
 
 @pytest.mark.usefixtures("slurm")
-def test_a_cluster_gives_the_bytes_of_a_local_run(reference, tmp_path):
-    clone = reference.clone(tmp_path / "clone")
+def test_a_cluster_gives_the_bytes_of_a_local_run(mixed, tmp_path):
+    clone = mixed.clone(tmp_path / "clone")
     # This cluster keeps no accounts, so there is no sacct to ask.
     polling = "--slurm-status-command squeue --slurm-init-seconds-before-status-checks 2"
     clone.run(f"snakemake --profile profiles/slurm {polling} --seconds-between-status-checks 2 all")
-    assert clone.differences_from(reference) == []
+    assert clone.differences_from(mixed) == []
     finished = clone.run("squeue -h -t COMPLETED -o %k").output
-    assert all(f"rule_{rule}_" in finished for rule in ("extract", "train", "predict", "evaluate"))
+    rules = "extract train predict scorer encode probe tune classify evaluate"
+    assert all(f"rule_{rule}_" in finished for rule in rules.split())

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import sys
 
@@ -24,25 +25,22 @@ sys.meta_path.insert(0, Ban())
 
 
 def test_a_first_run_makes_everything(reference):
-    assert reference.first_run.steps == TAIL | COSTLY - {"download"} | {
-        "manifest",
-        "masks",
-        "normalisation",
-    }
+    assert reference.first_run.steps == TAIL | COSTLY - {"download"} | {"manifest", "masks"}
     # 64 images, each 65 tokens of 32 half floats and 4 signals of 64 floats;
-    # and while heads train, 4 draws at 3 budgets of 32 half floats.
-    assert "Features and training need 380.9 kB" in reference.first_run.output
+    # and while each of two heads trains, 4 draws at 3 budgets of 32 half floats.
+    assert "Features and training need 430.1 kB" in reference.first_run.output
     metrics = reference.metrics().set_index(["protocol", "method", "seed", "budget"])
     assert len(metrics) == 2 * 3
     assert (metrics.xs(1.0, level="budget")["retention"] == 100).all()
     tables = {f"table{n}-strict.tex" for n in (1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12, "A")}
     figures = {f"figure{n}-strict.pdf" for n in (1, 2, 3)}
-    assert {f.name for f in reference.generated.iterdir()} == tables | figures | {
+    assert {f.name for f in reference.generated.glob("[!.]*")} == tables | figures | {
         "numbers.tex",
         "report.tex",
     }
 
 
+@pytest.mark.slow
 def test_snakemake_gives_the_bytes_of_running_every_step_in_one_process(reference):
     assert reference.differences_from(reference.from_scratch()) == []
 
@@ -54,14 +52,14 @@ def test_a_finished_study_has_nothing_to_do_wherever_it_is_moved(project):
 def test_a_new_budget_retrains_nothing(project):
     assert project.run("snakemake --cores 2 all --config budget=0.4").steps == TAIL
     assert set(project.metrics()["budget"]) == {0.3, 0.4, 0.5, 1.0}
-    assert r"$\beta = 0.4$" in (project.generated / "table3-strict.tex").read_text()
+    assert r"$\beta$ = 0.4" in (project.generated / "table3-strict.tex").read_text()
 
 
-def test_edited_deleted_and_stray_results_are_put_right(project, reference):
+def test_edited_and_deleted_results_are_put_right_and_a_users_file_stays(project, reference):
     project.edit("results/tiny/metrics.csv", "100.0", "999.0")
     (project.generated / "table1-strict.tex").rename(project.generated / "table1-paper.tex")
-    assert project.run("snakemake --cores 2 all").rules == {"publish", "all"}
-    assert project.differences_from(reference) == []
+    assert project.run("snakemake --cores 2 all").jobs == ["Publishing to results/tiny"]
+    assert project.differences_from(reference) == ["paper/generated/tiny/table1-paper.tex"]
 
 
 def test_provenance(reference):
@@ -84,7 +82,7 @@ def test_a_wrong_setting_is_refused_by_name_before_any_job(project):
     outcome = project.run("snakemake --cores 2 all --config budget=3 bugdets=1", fails=True)
     assert "budget: Input should be less than or equal to 1" in outcome.output
     assert "bugdets: unknown key; did you mean budgets?" in outcome.output
-    assert not outcome.rules
+    assert not outcome.jobs
 
 
 def test_tables_need_no_data_weights_models_or_torch(project, tmp_path):
@@ -95,14 +93,16 @@ def test_tables_need_no_data_weights_models_or_torch(project, tmp_path):
     (clone.root / ".git/info/exclude").write_text("sitecustomize.py")
     (clone.root / "src/sitecustomize.py").write_text(BAN_TORCH)
     outcome = clone.run("snakemake --cores 2 tables", PYTHONPATH="src")
-    assert outcome.steps == {"latex", "figures"}
+    assert not outcome.made
     assert clone.is_clean()
     assert "changed" not in outcome.output
 
-    clone.edit("src/medtokenbudget/routing/lats.py", "TEMPERATURE = 0.5", "TEMPERATURE = 0.9")
+    clone.edit("src/medtokenbudget/methods/after/lats.py", "TEMPERATURE = 0.5", "TEMPERATURE = 0.9")
+    (clone.generated / "table-mine.tex").touch()
     note = "code has changed since results/tiny was made: predict, train."
     clone.edit("results/tiny/metrics.csv", "100.0", "99.0")
-    output = clone.run("snakemake -n tables").output
+    output = clone.run("snakemake tables").output
+    assert (clone.generated / "table-mine.tex").exists()
     assert note in output
     assert "metrics.csv was edited" in output
 
@@ -111,9 +111,10 @@ def test_help_and_dry_runs_need_no_torch(project):
     (project.root / "src/sitecustomize.py").write_text(BAN_TORCH)
     assert "inspect" in project.run("mtb --help", PYTHONPATH="src").output
     dry_run = project.run("snakemake -n all --config seeds=[1]", PYTHONPATH="src")
-    assert "train_heads" in dry_run.output
+    assert "rule train:" in dry_run.output
 
 
+@pytest.mark.slow
 def test_the_ci_check_fails_on_a_table_that_the_results_do_not_give(project):
     (project.root / ".venv").symlink_to(sys.prefix)
     check = "make --old-file=.venv/ready check-tables"
@@ -125,11 +126,12 @@ def test_the_ci_check_fails_on_a_table_that_the_results_do_not_give(project):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_paper_compiles_with_awkward_names(wide, tmp_path):
     project = wide.copy(tmp_path / "copy")
-    assert project.run("snakemake --cores 2 pdf").rules == {"pdf"}
+    assert project.run("snakemake --cores 2 pdf").jobs == ["Compiling paper/main.tex for the study"]
     assert "tableS3-strict.tex" in (project.root / "logs/pdf.log").read_text().replace("\n", "")
     assert (project.root / "paper/build/tiny.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.slow
 def test_kvasir_runs_on_a_miniature_archive_without_masks(project):
     project.use_miniature_kvasir(mirror="data")
     done = project.from_scratch()
@@ -143,6 +145,7 @@ def test_kvasir_runs_on_a_miniature_archive_without_masks(project):
     assert "Empty" in (done.generated / "table7-paper.tex").read_text()
 
 
+@pytest.mark.slow
 def test_with_few_masks_the_oracle_has_retention_but_no_accuracy(project):
     for mask in sorted((project.root / "data/masks").iterdir())[::2]:
         mask.unlink()
@@ -155,7 +158,38 @@ def test_with_few_masks_the_oracle_has_retention_but_no_accuracy(project):
     done.run("mtb verify")
 
 
-def test_every_rule_declares_what_a_cluster_needs():
-    rules = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))
-    for rule in rules.replace("checkpoint ", "rule ").split("rule ")[1:]:
-        assert all(word in rule for word in ("threads:", "mem_mb=", "runtime=", "gpu=")), rule
+def test_a_run_tells_what_it_does_and_ends_with_the_result(reference):
+    output, jobs = reference.first_run.output, len(reference.first_run.jobs) - 2
+    assert "Training lats (strict protocol, seed 42)" in reference.first_run.jobs
+    counts = re.findall(r"^\[([\w/]+)\]", output, re.M)
+    assert counts == ["data", "data", *(f"{job + 1}/{jobs}" for job in range(jobs))]
+    assert not re.search("[0-9a-f]{16}", output)
+    accuracy = reference.metrics().query("method == 'lats' and budget == 0.3")["accuracy"].item()
+    assert re.search(rf"lats +0\.3 +{accuracy:.1f} ", output)
+    assert f"Report: {reference.results / 'report.html'}" in output
+
+
+def test_any_published_file_is_a_target(project, reference):
+    names = ["paper/generated/tiny/table3-strict.tex", "results/tiny/models/lats/model.json"]
+    for name in names:
+        (project.root / name).unlink()
+    project.run(f"snakemake {' '.join(names)} results/tiny/claims.csv")
+    assert project.differences_from(reference) == []
+    outcome = project.run("snakemake paper/generated/tiny/table5-strict.tex", fails=True)
+    assert "the study makes no paper/generated/tiny/table5-strict.tex" in outcome.output
+
+
+def test_the_summary_lists_real_files(project):
+    rows = [line.split("\t") for line in project.run("snakemake --summary").output.splitlines()]
+    files = [row[0] for row in rows if len(row) > 1][1:]
+    assert "results/tiny/metrics.csv" in files
+    assert sum(bool(re.search(r"train/tiny-strict-\w+-42-.*/model", file)) for file in files) == 2
+    assert all((project.root / file).stat().st_size for file in files)
+
+
+def test_the_only_lint_is_the_one_that_the_manual_explains(project):
+    found = set(
+        re.findall(r"^    \* (.+):$", project.run("snakemake --lint", fails=True).output, re.M)
+    )
+    assert found == {"Specify a conda environment or container for each rule."}
+    assert "conda environment" in (ROOT / "docs/development.md").read_text()

@@ -1,114 +1,94 @@
 # From sources to the manifest, which says what the rest of the study is made of.
 
+DOWNLOADS = made_by("download", file=lambda w: study(w).downloads)
+IMAGES = files(lambda w: source_of(w, "images"))
+MASKS = files(lambda w: source_of(w, "masks"))
+LESIONS = made_by("masks", "lesion.npy").when(lambda w: any(summary(w)["masked"].values()))
+
 
 rule download:
-    """Fetch an official file and check it."""
+    """Fetching {file}."""
     output:
-        stored("download/{file}", "{file}", "download.json", size=download_bytes),
+        stored("download/{file}", "{file}", size=lambda w: source_bytes(location(w), w.file)),
     log:
         "logs/download/{file}-{key}.log",
     localrule: True
-    resources:
-        mem_mb=500,
-        runtime=480,
     params:
         name=lambda w: w.file,
         location=location,
         allow_unofficial=PARAMS.allow_unofficial,
-    message:
-        "Fetching {wildcards.file}"
     shell:
         STEP
 
 
 rule synthesize:
-    """Generate the demo's images."""
+    """Drawing synthetic images."""
     output:
         stored("synthesize/{study}", "images.zip", "masks.zip", "labels.csv"),
     log:
         "logs/synthesize/{study}-{key}.log",
-    resources:
-        mem_mb=500,
-        runtime=15,
     params:
-        images=lambda w: study(w).synthetic_images,
-    message:
-        "Drawing synthetic images"
+        images=lambda w: study(w).given.synthetic_images,
     shell:
         STEP
 
 
 rule unpack:
-    """Turn a MedMNIST npz into a zip of images."""
+    """Unpacking the npz file."""
     input:
         npz=files(lambda w: named(w, study(w).sources.images)),
     output:
         stored("unpack/{study}", "images.zip", "labels.csv", size=unpacked_bytes),
     log:
         "logs/unpack/{study}-{key}.log",
-    resources:
-        mem_mb=500,
-        runtime=120,
-    message:
-        "Unpacking the npz file"
     shell:
         STEP
 
 
 rule backbone:
-    """Fetch the pretrained weights."""
+    """Fetching the backbone's weights."""
     input:
-        folder=files(lambda w: keyed.own(study(w).backbone)).when(has_own_backbone),
+        folder=files(lambda w: keyed.own(study(w).own_backbone)),
     output:
         stored("backbone/{study}", "model.safetensors", "config.json", "shape.json"),
     log:
         "logs/backbone/{study}-{key}.log",
     localrule: True
-    resources:
-        mem_mb=2000,
-        runtime=30,
     params:
-        name=lambda w: study(w).backbone,
-        revision=lambda w: study(w).revision,
-        image_size=lambda w: study(w).image_size,
-    message:
-        "Fetching the backbone's weights"
+        name=lambda w: study(w).given.backbone,
+        revision=lambda w: study(w).given.revision,
+        image_size=lambda w: study(w).given.image_size,
     shell:
         STEP
 
 
 checkpoint manifest:
-    """Check the images, join them with labels and masks, and split them."""
+    """Checking and splitting the images."""
     input:
         images=IMAGES,
         labels=files(lambda w: source_of(w, "labels")),
         metadata=files(lambda w: source_of(w, "metadata")),
         masks=MASKS,
-        downloads=made_by(rules.download, "download.json", file=downloads),
+        downloads=DOWNLOADS,
         after=made_by(rules.backbone),
     output:
         stored("manifest/{study}", "summary.json", "masks.json"),
     log:
         "logs/manifest/{study}-{key}.log",
-    resources:
-        mem_mb=1000,
-        runtime=60,
     params:
-        lesion_prefix=lambda w: study(w).sources and study(w).sources.lesion_prefix,
-        columns=lambda w: study(w).sources.columns.model_dump() if study(w).sources else {},
-        origin=origin,
-        protocols=protocols,
-        shown_masks=lambda w: study(w).shown_masks,
-        shard_size=lambda w: study(w).shard_size,
-        tuning_images=lambda w: PARAMS.priors.images * study(w).tune_priors,
-    message:
-        "Checking and splitting the images"
+        lesion_prefix=lambda w: study(w).sources.lesion_prefix,
+        columns=lambda w: study(w).sources.columns.model_dump(),
+        origin=lambda w: study(w).origin,
+        protocols=lambda w: study(w).protocols,
+        shown_masks=lambda w: study(w).given.shown_masks,
+        shard_size=lambda w: study(w).given.shard_size,
+        tuning_images=lambda w: PARAMS.priors.images * study(w).given.tune_priors,
     shell:
         STEP
 
 
 rule masks:
-    """Reduce the masks to the patch grid."""
+    """Reducing the masks to patches."""
     input:
         masks=MASKS.listed(),
         listing=content_of(rules.manifest, "masks.json"),
@@ -117,15 +97,7 @@ rule masks:
         stored("masks/{study}", "lesion.npy"),
     log:
         "logs/masks/{study}-{key}.log",
-    resources:
-        mem_mb=1000,
-        runtime=120,
     params:
         views=VIEWS,
-    message:
-        "Reducing the masks to patches"
     shell:
         STEP
-
-
-LESIONS = made_by(rules.masks, "lesion.npy").when(has_masks)

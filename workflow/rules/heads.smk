@@ -1,21 +1,41 @@
 # The methods after the backbone, each with a head that is trained on cached features.
 
+FEATURES = made_by("extract", view=[*range(VIEWS)], shard=lambda w: shards(w, "all"))
 
-FEATURES = made_by(rules.extract, view=[*range(VIEWS)], shard=shards)
+
+rule extract:
+    """Extracting features (view {view}, shard {shard})."""
+    input:
+        images=IMAGES.listed(),
+        listing=content_of(rules.manifest, "all-{shard}.json"),
+        backbone=content_of(rules.backbone),
+    output:
+        stored("extract/{study}-view{view}-shard{shard}", "tokens.npy", size=feature_bytes),
+    log:
+        "logs/extract/{study}-view{view}-shard{shard}-{key}.log",
+    benchmark:
+        "logs/extract/{study}-view{view}-shard{shard}-{key}.tsv"
+    threads: PARAMS.compute.threads
+    resources:
+        mem_mb=2000,
+        gpu=GPUS,
+    params:
+        view=lambda w: int(w.view),
+        neighbours=PARAMS.features.neighbours,
+        compute=COMPUTE,
+    shell:
+        STEP
 
 
 rule train:
-    """Train one method under one protocol with one seed."""
+    """Training {method} ({protocol} protocol, seed {seed})."""
     input:
         features=FEATURES,
         targets=content_of(rules.manifest, "{protocol}.safetensors"),
-        masks=LESIONS.when(lambda w: spec(w).masks),
+        masks=LESIONS.when(lambda w: method(w).spec.masks),
     output:
         stored(
-            "train/{study}-{protocol}-{method}-{seed}",
-            "model.safetensors",
-            "history.json",
-            scratch=pooled_bytes,
+            "train/{study}-{protocol}-{method}-{seed}", "model.safetensors", scratch=pooled_bytes
         ),
     log:
         "logs/train/{study}-{protocol}-{method}-{seed}-{key}.log",
@@ -27,30 +47,25 @@ rule train:
         runtime=720,
         gpu=GPUS,
     params:
-        method=lambda w: spec(w).target,
-        options=options,
-        reads_masks=lambda w: spec(w).masks,
+        method=lambda w: method(w).spec.target,
+        options=lambda w: method(w).options,
+        reads_masks=lambda w: method(w).spec.masks,
         views=VIEWS,
         compute=COMPUTE,
         seed=lambda w: int(w.seed),
-        schedule=lambda w: asdict(schedule(w)),
+        schedule=lambda w: asdict(schedule_for(w.protocol, method(w).spec, study(w).params)),
         optimiser=PARAMS.train.model_dump(),
-    message:
-        "Training {wildcards.method} ({wildcards.protocol} protocol, seed {wildcards.seed})"
     shell:
         STEP
 
 
-HEADS = made_by(rules.train, "model.safetensors", seed=PARAMS.seeds).when(is_trained)
-
-
 rule predict:
-    """Apply every seed's model to the reported images, at `budgets` or else at `budget` alone."""
+    """Predicting with {method} ({protocol} protocol). `at` is `budgets`, or `budget` alone."""
     input:
-        models=HEADS,
+        models=made_by(rules.train, "model.safetensors", seed=PARAMS.seeds).when(is_trained),
         features=FEATURES,
         targets=content_of(rules.manifest, "{protocol}.safetensors"),
-        masks=LESIONS.when(lambda w: spec(w).masks),
+        masks=LESIONS.when(lambda w: method(w).spec.masks),
     output:
         stored("predict/{study}-{protocol}-{method}-{at}", "predictions.safetensors"),
     log:
@@ -60,19 +75,14 @@ rule predict:
     threads: PARAMS.compute.threads
     resources:
         mem_mb=1500,
-        runtime=120,
         gpu=GPUS,
     params:
-        method=lambda w: spec(w).target,
-        options=options,
-        reads_masks=lambda w: spec(w).masks,
+        method=lambda w: method(w).spec.target,
+        options=lambda w: method(w).options,
+        reads_masks=lambda w: method(w).spec.masks,
         views=VIEWS,
         compute=COMPUTE,
-        protocol=lambda w: w.protocol,
-        name=lambda w: w.method,
-        seeds=PARAMS.seeds,
+        run=lambda w: {"protocol": w.protocol, "name": w.method, "seeds": PARAMS.seeds},
         budgets=lambda w: PARAMS.budgets if w.at == "budgets" else [PARAMS.budget],
-    message:
-        "Predicting with {wildcards.method} ({wildcards.protocol} protocol)"
     shell:
         STEP

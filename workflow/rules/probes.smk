@@ -1,11 +1,64 @@
 # The methods before and inside the backbone, which have linear classifiers and follow `strict`.
 
+SCORER = made_by("scorer", "scorer.safetensors").when(lambda w: method(w).spec.has_scorer)
+TUNED = made_by("tune", "trials.json").when(lambda w: method(w).tuned)
+ENCODED = made_by(
+    "encode", split=lambda w: method(w).split, shard=lambda w: shards(w, method(w).split)
+)
+PROBES = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds)
 
-ENCODED = made_by(rules.encode, split=encoded_split, shard=lambda w: shards(w, encoded_split(w)))
+
+rule scorer:
+    """Teaching {method} the training masks. One scorer serves all seeds and keeps."""
+    input:
+        images=IMAGES.listed(),
+        listing=content_of(rules.manifest, "shown.json"),
+        backbone=content_of(rules.backbone),
+        masks=MASKS.listed(),
+        outlines=content_of(rules.manifest, "shown-masks.json"),
+    output:
+        stored("scorer/{study}-{method}", "scorer.safetensors"),
+    log:
+        "logs/scorer/{study}-{method}-{key}.log",
+    resources:
+        mem_mb=3000,
+    params:
+        method=lambda w: method(w).spec.target,
+        options=lambda w: method(w).options,
+    shell:
+        STEP
+
+
+rule encode:
+    """Running the backbone under {method} ({split} images, shard {shard}). At every keep."""
+    input:
+        images=IMAGES.listed(),
+        listing=content_of(rules.manifest, "{split}-{shard}.json"),
+        backbone=content_of(rules.backbone),
+        scorer=SCORER,
+        tuning=TUNED,
+    output:
+        stored("encode/{study}-{method}-{split}-{shard}", "encoded.safetensors", size=encoded_bytes),
+    log:
+        "logs/encode/{study}-{method}-{split}-{shard}-{key}.log",
+    benchmark:
+        "logs/encode/{study}-{method}-{split}-{shard}-{key}.tsv"
+    threads: PARAMS.compute.threads
+    resources:
+        mem_mb=1500,
+        runtime=240,
+        gpu=GPUS,
+    params:
+        method=lambda w: method(w).spec.target,
+        variants=variants,
+        priors=lambda w: method(w).spec.priors,
+        compute=COMPUTE,
+    shell:
+        STEP
 
 
 rule probe:
-    """Fit one seed's classifier on the unreduced model, or on a method that needs its own."""
+    """Fitting the classifier of {method} (seed {seed}). There is one for each keep."""
     input:
         encoded=ENCODED,
         targets=content_of(rules.manifest, "strict.safetensors"),
@@ -15,25 +68,19 @@ rule probe:
         "logs/probe/{study}-{method}-{seed}-{key}.log",
     resources:
         mem_mb=2500,
-        runtime=60,
     params:
-        keeps=keeps,
+        keeps=lambda w: method(w).keeps,
         optimiser=PARAMS.train.model_dump(),
-        epochs=lambda w: study(w).epochs.probe,
+        epochs=lambda w: study(w).given.epochs.probe,
         seed=lambda w: int(w.seed),
-    message:
-        "Fitting the classifier of {wildcards.method} (seed {wildcards.seed})"
     shell:
         STEP
 
 
-PROBES = made_by(rules.probe, method=classifier, seed=PARAMS.seeds)
-
-
 rule tune:
-    """Score each setting of the priors under the first seed's classifier."""
+    """Choosing the priors on validation images."""
     input:
-        trials=made_by(rules.trials),
+        trials=made_by(rules.encode, method=TRIAL, split="tuning", shard="0000"),
         probe=made_by(rules.probe, method=UNREDUCED, seed=PARAMS.seeds[0]),
         targets=content_of(rules.manifest, "strict.safetensors"),
         rows=content_of(rules.manifest, "tuning-rows.json"),
@@ -41,37 +88,26 @@ rule tune:
         stored("tune/{study}", "trials.json", "owners.npy"),
     log:
         "logs/tune/{study}-{key}.log",
-    resources:
-        mem_mb=500,
-        runtime=10,
     params:
-        settings=TRIED,
-    message:
-        "Choosing the priors"
+        settings=lambda w: study(w).tried,
     shell:
         STEP
 
 
 rule classify:
-    """Apply every seed's classifier to the test images. It writes what `predict` does."""
+    """Predicting with {method}. This writes the same format as `predict`."""
     input:
         encoded=ENCODED,
         probes=PROBES,
         among=content_of(rules.manifest, "strict.safetensors").when(
-            lambda w: not spec(w).classifier
+            lambda w: method(w).split == "all"
         ),
     output:
         stored("classify/{study}-{method}", "predictions.safetensors"),
     log:
         "logs/classify/{study}-{method}-{key}.log",
-    resources:
-        mem_mb=1000,
-        runtime=30,
     params:
-        name=lambda w: w.method,
-        seeds=PARAMS.seeds,
-        keeps=keeps,
-    message:
-        "Predicting with {wildcards.method}"
+        run=lambda w: {"protocol": "strict", "name": w.method, "seeds": PARAMS.seeds},
+        keeps=lambda w: method(w).keeps,
     shell:
         STEP

@@ -1,96 +1,69 @@
 # From the store to results/ and paper/generated/, and the targets that start from there.
 
-DATA = FETCHED + made_by(rules.backbone) + made_by(rules.manifest)
-DATA += made_by(rules.masks).when(has_masks)
-REPORT = made_by(rules.evaluate) + made_by(rules.provenance) + made_by(rules.latex)
-REPORT += made_by(rules.figures) + made_by(rules.pictures)
-EVERYTHING = DATA + MODELS + REPORT + made_by(rules.export).over(runs_exported)
+EXPORTS = made_by("export").when(lambda w: method(w).spec.exported)
+EVERYTHING = DATA | MODELS | EXPORTS.over(runs_after) | EXPORTS.over(runs_within)
+for name in ("evaluate", "provenance", "latex", "figures", "pictures"):
+    EVERYTHING |= made_by(name)
 keyed.plan_study = EVERYTHING.find
 
 
 rule publish:
-    """Copy the study from the store, unless its files are there already."""
+    """Publishing to results/{study}."""
     input:
-        running.to_publish(EVERYTHING, STAGES),
+        running.to_publish(EVERYTHING, "report"),
     output:
-        [update(f"results/{{study}}/{name}") for name in RESULT_FILES],
+        [update(f"results/{{study}}/{name}") for name in ("provenance.json", *RESULT_FILES)],
         update("results/{study}/report.html"),
         update("paper/generated/{study}/report.tex"),
         update("paper/generated/{study}/numbers.tex"),
-        update("results/{study}/provenance.json"),
     log:
         "logs/publish/{study}.log",
     localrule: True
-    params:
-        study=lambda w: w.study,
-        stages=STAGES,
-    message:
-        "Publishing to results/{wildcards.study}"
     shell:
-        PUBLISH + LOGGED
+        f"{PYTHON}.publishing {{wildcards.study}} data,models,report {{input:q}} {LOGGED}"
 
 
-rule table_or_figure:
-    """Publishing writes these too. Which there are depends on the study."""
+rule published_file:
+    """Looking for {name}. Which tables, figures and models there are depends on the study."""
     input:
         ancient("results/{study}/provenance.json"),
     output:
-        update("paper/generated/{study}/{name,(table|figure).+}"),
+        update("{root,results|paper/generated}/{study}/{name,(table|figure|models/|artifacts/).+}"),
     log:
-        "logs/publish/{study}/{name}.log",
+        "logs/{root}/{study}/{name}.log",
     localrule: True
     shell:
         "test -e {output:q} || (echo Error: the study makes no {output:q}. | tee {log:q}; false)"
 
 
-use rule table_or_figure as model_or_artifact with:
-    output:
-        update("results/{study}/{name,(models|artifacts)/.+}"),
+for stage, artifacts in {"data": DATA, "models": MODELS}.items():
 
-
-rule data:
-    """DVC's first stage: downloads, weights, the manifest and masks."""
-    input:
-        running.to_publish(DATA, ["data"]),
-    log:
-        "logs/publish/data.log",
-    localrule: True
-    params:
-        study=PARAMS.study,
-        stages=["data"],
-    message:
-        "Publishing the data to results/{params.study}/artifacts"
-    shell:
-        PUBLISH + LOGGED
-
-
-use rule data as models with:
-    input:
-        running.to_publish(MODELS, ["models"]),
-    log:
-        "logs/publish/models.log",
-    params:
-        study=PARAMS.study,
-        stages=["models"],
-    message:
-        "Publishing the models to results/{params.study}/artifacts"
+    rule:
+        """Publishing this stage's artifacts."""
+        name:
+            stage
+        input:
+            running.to_publish(artifacts, stage),
+        log:
+            f"logs/{stage}.log",
+        localrule: True
+        shell:
+            f"{PYTHON}.publishing {PARAMS.study} {stage} {{input:q}} {LOGGED}"
 
 
 rule tables:
-    """Regenerate tables and plots from the saved results alone."""
+    """Regenerating tables and plots from the saved results alone."""
     input:
-        saved_results,
+        running.saved,
     log:
         "logs/tables.log",
     localrule: True
-    message:
-        "Regenerating tables and plots"
     shell:
-        PYTHON + ".pipeline.saved {input:q}" + LOGGED
+        f"{PYTHON}.saved {{input:q}} {LOGGED}"
 
 
 rule bench:
-    """Time the methods that save the backbone's work, with nothing else running."""
+    """Timing the methods that save the backbone's work, with nothing else running."""
     input:
         f"results/{PARAMS.study}/provenance.json",
     log:
@@ -98,12 +71,9 @@ rule bench:
     threads: workflow.resource_settings.cores or PARAMS.compute.threads
     resources:
         mem_mb=3000,
-        runtime=60,
         gpu=GPUS,
-    message:
-        "Timing the methods"
     shell:
-        PYTHON + ".pipeline.bench {input:q}" + LOGGED
+        f"(at=$(dirname {{input}}); {PYTHON}.bench $at && {PYTHON}.saved $at) {LOGGED}"
 
 
 use rule bench as speed with:
@@ -116,7 +86,7 @@ use rule bench as speed with:
 
 
 rule pdf:
-    """Compile paper/main.tex for the study. Needs pdflatex."""
+    """Compiling paper/main.tex for the study. The second pass fills in references."""
     input:
         f"paper/generated/{PARAMS.study}/report.tex",
     log:
@@ -124,17 +94,19 @@ rule pdf:
     localrule: True
     params:
         study=PARAMS.study,
-    message:
-        "Compiling the paper"
     shell:
-        PYTHON + ".report.pdf paper {params.study:q} {log:q}"
+        "command -v pdflatex >/dev/null || (echo Error: pdflatex is not installed. On Debian or "
+        "Ubuntu, install texlive-latex-base and texlive-latex-recommended.; false); "
+        "mkdir -p paper/build; for pass in 1 2; do (cd paper; SOURCE_DATE_EPOCH=0 pdflatex "
+        "-halt-on-error -interaction=nonstopmode -output-directory=build -jobname={params.study} "
+        r"'\def\study{{{params.study}}}\input{{main}}') &>{log:q}; done; "
+        "echo Wrote paper/build/{params.study}.pdf"
 
 
 rule reclaim:
-    """Free the store of features, which can be extracted again."""
+    """Freeing the store of features, which can be extracted again."""
     log:
         "logs/reclaim.log",
     localrule: True
     run:
-        with plain_errors():
-            print(f"Freed {decimal(store.reclaim())} in {store.root}.")
+        running.reclaim()

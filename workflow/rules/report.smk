@@ -1,116 +1,81 @@
 # From predictions to results, tables, figures and exported models.
 
-
-AT = ["budgets"] + ["budget"] * (PARAMS.budget not in PARAMS.budgets)
-PREDICTED = made_by(rules.predict, at=AT).over(runs_after)
-PREDICTIONS = PREDICTED + made_by(rules.classify).over(runs_within)
-TUNING = made_by(rules.tune).when(lambda w: any(map(tuned, runs_within(w))))
-FETCHED = made_by(rules.download, file=downloads) + made_by(rules.synthesize).when(is_synthetic)
-TRAINED = made_by(rules.train, seed=PARAMS.seeds).when(is_trained).over(runs_after)
-FITTED = (PROBES + made_by(rules.scorer).when(lambda w: spec(w).has_scorer)).over(runs_within)
-MODELS = TRAINED + FITTED + TUNING + PREDICTIONS
+AT = ["budgets"] if PARAMS.budget in PARAMS.budgets else ["budgets", "budget"]
+PREDICTIONS = made_by("predict", at=AT).over(runs_after) | made_by("classify").over(runs_within)
+TUNING = made_by("tune").when(lambda w: any(method(run).tuned for run in runs_within(w)))
+TRAINED = made_by("train", seed=PARAMS.seeds).when(is_trained).over(runs_after)
+MODELS = TRAINED | (PROBES | SCORER).over(runs_within) | TUNING | PREDICTIONS
+SYNTHETIC = made_by("synthesize").when(lambda w: study(w).given.synthetic_images)
+DATA = DOWNLOADS | SYNTHETIC | made_by("backbone") | made_by("manifest") | LESIONS
+BESIDES = files(lambda w: [*map(keyed.own, [PUBLISHED, *Path("results", w.study).glob(SPEED)])])
+SAVED = made_by("evaluate", "{table}", table=[*REPORTED_TABLES]) | BESIDES
+SAVED |= made_by("provenance", "provenance.json")
+HEAD = made_by("train", protocol=lambda w: method(w).protocol, seed=PARAMS.seeds[0])
+PROBE = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds[0])
 
 
 rule evaluate:
-    """Compute every measure, its intervals, and the verdicts."""
+    """Computing measures, intervals and verdicts."""
     input:
         predictions=PREDICTIONS,
         manifest=made_by(rules.manifest),
+        shape=content_of(rules.backbone, "shape.json"),
         masks=LESIONS,
         tuning=TUNING,
     output:
         stored("evaluate/{study}", *RESULT_FILES),
     log:
         "logs/evaluate/{study}-{key}.log",
-    resources:
-        mem_mb=1000,
-        runtime=30,
     params:
-        methods=recorded_specs,
-        candidates=CANDIDATES,
+        methods=lambda w: study(w).methods,
+        candidates=lambda w: study(w).candidates,
         budget=PARAMS.budget,
-    message:
-        "Computing measures, intervals and verdicts"
     shell:
         STEP
 
 
 rule provenance:
-    """Record what the results were made from."""
+    """Recording what the results were made from."""
     input:
+        archived=DATA | MODELS,
         evaluation=made_by(rules.evaluate),
-        fetched=FETCHED,
-        backbone=made_by(rules.backbone),
-        manifest=made_by(rules.manifest),
-        masks=made_by(rules.masks).when(has_masks),
-        tuning=TUNING,
-        predictions=PREDICTIONS,
-        models=MODELS,
     output:
         stored("provenance/{study}", "provenance.json"),
     log:
         "logs/provenance/{study}-{key}.log",
     localrule: True
-    resources:
-        mem_mb=500,
-        runtime=5,
     params:
-        settings=recorded_settings,
-        methods=recorded_specs,
-        own_files=lambda w: {name: keyed.own(name).identity for name in own_files(w)},
-        code=lambda w: code_behind([keyed.entry("evaluate", {"study": w.study})]),
-    message:
-        "Recording what the results were made from"
+        record=record,
     shell:
         STEP
 
 
-SAVED = files(
-    lambda w: [
-        *(made_by(rules.evaluate, name).find(w) for name in REPORTED_TABLES),
-        made_by(rules.provenance, "provenance.json").find(w),
-        keyed.own(PROJECT / "paper" / PUBLISHED),
-        *map(keyed.own, Path("results", w.study).glob(SPEED)),
-    ]
-)
-
-
 rule latex:
-    """Write the tables, the report and the quoted numbers."""
+    """Writing the tables."""
     input:
         files=SAVED,
     output:
         stored("latex/{study}", "report.tex", "numbers.tex"),
     log:
         "logs/latex/{study}-{key}.log",
-    resources:
-        mem_mb=500,
-        runtime=10,
-    message:
-        "Writing the tables"
     shell:
         STEP
 
 
 rule figures:
-    """Draw the plots. Which there are depends on the methods."""
+    """Drawing the plots. Which there are depends on the methods."""
     input:
         files=SAVED,
     output:
         stored("figures/{study}", "stamp.json"),
     log:
         "logs/figures/{study}-{key}.log",
-    resources:
-        mem_mb=500,
-        runtime=10,
-    message:
-        "Drawing the plots"
     shell:
         STEP
 
 
 rule pictures:
-    """Make what shows the images: report.html, and Figures 3 and S2."""
+    """Writing report.html. It shows the images, as do Figures 3 and S2."""
     input:
         files=SAVED,
         images=IMAGES.listed(),
@@ -121,43 +86,26 @@ rule pictures:
         stored("pictures/{study}", "report.html"),
     log:
         "logs/pictures/{study}-{key}.log",
-    resources:
-        mem_mb=1000,
-        runtime=10,
-    message:
-        "Writing report.html"
     shell:
         STEP
 
 
-FIRST_HEAD = made_by(
-    rules.train, "model.safetensors", protocol=exported_protocol, seed=PARAMS.seeds[0]
-)
-FIRST_PROBE = made_by(rules.probe, "probe.safetensors", method=classifier, seed=PARAMS.seeds[0])
-
-
 rule export:
-    """Write the first seed's model at `budget`, in the form that `mtb predict` reads."""
+    """Exporting {method}. It is the first seed's model, in the form that `mtb predict` reads."""
     input:
-        head=FIRST_HEAD.when(lambda w: spec(w).after),
-        probe=FIRST_PROBE.when(lambda w: not spec(w).after),
+        weights=files(lambda w: (HEAD if method(w).spec.after else PROBE).find(w)),
         scorer=SCORER,
-        tuning=TUNED_PRIORS,
-        source=files(own_source),
+        tuning=TUNED,
+        source=files(lambda w: keyed.own(method(w).source)),
         backbone=content_of(rules.backbone),
         summary=content_of(rules.manifest, "summary.json"),
     output:
         stored("export/{study}-{method}", "model.json", "model.safetensors"),
     log:
         "logs/export/{study}-{method}-{key}.log",
-    resources:
-        mem_mb=2000,
-        runtime=10,
     params:
-        card=card,
-        priors=lambda w: spec(w).priors,
-        variant=exported_variant,
-    message:
-        "Exporting {wildcards.method}"
+        card=lambda w: method(w).card,
+        priors=lambda w: method(w).spec.priors,
+        variant=lambda w: method(w).variant,
     shell:
         STEP

@@ -8,7 +8,7 @@ from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from medtokenbudget.backbone.features import Features
-from medtokenbudget.backbone.pixels import normalise
+from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.backbone.signals import (
     Neighbours,
     attention_entropy,

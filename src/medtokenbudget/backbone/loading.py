@@ -1,4 +1,4 @@
-"""Loading a pretrained Vision Transformer as a timm model."""
+"""Loading a pretrained Vision Transformer as a timm model, and giving it its input."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ import timm
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError
 from timm.models import VisionTransformer
+from torch import Tensor
 
 from medtokenbudget.backbone.transformers_format import load_transformers_checkpoint
 from medtokenbudget.errors import UserError
@@ -34,6 +35,13 @@ def load_backbone(
     if not isinstance(model, VisionTransformer):
         raise UserError(f"{name} is a {type(model).__name__}, not a timm VisionTransformer.")
     return model.eval()
+
+
+def normalise(pixels: Tensor, model: VisionTransformer) -> Tensor:
+    """uint8 [B, H, W, 3] to fp32 [B, 3, H, W], by the checkpoint's mean and std."""
+    scaled = pixels / 255
+    mean, std = (scaled.new_tensor(model.pretrained_cfg[name]) for name in ("mean", "std"))  # type: ignore[index]
+    return ((scaled - mean) / std).permute(0, 3, 1, 2)
 
 
 def find_checkpoint(name: str | Path, revision: str | None = None) -> Path:

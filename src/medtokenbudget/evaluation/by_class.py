@@ -28,9 +28,9 @@ def clinical(prediction: Prediction, truth: Truth, seed: int) -> list[Record]:
     """Of the seed at that position. The other tables are means over seeds."""
     table = pd.DataFrame({"class": truth.classes, "retention": np.nan})
     if prediction.kept is not None:
-        kept, lesion = prediction.kept[seed % len(prediction.kept)], truth.reported_lesion
+        kept, lesion = prediction.kept[seed % len(prediction.kept)], truth.lesion
         hits, sizes = (
-            np.bincount(truth.reported_labels, patches.sum(1), len(table))
+            np.bincount(truth.labels, patches.sum(1), len(table))
             for patches in (kept & lesion, lesion)
         )
         table["retention"] = percent(hits, sizes)
@@ -38,19 +38,19 @@ def clinical(prediction: Prediction, truth: Truth, seed: int) -> list[Record]:
         confusion = truth.confusion(probabilities := prediction.probabilities[seed])
         table["sensitivity"] = classification.sensitivity(confusion)
         table["specificity"] = classification.specificity(confusion)
-        table["auroc"] = classification.auroc(truth.reported_labels, probabilities)
+        table["auroc"] = classification.auroc(truth.labels, probabilities)
         table[[f"as_{name}" for name in truth.classes]] = confusion
     return table.to_dict("records")
 
 
 def strata(prediction: Prediction, truth: Truth) -> Iterator[Record]:
     """Retention by class, and by thirds of the lesions' size and distance from the centre."""
-    if prediction.kept is None or not truth.reported_lesion.any():
+    if prediction.kept is None or not truth.lesion.any():
         return
-    kept = (prediction.kept & truth.reported_lesion).sum(-1).mean(0)
-    shown = truth.reported_lesion.any(1)
-    kept, geometry = kept[shown], lesion_geometry(truth.reported_lesion[shown])
-    levels = {"class": (truth.classes, truth.reported_labels[shown])}
+    kept = (prediction.kept & truth.lesion).sum(-1).mean(0)
+    shown = truth.lesion.any(1)
+    kept, geometry = kept[shown], lesion_geometry(truth.lesion[shown])
+    levels = {"class": (truth.classes, truth.labels[shown])}
     for by, names in THIRDS.items():
         # By value, so that equal lesions fall in the same third.
         cuts = np.quantile(geometry[by], [1 / 3, 2 / 3])
@@ -64,18 +64,18 @@ def strata(prediction: Prediction, truth: Truth) -> Iterator[Record]:
 
 def recall(prediction: Prediction, truth: Truth) -> Iterator[Record]:
     if (correct := _correct(prediction, truth)) is not None:
-        by_class = pd.Series(100 * correct).groupby(truth.reported_labels).mean()
+        by_class = pd.Series(100 * correct).groupby(truth.labels).mean()
         for label, share in by_class.items():
             yield {"class": truth.classes[label], "recall": share}
 
 
 def leakage(prediction: Prediction, truth: Truth) -> Iterator[Record]:
     """Recall on lesions that training has seen, less that on the others."""
-    seen = truth.seen[truth.targets.reported]
+    seen = truth.seen
     if (correct := _correct(prediction, truth)) is None or not seen.any():
         return
     for label, name in enumerate(truth.classes):
-        sides = [(truth.reported_labels == label) & side for side in (seen, ~seen)]
+        sides = [(truth.labels == label) & side for side in (seen, ~seen)]
         known, new = (truth.bootstrap.ratio(correct * side, side) for side in sides)
         record = {"class": name, "seen": sides[0].sum(), "unseen": sides[1].sum()}
         yield record | {"recall_seen": known[0], "recall_unseen": new[0]} | estimate(known - new)
@@ -85,4 +85,4 @@ def _correct(prediction: Prediction, truth: Truth) -> Floats | None:
     """[R]: the share of the seeds that classify each image correctly."""
     if prediction.probabilities is None:
         return None
-    return (prediction.probabilities.argmax(-1) == truth.reported_labels).mean(0)
+    return (prediction.probabilities.argmax(-1) == truth.labels).mean(0)

@@ -10,7 +10,6 @@ import pandas as pd
 from medtokenbudget.evaluation import classification, preservation
 from medtokenbudget.evaluation.classification import Floats
 from medtokenbudget.evaluation.predictions import Array, Prediction
-from medtokenbudget.evaluation.retention import retention_metrics
 from medtokenbudget.evaluation.truth import Truth
 
 AFTER, WITHIN = "metrics.csv", "merging.csv"  # the backbone
@@ -43,14 +42,14 @@ def _of_classes(heading: str, name: str, interval: bool = True) -> Measure:
 
     def drawn(probabilities: Array, truth: Truth) -> Floats:
         predicted = probabilities.argmax(1)[None]
-        return truth.bootstrap.scores(truth.reported_labels, predicted, len(truth.classes))[name]
+        return truth.bootstrap.scores(truth.labels, predicted, len(truth.classes))[name]
 
     return Measure(heading, "probabilities", of, drawn if interval else None)
 
 
 def _of_lesion(heading: str, name: str, **traits: Any) -> Measure:
     def of(kept: Array, truth: Truth) -> float:
-        return retention_metrics(kept[truth.masked], truth.reported_lesion[truth.masked])[name]
+        return preservation.retention_metrics(kept[truth.masked], truth.lesion[truth.masked])[name]
 
     return Measure(heading, "kept", of, **traits)
 
@@ -65,16 +64,16 @@ def _by_image(heading: str, reads: str, of: Callable[..., Floats], decimals: int
 
 
 def _with_masks(of: Callable[[Array, Array], Floats]) -> Callable[[Array, Truth], Floats]:
-    return lambda owners, truth: np.where(truth.masked, of(owners, truth.reported_lesion), np.nan)
+    return lambda owners, truth: np.where(truth.masked, of(owners, truth.lesion), np.nan)
 
 
 def _drawn_retention(kept: Array, truth: Truth) -> Floats:
-    lesion = truth.reported_lesion
+    lesion = truth.lesion
     return truth.bootstrap.ratio((kept & lesion).sum(1), lesion.sum(1))
 
 
 def _auroc(probabilities: Array, truth: Truth) -> float:
-    return pd.Series(classification.auroc(truth.reported_labels, probabilities)).mean()
+    return pd.Series(classification.auroc(truth.labels, probabilities)).mean()
 
 
 MEASURES = {

@@ -42,17 +42,17 @@ class Run:
     """One method under one protocol, for every seed. Its budgets may lie in several folders."""
 
     protocol: str
-    method: str
+    name: str
     seeds: list[int]
-    patches: int
     folders: tuple[Path, ...] = ()
 
     def write(self, out: Path, budgets: list[float], arrays: Mapping[str, Array]) -> None:
         """`arrays` are fields of `Prediction`, each with an axis of S or 1 in front."""
         if any(np.isnan(array).any() for array in arrays.values()):
-            raise UserError(f"{self.method} gave scores or probabilities that are NaN.")
+            raise UserError(f"{self.name} gave scores or probabilities that are NaN.")
         stored = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         if "kept" in stored:
+            stored["patches"] = np.array(stored["kept"].shape[-1:])
             stored["kept"] = np.packbits(stored["kept"], axis=-1)
         (out / ARRAYS).write_bytes(save(stored | {"budgets": np.array(budgets)}))
         (out / RUN).write_text(json.dumps(asdict(self)))
@@ -63,7 +63,7 @@ class Run:
         for folder in self.folders:
             arrays = load_file(folder / ARRAYS)
             if "kept" in arrays:
-                arrays["kept"] = np.unpackbits(arrays["kept"], -1, self.patches).view(bool)
+                arrays["kept"] = np.unpackbits(arrays["kept"], -1, arrays.pop("patches")[0]) > 0
             for index, budget in enumerate(arrays.pop("budgets").tolist()):
                 own = {name: array[index % len(array)] for name, array in arrays.items()}
                 # Merging keeps every patch in some form, so it has no retention.
@@ -77,6 +77,6 @@ def find_runs(folders: Iterable[Path]) -> list[Run]:
     runs: dict[tuple[str, str], Run] = {}
     for folder in folders:
         run = Run(**json.loads((folder / RUN).read_bytes()))
-        run = runs.get((run.protocol, run.method), run)
-        runs[run.protocol, run.method] = replace(run, folders=(*run.folders, folder))
+        run = runs.get((run.protocol, run.name), run)
+        runs[run.protocol, run.name] = replace(run, folders=(*run.folders, folder))
     return [*runs.values()]

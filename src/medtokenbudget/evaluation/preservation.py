@@ -1,7 +1,7 @@
-"""How well cutting tokens preserves space, attention and the lesion, image by image.
+"""How well cutting tokens preserves space, attention and the lesion.
 
 R images, each a square grid of N patches. `owners` [R, N] is a trace in which no patch is dropped,
-unless a function says otherwise. Every result is [R].
+unless a function says otherwise. Results are [R], but for retention.
 """
 
 import math
@@ -16,6 +16,19 @@ from medtokenbudget.evaluation.classification import Floats, percent
 
 Owners = NDArray[np.integer]
 SALIENT_SHARE = 0.1
+
+
+def retention_metrics(kept: NDArray[np.bool_], lesion: NDArray[np.bool_]) -> dict[str, float]:
+    """Pooled over the patches of [R, N] masked images. Enrichment is a ratio, the rest percent."""
+    hits = (kept & lesion).sum()
+    ceiling = np.minimum(kept.sum(1), lesion.sum(1)).sum()
+    precision = percent(hits, kept.sum())
+    return {
+        "retention": float(percent(hits, lesion.sum())),
+        "precision": float(precision),
+        "enrichment": float(precision * percent(lesion.size, lesion.sum()) / 100**2),
+        "retention_of_oracle": float(percent(hits, ceiling)),
+    }
 
 
 def spread(owners: Owners) -> Floats:

@@ -7,12 +7,13 @@ from typing import Any
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.methods.spec import Spec
+from medtokenbudget.project import PROJECT
 
 FORMAT = 3
 PROVENANCE = "provenance.json"
 UNFINISHED = "UNFINISHED"  # lies among the results while they are being replaced
 SPEED = "speed.csv"  # measured, so there only once `snakemake bench` has run
-PUBLISHED = "published.csv"  # the paper's own figures, in paper/
+PUBLISHED = PROJECT / "paper/published.csv"  # the paper's own figures
 REPORTED_TABLES = (
     *("metrics.csv", "summary.csv", "differences.csv", "counts.csv", "lesions.csv"),
     *("classes.csv", "contrasts.csv", "strata.csv", "recall.csv", "leakage.csv"),
@@ -34,7 +35,16 @@ def read_provenance(path: Path) -> dict[str, Any]:
         name: Spec(**own) if "stage" in own else METHODS.get(name, Spec(name, "after", "own"))
         for name, own in record["methods"].items()
     }
+    if isinstance(named := record["artifacts"], dict):  # and they list their artifacts by kind
+        runs = [place for places in named.pop("predictions").values() for place in places]
+        record["artifacts"] = [*runs, *named.pop("cuts").values(), *filter(None, named.values())]
     return record
+
+
+def artifact(results: Path, record: dict[str, Any], step: str) -> Path | None:
+    """The folder of a step that runs at most once in a study."""
+    places = (results / "artifacts" / place for place in record["artifacts"])
+    return next((place for place in places if place.parent.name == step), None)
 
 
 def refuse_unfinished(results: Path) -> None:

@@ -8,43 +8,32 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file
 
-from medtokenbudget.evaluation.predictions import ARRAYS, Array, Run
-from medtokenbudget.spreadsheets import read_csv
+from medtokenbudget.evaluation.predictions import ARRAYS, Run
 
 _BY_CLASS = ("classes.csv", "recall.csv", "strata.csv", "leakage.csv")
 
 
-def upgrade_predictions(results: Path, record: dict[str, Any], out: Path) -> list[Path]:
-    """They were stored per seed after the backbone, and otherwise per `keep`."""
-    patches = int(read_csv(results / "lesions.csv")["patches"].iloc[0])
-    folders: list[Path] = []
-
-    def load(entry: str) -> dict[str, Array]:
-        return load_file(results / "artifacts" / entry / ARRAYS)
-
-    def write(protocol: str, method: str, budgets: list[float], arrays: dict[str, Array]) -> None:
-        folders.append(out / str(len(folders)))
-        folders[-1].mkdir()
-        Run(protocol, method, record["params"]["seeds"], patches).write(
-            folders[-1], budgets, arrays
-        )
-
-    by_seed = defaultdict(list)
-    for name, entries in record["artifacts"]["predictions"].items():
-        protocol, method, _ = name.split("/")
-        for index, entry in enumerate(entries):
-            by_seed[protocol, method, index].append(entry)
-    for (protocol, method, _), entries in by_seed.items():
-        seeds = [*map(load, entries)]
-        fields = seeds[0].keys() & {"probabilities", "kept"}
-        arrays = {name: np.moveaxis(np.stack([s[name] for s in seeds]), 2, 0) for name in fields}
+def upgrade_predictions(
+    entries: list[Path], seeds: list[int], patches: int, out: Path
+) -> list[Path]:
+    """Their names were <protocol>-<method>-<seed>-<key> or <method>-<keep>-<key>."""
+    found = defaultdict(list)
+    for entry in entries:
+        arrays, (first, second, *_) = load_file(entry / ARRAYS), entry.name.split("-")
+        if entry.parent.name == "classify":
+            arrays |= {field: arrays[field][None] for field in ("owners", "attention")}
+            found["strict", first, (float(second),)].append({n: a[None] for n, a in arrays.items()})
+            continue
         if "kept" in arrays:
             arrays["kept"] = np.unpackbits(arrays["kept"], -1, patches)
-        write(protocol, method, seeds[0]["budgets"].tolist(), arrays)
-    for name, entry in record["artifacts"]["cuts"].items():
-        (method, keep), arrays = name.split("/"), load(entry)
-        arrays |= {field: arrays[field][None] for field in ("owners", "attention")}
-        write("strict", method, [float(keep)], {field: a[None] for field, a in arrays.items()})
+        fields = arrays.keys() & {"probabilities", "kept"}
+        by_budget = {field: arrays[field].swapaxes(0, 1)[:, None] for field in fields}
+        found[first, second, tuple(arrays["budgets"])].append(by_budget)
+    folders = [out / str(index) for index in range(len(found))]
+    for folder, ((protocol, method, budgets), parts) in zip(folders, found.items(), strict=True):
+        folder.mkdir()
+        arrays = {name: np.concatenate([part[name] for part in parts], axis=1) for name in parts[0]}
+        Run(protocol, method, seeds).write(folder, [*budgets], arrays)
     return folders
 
 

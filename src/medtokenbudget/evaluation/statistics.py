@@ -7,6 +7,7 @@ from scipy import stats
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.budgets import nearest
 
+HEADLINE = ["accuracy", "macro_f1", "retention"]
 COMPARED = ["accuracy", "macro_f1", "balanced_accuracy", "retention"]
 
 

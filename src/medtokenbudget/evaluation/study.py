@@ -39,24 +39,20 @@ def evaluate_study(
     """Tables by file name. The unreduced model's run comes before those that it is a rival of."""
     records: dict[str, list[Record]] = defaultdict(list)
     drawn: dict[str, dict[str, Drawn]] = defaultdict(dict)
-    predicted = {
-        protocol: {"protocol": protocol, "row": t.manifest["row"].to_numpy()[t.targets.reported]}
-        for protocol, t in truths.items()
-    }
+    predicted = {p: {"protocol": p, "row": truth.rows} for p, truth in truths.items()}
     for run in runs:
-        spec, predictions, truth = specs[run.method], run.read(), truths[run.protocol]
+        spec, predictions, truth = specs[run.name], run.read(), truths[run.protocol]
         if spec.role == "reference" and (attention := predictions[1].attention) is not None:
-            truth = replace(truth, attention=attention[0])
-            truths = truths | {run.protocol: truth}
+            truth.attention = attention[0]
         if not spec.traced:
             predictions = {budget: replace(p, owners=None) for budget, p in predictions.items()}
         file, shown = AFTER if spec.after else WITHIN, nearest(predictions, headline)
         for name, rows in _rows(run, predictions, truth, file, shown):
-            records[name] += [{"protocol": run.protocol, "method": run.method} | r for r in rows]
+            records[name] += [{"protocol": run.protocol, "method": run.name} | r for r in rows]
         if (probabilities := predictions[shown].probabilities) is not None:
-            names = (f"{run.method}/{seed}" for seed in run.seeds)
+            names = (f"{run.name}/{seed}" for seed in run.seeds)
             predicted[run.protocol] |= zip(names, probabilities.argmax(-1), strict=True)
-        drawn[run.protocol][run.method] = {
+        drawn[run.protocol][run.name] = {
             budget: _drawn(prediction, truth, file)
             for budget, prediction in predictions.items()
             if not spec.after or budget in (headline, BUDGET, SMALL_BUDGET)

@@ -1,10 +1,8 @@
 """What predictions are measured against. R reported images, N patches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,72 +16,48 @@ from medtokenbudget.spreadsheets import read_csv
 Record = dict[str, Any]
 
 
-@dataclass(frozen=True)
 class Truth:
-    """What is known of every image, under one protocol."""
+    """What is known of the images, under one protocol."""
 
-    manifest: pd.DataFrame
-    targets: Targets
-    lesion: NDArray[np.bool_]  # [rows, N]
-    classes: list[str]
-    attention: classification.Floats | None = None  # [R, N]: the unreduced model's
+    attention: Any = None  # [R, N]: the unreduced model's, once that has been read
 
-    @classmethod
-    def load(
-        cls, manifest: Path, protocol: str, lesion: NDArray[np.bool_], classes: list[str]
-    ) -> Self:
-        targets = Targets.load(manifest / f"{protocol}.safetensors")
-        return cls(read_csv(manifest / f"{protocol}.csv"), targets, lesion, classes)
-
-    @cached_property
-    def bootstrap(self) -> Bootstrap:
-        """Of the reported images."""
-        return Bootstrap(self.manifest["group"].to_numpy()[self.targets.reported])
-
-    @cached_property
-    def reported_labels(self) -> classification.Labels:
-        return self.targets.labels[self.targets.reported]
-
-    @cached_property
-    def reported_lesion(self) -> NDArray[np.bool_]:
-        """[R, N]; empty where an image has no mask."""
-        return (self.lesion & self.targets.has_mask[:, None])[self.targets.reported]
-
-    @cached_property
-    def seen(self) -> NDArray[np.bool_]:
-        """[rows]: whether the image's lesion, patient or file is in training."""
-        groups = self.manifest["group"]
-        return groups.isin(groups.iloc[self.targets.train]).to_numpy()
-
-    @cached_property
-    def masked(self) -> NDArray[np.bool_]:
-        """[R]: whether the image has a mask."""
-        return self.targets.has_mask[self.targets.reported]
+    def __init__(
+        self, manifest: Path, protocol: str, lesion: NDArray[np.bool_], classes: list[str]
+    ) -> None:
+        """`lesion` is [images, N]."""
+        self.classes = classes
+        self.targets = targets = Targets.load(manifest / f"{protocol}.safetensors")
+        table, reported = read_csv(manifest / f"{protocol}.csv"), targets.reported
+        self.rows = table["row"].to_numpy()[reported]  # of the label file
+        self.labels = targets.labels[reported]
+        self.masked = targets.has_mask[reported]
+        self.lesion = lesion[reported] & self.masked[:, None]  # [R, N]; empty without a mask
+        groups = table["group"]
+        self.seen = groups.isin(groups.iloc[targets.train]).to_numpy()[reported]  # in training
+        self.bootstrap = Bootstrap(groups.to_numpy()[reported])
 
     def confusion(self, probabilities: classification.Floats) -> NDArray[np.int64]:
         """[true, predicted], from [R, C]."""
         predicted = probabilities.argmax(1)
-        return classification.confusion_matrix(self.reported_labels, predicted, len(self.classes))
+        return classification.confusion_matrix(self.labels, predicted, len(self.classes))
 
 
 def class_counts(truth: Truth) -> Iterator[Record]:
-    targets, every = truth.targets, truth.manifest.index
-    reported, train = (np.isin(every, rows) for rows in (targets.reported, targets.train))
+    labels = truth.targets.labels
     subsets = {
-        "train": train,
-        "train_masked": targets.mask_shown,
-        "reported": reported,
-        "reported_masked": reported & targets.has_mask,
-        "reported_seen": reported & truth.seen,
+        "train": labels[truth.targets.train],
+        "train_masked": labels[truth.targets.mask_shown],
+        "reported": truth.labels,
+        "reported_masked": truth.labels[truth.masked],
+        "reported_seen": truth.labels[truth.seen],
     }
     for label, name in enumerate(truth.classes):
-        counts = {key: int(rows[targets.labels == label].sum()) for key, rows in subsets.items()}
-        yield {"class": name, **counts}
+        yield {"class": name} | {key: int((own == label).sum()) for key, own in subsets.items()}
 
 
 def lesion_sizes(truth: Truth) -> Record:
     """Lesion patches per masked, reported image."""
-    sizes = pd.Series(truth.reported_lesion[truth.masked].sum(1), dtype=float)
+    sizes = pd.Series(truth.lesion[truth.masked].sum(1), dtype=float)
     quantiles = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
     return {
         "images": len(sizes),

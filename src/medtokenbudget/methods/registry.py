@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from medtokenbudget.methods.own import declaration
+from medtokenbudget.methods.loading import declaration
 from medtokenbudget.methods.priors import WEIGHTS
 from medtokenbudget.methods.spec import Role, Spec, Stage
 
 UNREDUCED = "vanilla"  # runs whenever a method before or inside the backbone does
+TRIAL = "tome"  # priors are tried as its options
 _MERGES = ("r", "blocks")
 # Only methods whose classifiers were fitted alike are set against each other.
 _BORROWS: dict[str, Any] = {"classifier": UNREDUCED, "rivals": (UNREDUCED, "tome")}

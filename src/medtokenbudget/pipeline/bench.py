@@ -1,4 +1,4 @@
-"""Time a finished study's methods: `python -m medtokenbudget.pipeline.bench PROVENANCE`.
+"""Time a finished study's methods: `python -m medtokenbudget.pipeline.bench results/<study>`.
 
 Timings differ from run to run, so they have no key: they go straight to the results folder.
 """
@@ -12,12 +12,11 @@ import torch
 from medtokenbudget import hardware
 from medtokenbudget.backbone.loading import load_backbone
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import PROVENANCE, SPEED, read_provenance
+from medtokenbudget.evaluation.provenance import PROVENANCE, SPEED, artifact, read_provenance
 from medtokenbudget.evaluation.speed import throughput_and_latency
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.methods.accelerated import build
 from medtokenbudget.methods.registry import UNREDUCED, method_name, method_spec
-from medtokenbudget.pipeline.saved import redraw
 from medtokenbudget.runtime import Compute
 from medtokenbudget.serving.card import WEIGHTS, read_card
 from medtokenbudget.spreadsheets import read_csv, write_csv
@@ -33,7 +32,7 @@ def time_study(folder: Path) -> pd.DataFrame:
         raise UserError("This study has no method inside the backbone, so nothing to time.")
     compute, size = Compute(**record["compute"]), record["study"]["image_size"]
     compute.activate()
-    model = load_backbone(folder / "artifacts" / record["artifacts"]["backbone"], size)
+    model = load_backbone(str(artifact(folder, record, "backbone")), size)
     model.global_pool = "avg"  # as the study's classifier does, need every token of the last block
     specs = {method_name(entry): method_spec(entry) for entry in record["study"]["methods"]}
     models: dict[str, torch.nn.Module] = {UNREDUCED: model}
@@ -49,12 +48,6 @@ def time_study(folder: Path) -> pd.DataFrame:
     return rows.join(timings).assign(batch=BATCH, hardware=hardware.describe(), **vars(compute))
 
 
-@plain_errors()
-def main(folder: Path) -> None:
-    write_csv(time_study(folder), folder / SPEED)
-    redraw(folder)
-    print(f"Wrote {folder / SPEED}. `snakemake all` adds the timings to report.html.")
-
-
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).parent)
+    with plain_errors():
+        write_csv(time_study(Path(sys.argv[1])), Path(sys.argv[1], SPEED))

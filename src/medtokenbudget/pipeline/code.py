@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.own import parse
+from medtokenbudget.methods.loading import parse
 
 PACKAGE = Path(__file__).parents[1]
 _DISTRIBUTIONS = {"PIL": "pillow", "sklearn": "scikit-learn"}  # saves a slow search

@@ -1,4 +1,4 @@
-"""The one thing that the pipeline checks on DVC's behalf."""
+"""What changes when DVC is the one that runs the workflow."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,17 @@ from pathlib import Path
 import yaml
 
 from medtokenbudget.errors import UserError
+
+
+def home() -> Path:
+    """A queued or temporary experiment runs in a copy, but shares the checkout's data and store."""
+    return Path(os.environ.get("DVC_ROOT", ".")).absolute()
+
+
+def locate(source: str | Path) -> Path:
+    """Such a copy has what git and DVC track, and nothing else."""
+    path = Path(source).expanduser()
+    return path.absolute() if path.exists() else home() / path
 
 
 def refuse_undeclared_inputs(stage: str, paths: list[str]) -> None:

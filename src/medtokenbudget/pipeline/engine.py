@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from snakemake.exceptions import IncompleteCheckpointException as Pending
@@ -12,53 +12,36 @@ from snakemake.io import strip_wildcard_constraints
 from snakemake.logging import logger
 from snakemake.settings.enums import Quietness
 
-__all__ = ["Declared", "Engine", "Pending"]
-
-
-@dataclass(frozen=True)
-class Declared:
-    """What a rule says."""
-
-    inputs: dict[str, Any]
-    outputs: list[str]
-    params: dict[str, Any]
-    wildcards: set[str]
-    message: str
+__all__ = ["Engine", "Pending"]
 
 
 class Engine:
     def __init__(self, workflow: Any, checkpoints: Any) -> None:
         self._workflow, self._checkpoints = workflow, checkpoints
         self.plans: bool = workflow.is_main_process  # a cluster node has its order already
+        self.verbose: bool = workflow.output_settings.verbose
+        self.silent = Quietness.ALL in (workflow.output_settings.quiet or ())
+        self.terminals = [h for h in logger.handlers if not isinstance(h, logging.FileHandler)]
 
-    def rule(self, name: str) -> Declared:
+    def rule(self, name: str) -> SimpleNamespace:
+        """What a rule says."""
         rule = self._workflow.get_rule(name)
-        inputs, params = dict(rule.input.items()), dict(rule.params.items())
-        outputs = [*map(strip_wildcard_constraints, rule.output)]
-        return Declared(inputs, outputs, params, rule.wildcard_names, rule.message)
+        return SimpleNamespace(
+            inputs=dict(rule.input.items()),
+            outputs=[*map(strip_wildcard_constraints, rule.output)],
+            params=dict(rule.params.items()),
+            wildcards=sorted(rule.wildcard_names - {"key"}),
+            title=(rule.docstring or "").partition(". ")[0].removesuffix("."),
+        )
 
     @property
     def executes(self) -> bool:
         """False in a dry run, and for --summary, --dag and the like."""
         return self.plans and bool(self._workflow.executor_plugin) and not self._workflow.dryrun
 
-    @property
-    def verbose(self) -> bool:
-        return self._workflow.output_settings.verbose
-
-    @property
-    def silent(self) -> bool:
-        return Quietness.ALL in (self._workflow.output_settings.quiet or ())
-
-    @property
-    def terminals(self) -> list[logging.Handler]:
-        """The handlers of Snakemake's log that print."""
-        streams = (h for h in logger.handlers if isinstance(h, logging.StreamHandler))
-        return [handler for handler in streams if not isinstance(handler, logging.FileHandler)]
-
     def jobs_left(self) -> list[tuple[str, dict[str, str]]] | None:
         """The rule and wildcards of each unfinished job; None while a checkpoint hides them."""
-        jobs = [job for job in self._workflow.dag.needrun_jobs() if job.rule.message]
+        jobs = [job for job in self._workflow.dag.needrun_jobs() if job.rule.shellcmd]
         hidden = any(job.is_checkpoint for job in jobs)
         return None if hidden else [(job.rule.name, job.wildcards_dict) for job in jobs]
 

@@ -5,8 +5,9 @@ exists. This module knows no rule: it reads each one's `input:` and `params:` to
 """
 
 import json
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -18,8 +19,9 @@ from snakemake.ioflags import update
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.messages import plain_errors
+from medtokenbudget.pipeline.dvc import home, locate
 from medtokenbudget.pipeline.engine import Engine
-from medtokenbudget.pipeline.keys import Entry, Input, digest, inputs_in, lineage, order_file
+from medtokenbudget.pipeline.keys import Entry, Input, digest, inputs_in, order_file
 from medtokenbudget.pipeline.store import Store, is_sealed, read_stamp, write_atomically
 
 Wildcards = Any
@@ -37,12 +39,12 @@ class Files:
     def __call__(self, wildcards: Wildcards) -> list[str]:
         return self.keyed.paths(self, wildcards)
 
-    def __add__(self, other: "Files") -> "Files":
-        return replace(self, find=lambda w: inputs_in([self.find(w), other.find(w)]))
+    def __or__(self, other: "Files") -> "Files":
+        return replace(self, find=lambda w: distinct([self.find(w), other.find(w)]))
 
     def over(self, jobs: Function) -> "Files":
         """For each of the wildcards that `jobs` gives."""
-        return replace(self, find=lambda w: inputs_in([*map(self.find, jobs(w))]))
+        return replace(self, find=lambda w: distinct([*map(self.find, jobs(w))]))
 
     def when(self, condition: Function) -> "Files":
         return replace(self, find=lambda w: self.find(w) if condition(w) else None)
@@ -50,18 +52,19 @@ class Files:
     def listed(self) -> "Files":
         """Left out of the key, because another input lists the checksums of what is read."""
 
-        def unkeyed(found: Any) -> Any:
-            if isinstance(found, list):
-                return [*map(unkeyed, found)]
-            return replace(found, identity=None, watched=False)
+        def find(wildcards: Wildcards) -> Input | list[Input]:
+            given = self.find(wildcards)
+            unkeyed = [Input(own.location, None, own.entry) for own in inputs_in(given)]
+            return unkeyed if isinstance(given, list) else unkeyed[0]
 
-        return replace(self, find=lambda w: unkeyed(self.find(w)))
+        return replace(self, find=find)
 
 
 class Keyed:
-    def __init__(self, engine: Engine, store: Store, home: Path, study: str) -> None:
-        """`home` is the checkout, where the working directory is a copy of it."""
-        self.engine, self.store, self.home, self.study = engine, store, home, study
+    def __init__(self, engine: Engine, store: Path, study: str) -> None:
+        root, here = Path(os.path.normpath(home() / store.expanduser())), Path.cwd()
+        self.store = Store(root.relative_to(here) if root.is_relative_to(here) else root)
+        self.engine, self.study = engine, study
         self.forced: set[Entry] = set()
         self.sizes: dict[str, tuple[Function | None, Function | None]] = {}  # by output
         self.plan_study: Function = lambda wildcards: None
@@ -77,9 +80,6 @@ class Keyed:
         self.sizes[paths[0]] = size, scratch
         return [*map(update, paths)]  # or Snakemake would delete what another run has just made
 
-    def files(self, find: Function) -> Files:
-        return Files(self, find)
-
     def made_by(self, rule: Any, name: str = "", /, **ranges: Any) -> Files:
         """The file `name` in another job's entry, or all of it. Lists in `ranges` give a list.
 
@@ -90,9 +90,11 @@ class Keyed:
         def find(wildcards: Wildcards) -> Input | list[Input]:
             given = {n: own(wildcards) if callable(own) else own for n, own in ranges.items()}
             lists = {n: own if isinstance(own, list) else [own] for n, own in given.items()}
-            jobs = (dict(zip(lists, row, strict=True)) for row in product(*lists.values()))
-            file = name.format_map(vars(wildcards))
-            found = [self.entry(rule, vars(wildcards) | job).file(file) for job in jobs]
+            found = []
+            for values in product(*lists.values()):
+                job = vars(wildcards) | dict(zip(lists, values, strict=True))
+                entry, file = self.entry(rule, job), name.format_map(job)
+                found.append(Input(entry.folder / file, f"{entry.folder.name}/{file}", entry))
             return found if any(isinstance(own, list) for own in given.values()) else found[0]
 
         return Files(self, find)
@@ -116,25 +118,20 @@ class Keyed:
         found = self.content_of(rule, name).find(SimpleNamespace(study=wildcards.study))
         return json.loads(found.location.read_bytes())
 
-    def locate(self, source: str | Path) -> Path:
-        """A queued experiment has its own copy of what git and DVC track, but of nothing else."""
-        path = Path(source).expanduser()
-        return path.absolute() if path.exists() else self.home / path
-
-    def own(self, source: str | Path) -> Input:
+    def own(self, source: str | Path | None) -> Input | None:
         """A user's file or folder."""
-        return Input(path := self.locate(source), self.store.content(path), watched=True)
+        path = locate(source) if source else None
+        return Input(path, self.store.content(path), watched=True) if path else None
 
     def entry(self, rule: str, known: dict[str, Any]) -> Entry:
         declared = self.engine.rule(rule)
-        wildcards = {name: str(known[name]) for name in sorted(declared.wildcards - {"key"})}
+        wildcards = {name: str(known[name]) for name in declared.wildcards}
         if (job := (rule, frozenset(wildcards.items()))) in self._entries:
             return self._entries[job]
         given = SimpleNamespace(**wildcards)
         arguments = {name: files.find(given) for name, files in declared.inputs.items()}
         arguments |= {n: own(given) if callable(own) else own for n, own in declared.params.items()}
-        after = inputs_in(arguments.pop("after", None))
-        entry = self._entries[job] = Entry(declared.outputs, wildcards, arguments, after)
+        entry = self._entries[job] = Entry(declared.outputs, wildcards, arguments)
         self._jobs[job[1] | {("key", entry.key)}] = entry
 
         artifacts = Path("results", known.get("study", self.study), "artifacts")
@@ -142,7 +139,7 @@ class Keyed:
         if self.engine.is_forced(rule, entry.outputs) or self.forced & set(entry.upstream):
             self.forced.add(entry)
         # Written now, so that no edit made while the job is queued can land under this key.
-        facts = {"forced": entry in self.forced, "title": declared.message.format(wildcards=given)}
+        facts = {"forced": entry in self.forced, "title": declared.title.format_map(wildcards)}
         write_atomically(order_file(entry.folder), json.dumps(entry.order() | facts))
         return entry
 
@@ -164,13 +161,17 @@ class Keyed:
                 paths.append(path if entry in self.forced else ancient(path))  # times never count
         return paths
 
+    def verify(self, entries: Iterable[Entry]) -> None:
+        """Those of which anything is there."""
+        there = (e for e in entries if is_sealed(e.folder) or any(map(os.path.exists, e.outputs)))
+        self.store.verify(entry.folder for entry in there)
+
     def _prepare(self, study: str) -> None:
         """Wait for the checkpoint, unless it is there: --until needs to see the whole graph."""
         if study not in self._prepared:
             checkpoint = self.entry(CHECKPOINT, {"study": study})
-            needed = lineage([checkpoint])
-            self.store.verify(entry.folder for entry in needed if entry.is_there)
-            if not all(is_sealed(entry.folder) for entry in needed):
+            self.verify(checkpoint.lineage)
+            if not all(is_sealed(entry.folder) for entry in checkpoint.lineage):
                 self.engine.force(Path(checkpoint.outputs[0]))
                 self.engine.wait_for(CHECKPOINT, {"study": study, "key": checkpoint.key})
             self._prepared.add(study)
@@ -182,6 +183,10 @@ class Keyed:
         if job not in self._jobs:
             raise UserError(f"The key {wildcards['key']} belongs to other settings or code.")
         return self._jobs[job]
+
+
+def distinct(found: list[Any]) -> list[Input]:
+    return [*dict.fromkeys(inputs_in(found))]
 
 
 def _suits_snakemake(path: Path) -> bool:

@@ -6,21 +6,11 @@ those and of the step's code. So no setting can reach a result without changing 
 
 import hashlib
 import json
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from medtokenbudget.pipeline.code import Fingerprint, fingerprint
-from medtokenbudget.pipeline.store import is_sealed
-
-ORDERS = Path(".snakemake/orders")
-
-
-def digest(value: Any) -> str:
-    text = json.dumps(value, sort_keys=True, default=lambda source: source.identity)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+from medtokenbudget.pipeline.code import fingerprint
 
 
 @dataclass(frozen=True)
@@ -33,69 +23,44 @@ class Input:
     watched: bool = False  # a user's file or folder, whose identity is its content
 
 
-@dataclass(frozen=True, eq=False)
 class Entry:
     """What one job makes."""
 
-    patterns: list[str]  # its rule's outputs
-    wildcards: dict[str, str]  # all but the key
-    arguments: dict[str, Any]  # plain data and `Input`s
-    after: list[Input]  # needed first, though the step does not read them
-
-    @property
-    def step(self) -> str:
-        return Path(self.patterns[0]).parents[1].name
-
-    @property
-    def modules(self) -> list[str]:
-        """The step, and the class that it loads by name."""
-        method = self.arguments.get("method")
-        return [f"medtokenbudget.pipeline.steps.{self.step}", *filter(None, [method])]
-
-    @property
-    def code(self) -> Fingerprint:
-        return fingerprint(*self.modules)
-
-    @cached_property
-    def key(self) -> str:
+    def __init__(
+        self, patterns: list[str], wildcards: dict[str, str], given: dict[str, Any]
+    ) -> None:
+        """Of `given`, `after` is needed first but not read, and `method` is loaded by name."""
+        self.patterns, self.wildcards = patterns, wildcards
+        self.arguments = {name: value for name, value in given.items() if name != "after"}
+        self.upstream = entries_of(given)
+        self.lineage: dict[Entry, None] = {  # all that it is made from, and itself
+            earlier: None for entry in self.upstream for earlier in entry.lineage
+        } | {self: None}
+        self.step = Path(patterns[0]).parents[1].name
+        step = f"medtokenbudget.pipeline.steps.{self.step}"
+        self.modules = [step, given["method"]] if "method" in given else [step]
+        self.code = fingerprint(*self.modules)
         # A download is the same file whatever code fetched it.
-        return digest([self.arguments, None if self.step == "download" else asdict(self.code)])
-
-    @cached_property
-    def outputs(self) -> list[str]:
-        return [pattern.format(**self.wildcards, key=self.key) for pattern in self.patterns]
-
-    @cached_property
-    def folder(self) -> Path:
-        return Path(self.outputs[0]).parent
-
-    @property
-    def is_there(self) -> bool:
-        """Whole or not."""
-        return is_sealed(self.folder) or any(Path(output).exists() for output in self.outputs)
-
-    @cached_property
-    def inputs(self) -> list[Input]:
-        return inputs_in(self.arguments)
-
-    @cached_property
-    def upstream(self) -> list["Entry"]:
-        return [*dict.fromkeys(given.entry for given in self.inputs + self.after if given.entry)]
-
-    def file(self, name: str = "") -> Input:
-        """Without a name, the whole folder."""
-        return Input(self.folder / name, f"{self.folder.name}/{name}", self)
+        self.key = digest([self.arguments, None if self.step == "download" else asdict(self.code)])
+        self.outputs = [pattern.format(**wildcards, key=self.key) for pattern in patterns]
+        self.folder = Path(self.outputs[0]).parent
 
     def order(self) -> dict[str, Any]:
         """All that a worker needs."""
+        watched = (given for given in inputs_in(self.arguments) if given.watched)
         return {
             "entry": str(self.folder),
             "modules": self.modules,
             "code": asdict(self.code),
-            "upstream": [*dict.fromkeys(str(i.entry.folder) for i in self.inputs if i.entry)],
-            "watched": {str(i.location): i.identity for i in self.inputs if i.watched},
+            "upstream": [str(entry.folder) for entry in entries_of(self.arguments)],
+            "watched": {str(given.location): given.identity for given in watched},
             "arguments": json.loads(json.dumps(self.arguments, default=lambda s: str(s.location))),
         }
+
+
+def digest(value: Any) -> str:
+    text = json.dumps(value, sort_keys=True, default=lambda source: source.identity)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def inputs_in(value: Any) -> list[Input]:
@@ -104,20 +69,9 @@ def inputs_in(value: Any) -> list[Input]:
     return found
 
 
-def lineage(entries: Iterable[Entry]) -> list[Entry]:
-    """These entries and all that they are made from, each after what it needs."""
-    found: dict[Entry, None] = {}
-
-    def visit(entry: Entry) -> None:
-        if entry not in found:
-            for earlier in entry.upstream:
-                visit(earlier)
-            found[entry] = None
-
-    for entry in entries:
-        visit(entry)
-    return [*found]
+def entries_of(value: Any) -> list[Entry]:
+    return [*dict.fromkeys(given.entry for given in inputs_in(value) if given.entry)]
 
 
 def order_file(entry: Path) -> Path:
-    return ORDERS / entry.parent.name / f"{entry.name}.json"
+    return Path(".snakemake/orders", entry.parent.name, f"{entry.name}.json")

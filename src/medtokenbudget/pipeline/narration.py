@@ -35,7 +35,7 @@ class Narrator(logging.Filter):
             return True
         facts, text = vars(record), str(record.msg)
         event = getattr(facts.get("event"), "value", None)
-        if event == "job_info" and facts["rule_msg"]:
+        if event == "job_info" and facts["shellcmd"]:
             self._start(facts)
         elif event == "job_finished" and facts["job_id"] in self.running:
             kind, _, started = self.running.pop(facts["job_id"])
@@ -52,15 +52,16 @@ class Narrator(logging.Filter):
 
     def _start(self, job: dict[str, Any]) -> None:
         kind, left = (job["rule_name"], job["wildcards"].get("method")), self.engine.jobs_left()
-        self.running[job["jobid"]] = kind, job["rule_msg"], time.monotonic()
+        title = self.engine.rule(job["rule_name"]).title.format_map(job["wildcards"])
+        self.running[job["jobid"]] = kind, title, time.monotonic()
         if left is None:  # the size of the study is known only once its data is
-            return self._say(f"[data] {job['rule_msg']}")
+            return self._say(f"[data] {title}")
         self.counted += 1
         total = self.counted + len(left) - len(self.running)
         alike = sum((rule, wildcards.get("method")) == kind for rule, wildcards in left)
         seconds = mean(self.durations[kind] or [0]) * alike / min(alike, len(self.running))
         ahead = f" ({alike} such jobs to go, {about(seconds)})" * (alike > 1 and seconds > _LONG)
-        return self._say(f"[{self.counted}/{total}] {job['rule_msg']}{ahead}")
+        return self._say(f"[{self.counted}/{total}] {title}{ahead}")
 
     def _say(self, line: str) -> None:
         if not self.engine.silent:

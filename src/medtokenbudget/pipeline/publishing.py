@@ -4,8 +4,8 @@ Freshness is judged by content alone, because git and DVC both replace these fil
 deleted only if a record beside it lists its name and its checksum: the rest are the user's.
 """
 
-import argparse
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -125,17 +125,13 @@ def _listed(record: Path) -> Iterator[tuple[Path, str]]:
 
 
 @plain_errors()
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("study")
-    parser.add_argument("files", nargs="+", type=Path, help="one of each entry")
-    parser.add_argument("--stages", nargs="+")
-    given = parser.parse_args()
-    store, entries = Store(given.files[0].parents[2]), [file.parent for file in given.files]
-    with store.hold():
+def main(study: str, stages: str, *files: str) -> None:
+    """`stages` are joined by commas, and `files` are one of each entry."""
+    entries = [Path(file).parent for file in files]
+    with (store := Store(entries[0].parents[1])).hold():
         store.verify(entries)
-        Publication(store, given.study, given.stages).add(entries).publish()
+        Publication(store, study, stages.split(",")).add(entries).publish()
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,25 +1,22 @@
 """The code behind results, and notes on why a run will not keep the results that it finds."""
 
 import logging
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from medtokenbudget.config import Compute
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
 from medtokenbudget.pipeline.code import fingerprint
-from medtokenbudget.pipeline.keys import Entry, lineage
+from medtokenbudget.pipeline.keys import Entry
+from medtokenbudget.pipeline.settings import StudySettings
 
 log = logging.getLogger(__name__)
 
 
-def code_behind(results: Iterable[Entry]) -> dict[str, Any]:
-    entries = lineage(results)
-    return {
-        "libraries": dict(sorted(item for e in entries for item in e.code.libraries.items())),
-        "code": {" ".join(entry.modules): entry.code.source for entry in entries},
-    }
+def code_behind(result: Entry) -> dict[str, Any]:
+    libraries = (item for entry in result.lineage for item in entry.code.libraries.items())
+    code = {" ".join(entry.modules): entry.code.source for entry in result.lineage}
+    return {"libraries": dict(sorted(libraries)), "code": code}
 
 
 def note_changed_code(folder: Path, record: dict[str, Any]) -> None:
@@ -38,8 +35,8 @@ def note_changed_code(folder: Path, record: dict[str, Any]) -> None:
         )
 
 
-def note_other_making(folder: Path, asked: Compute, used: dict[str, Any]) -> None:
-    """`used` is what `asked` comes to on this machine."""
+def note_other_making(folder: Path, settings: StudySettings) -> None:
+    asked, used = settings.params.compute, settings.compute
     try:
         record = read_provenance(folder / PROVENANCE)
     except (UserError, FileNotFoundError):  # the run replaces whatever is there

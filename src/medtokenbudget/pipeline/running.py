@@ -12,25 +12,41 @@ from typing import IO
 from rich.filesize import decimal
 
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.provenance import PROVENANCE, REPORTED_TABLES, find_results
 from medtokenbudget.messages import plain_errors
+from medtokenbudget.pipeline.dvc import refuse_undeclared_inputs
 from medtokenbudget.pipeline.engine import Pending
 from medtokenbudget.pipeline.keyed import CHECKPOINT, Files, Keyed, Wildcards
-from medtokenbudget.pipeline.keys import Entry, inputs_in, lineage
+from medtokenbudget.pipeline.keys import Entry, entries_of
 from medtokenbudget.pipeline.publishing import STAGES, Publication
+from medtokenbudget.pipeline.record import note_other_making
+from medtokenbudget.pipeline.settings import StudySettings
 from medtokenbudget.pipeline.store import is_sealed, lock
 
 log = logging.getLogger(__name__)
 
 
 class Running:
-    def __init__(self, keyed: Keyed, introduce: Callable[[str], None]) -> None:
-        """`introduce` is called once for each study, before anything is planned."""
-        self.keyed, self.store, self._introduce = keyed, keyed.store, introduce
+    def __init__(self, keyed: Keyed, settings: Callable[[str], StudySettings]) -> None:
+        self.keyed, self.store, self.settings = keyed, keyed.store, settings
         self._locks: dict[str, list[IO[str]]] = {}
         self._reports: dict[str, list[Entry]] = {}
         self._stated: set[Entry] = set()
 
-    def claim(self, study: str) -> None:
+    @plain_errors()
+    def saved(self, wildcards: Wildcards) -> list[str]:
+        """Each study's results, as an absolute path so that it does not call for the study."""
+        if not (folders := find_results(Path.cwd())):
+            raise UserError("No study has results yet. Run `snakemake all` first.")
+        for folder in folders:
+            self._claim(folder.name)
+        return [str(folder) for folder in folders]
+
+    @plain_errors()
+    def reclaim(self) -> None:
+        print(f"Freed {decimal(self.store.reclaim())} in {self.store.root}.")
+
+    def _claim(self, study: str) -> None:
         """Keep `reclaim` out, and any other run that would publish this study here."""
         if study in self._locks:
             return
@@ -41,8 +57,8 @@ class Running:
         except BlockingIOError:
             raise UserError(f"Another run is making results/{study}. Wait for it to end.") from None
 
-    def to_publish(self, files: Files, stages: list[str]) -> Callable[[Wildcards], list[str]]:
-        """The input of a rule that publishes. With `report` among `stages`, it has outputs."""
+    def to_publish(self, files: Files, stage: str) -> Callable[[Wildcards], list[str]]:
+        """The input of a rule that publishes. Only that of the stage `report` has outputs."""
 
         @plain_errors()
         def paths(wildcards: Wildcards) -> list[str]:
@@ -50,14 +66,15 @@ class Running:
                 return []
             study, current = wildcards.get("study", self.keyed.study), False
             if study not in self._locks:
-                self.claim(study)
-                self._introduce(study)
+                self._claim(study)
+                refuse_undeclared_inputs("data", self.settings(study).own_files)
+                refuse_undeclared_inputs("models", self.settings(study).method_files)
+                note_other_making(Path("results", study), self.settings(study))
             try:
-                found = inputs_in(files.find(SimpleNamespace(study=study)))
-                entries = [given.entry for given in found if given.entry]
-                self.store.verify(entry.folder for entry in lineage(entries) if entry.is_there)
+                entries = entries_of(files.find(SimpleNamespace(study=study)))
+                self.keyed.verify({earlier: None for entry in entries for earlier in entry.lineage})
                 self._check_space(entries, "Features and training")
-                if "report" in stages:
+                if stage == "report":
                     self._reports[study] = entries
                     current = self._is_published(study)
             except Pending:
@@ -65,7 +82,7 @@ class Running:
                 raise
             finally:  # git and DVC replace published files, so their times must not decide
                 if not current:
-                    self.keyed.engine.force(Path("results", study, "provenance.json"))
+                    self.keyed.engine.force(Path("results", study, PROVENANCE))
             return files(wildcards)
 
         return paths
@@ -78,9 +95,7 @@ class Running:
 
         for study in filter(self._is_published, self._reports):
             folder = Path("results", study).absolute()
-            for results in load_results(
-                file for file in folder.iterdir() if file.name != "speed.csv"
-            ):
+            for results in load_results(folder / name for name in (PROVENANCE, *REPORTED_TABLES)):
                 headline(results).show()
             print(f"Report: {folder / 'report.html'}\nModels: {folder / 'models'}")
 
@@ -105,9 +120,7 @@ class Running:
         self._stated |= due
         if size := size + sum(sorted(scratch)[-(os.cpu_count() or 1) :]):
             free = shutil.disk_usage(self.store.root).free
-            statement = (
-                f"{what} need {decimal(size)} in {self.store.root}; {decimal(free)} is free."
-            )
+            need = f"{what} need {decimal(size)} in {self.store.root}; {decimal(free)} is free."
             if size > free:
-                raise UserError(f"{statement} Free some, set `store`, or run `snakemake reclaim`.")
-            log.warning(statement)
+                raise UserError(f"{need} Free some, set `store`, or run `snakemake reclaim`.")
+            log.warning(need)

@@ -1,40 +1,38 @@
 """Tables and plots from results as they lie on disk, without data, weights or models.
 
-`python -m medtokenbudget.pipeline.saved results/<study>/provenance.json...`
+`python -m medtokenbudget.pipeline.saved results/<study>...`
 """
 
 import logging
+import os
 import sys
 import tempfile
 from pathlib import Path
 
 from medtokenbudget.data.files import file_checksum
-from medtokenbudget.evaluation.provenance import (
-    PROVENANCE,
-    PUBLISHED,
-    REPORTED_TABLES,
-    SPEED,
-    read_provenance,
-)
+from medtokenbudget.evaluation.provenance import PUBLISHED, REPORTED_TABLES, SPEED, read_provenance
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.pipeline.publishing import Publication
 from medtokenbudget.pipeline.record import note_changed_code
 from medtokenbudget.pipeline.steps import figures, latex
 from medtokenbudget.pipeline.store import Store
-from medtokenbudget.project import PROJECT
 
 log = logging.getLogger(__name__)
 
 
 @plain_errors()
 def redraw(folder: Path) -> None:
-    record = read_provenance(folder / PROVENANCE)
+    record = read_provenance(provenance := folder / "provenance.json")
     note_changed_code(folder, record)
     for name in REPORTED_TABLES:
         if file_checksum(folder / name) != record["results"][name]:
             log.warning("Warning: %s was edited, or is from another run.", folder / name)
-    files = [folder / name for name in (PROVENANCE, *REPORTED_TABLES)]
-    files += [PROJECT / "paper" / PUBLISHED, *folder.glob(SPEED)]
+    files = [
+        provenance,
+        *(folder / name for name in REPORTED_TABLES),
+        *folder.glob(SPEED),
+        PUBLISHED,
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(Path(scratch))
         steps = {store.root / "latex/saved": latex, store.root / "figures/saved": figures}
@@ -46,5 +44,5 @@ def redraw(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for results in sys.argv[1:]:
-        redraw(Path(results).parent)
+    for file in sys.argv[1:]:
+        redraw(Path(os.path.relpath(file)))

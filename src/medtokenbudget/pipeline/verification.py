@@ -14,7 +14,7 @@ from medtokenbudget.data.medmnist import read_npz_labels
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.classification import confusion_matrix, overall
 from medtokenbudget.evaluation.measures import AFTER, WITHIN
-from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
+from medtokenbudget.evaluation.provenance import PROVENANCE, artifact, read_provenance
 from medtokenbudget.evaluation.released import as_released, upgrade_predictions
 from medtokenbudget.evaluation.statistics import at_headline
 from medtokenbudget.methods.priors import PRIORS
@@ -86,24 +86,22 @@ def verify(folder: Path, labels: Path | None = None) -> Verification:
 
 
 def _evaluate_again(folder: Path, record: dict[str, Any], out: Path) -> None:
-    artifacts, named = folder / "artifacts", record["artifacts"]
-    manifest, masks, tuning = (
-        named[name] and artifacts / named[name] for name in ("manifest", "masks", "tuning")
-    )
-    candidates, budget = record["params"]["priors"]["candidates"], record["params"]["budget"]
+    steps = "backbone", "manifest", "masks", "tune"
+    backbone, manifest, masks, tuning = (artifact(folder, record, step) for step in steps)
+    entries = [folder / "artifacts" / place for place in record["artifacts"]]
+    if not (backbone and manifest and all(entry.exists() for entry in entries)):
+        raise Unverifiable(
+            "Its probabilities are not here. Run `dvc pull`, or check the "
+            "headline figures with --labels and the study's label file."
+        )
+    params, patches = record["params"], int(read_csv(folder / "lesions.csv")["patches"].iloc[0])
     with tempfile.TemporaryDirectory() as scratch:
-        try:
-            if record["format"] < 3:
-                predictions = upgrade_predictions(folder, record, Path(scratch))
-            else:
-                predictions = [artifacts / entry for entry in named["predictions"]]
-            given = predictions, manifest, masks and masks / "lesion.npy", tuning
-            evaluate.run(out, *given, record["methods"], candidates, budget, record["origin"])
-        except FileNotFoundError as error:
-            raise Unverifiable(
-                "Its probabilities are not here. Run `dvc pull`, or check the "
-                "headline figures with --labels and the study's label file."
-            ) from error
+        predictions = [entry for entry in entries if entry.parent.name in ("predict", "classify")]
+        if record["format"] < 3:
+            predictions = upgrade_predictions(predictions, params["seeds"], patches, Path(scratch))
+        given = predictions, manifest, masks and masks / "lesion.npy", tuning, record["methods"]
+        settings = params["priors"]["candidates"], params["budget"], backbone / "shape.json"
+        evaluate.run(out, *given, *settings, record["origin"])
 
 
 def _check_headline(

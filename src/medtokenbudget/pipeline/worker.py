@@ -11,6 +11,7 @@ import sys
 import time
 from dataclasses import asdict
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,14 @@ def carry_out(order: dict[str, Any]) -> None:
         store.verify(map(Path, order["upstream"]))
         log.debug("making %s", entry)
         gc.disable()  # a third of importing torch is spent looking for garbage
-        step = validate_call(import_module(order["modules"][0]).run)
+        step = import_module(order["modules"][0]).run
         gc.freeze()
         gc.enable()
         with store.building(entry, {"hardware": hardware.describe()}) as work:
-            step(work, **order["arguments"])
+            # A parameter that the rule does not name is a dataclass, made of several that it does.
+            given, (_, *wanted) = order["arguments"], signature(step).parameters.values()
+            names = (p.name for p in wanted if p.name in given or p.default is p.empty)
+            validate_call(step)(work, **{name: given.get(name, given) for name in names})
             for path, content in order["watched"].items():
                 if store.content(Path(path)) != content:
                     discard(work)

@@ -45,7 +45,7 @@ def render(template: str, **values: object) -> str:
         undefined=StrictUndefined,
     )
     environment.filters["latex"] = escape
-    return environment.get_template(template).render(values)
+    return environment.get_template(template).render(values, render_table=render_table)
 
 
 def render_table(table: Table, label: str | None = None) -> str:

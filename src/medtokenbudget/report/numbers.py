@@ -19,10 +19,8 @@ def quoted_numbers(results: Results) -> dict[str, str]:
     for subset in ("train", "train_masked", "reported", "reported_masked", "reported_seen"):
         quoted[subset] = count(results.counts[subset].sum())
     for method in results.ran("lats", "lats_mask_free", "random", "centre", "oracle", "no_pruning"):
-        for measure in COMPARED:
-            quoted[f"{method}/{measure}"] = number(
-                results.over_seeds(method, results.budget)[measure]
-            )
+        means = results.over_seeds(method, results.budget)
+        quoted |= {f"{method}/{measure}": number(means[measure]) for measure in COMPARED}
     for against in results.ran("random", "tome_post", "centre"):
         for measure in ("accuracy", "macro_f1"):
             found = results.difference(against, results.budget, measure)

@@ -27,18 +27,19 @@ class Pictures:
         listed = [image for shard in shards for image in json.loads(shard.read_bytes())]
         self._listed = [listed[row] for row in targets.reported]
         self._has_mask = targets.has_mask[targets.reported]
-        self.lesions = np.zeros((len(self._listed), runs[0].patches), bool)  # empty without a mask
+        shape = len(self._listed), results.lesions["patches"].iloc[0]
+        self.lesions = np.zeros(shape, bool)  # empty without a mask
         if masks:
             self.lesions = np.load(masks)[0, targets.reported] & self._has_mask[:, None]
 
     def predictions(self, after: bool) -> dict[str, dict[float, Prediction]]:
         """The first seed's, by method and budget: after the backbone, or the main others."""
         specs, plain = self.results.specs, ("reference", "variant", "control")
-        runs = (run for run in self._runs if specs[run.method].after == after)
+        runs = (run for run in self._runs if specs[run.name].after == after)
         return {
-            run.method: {budget: _first_seed(found) for budget, found in run.read().items()}
+            run.name: {budget: _first_seed(found) for budget, found in run.read().items()}
             for run in runs
-            if after or specs[run.method].role not in plain
+            if after or specs[run.name].role not in plain
         }
 
     def name(self, index: int) -> str:

@@ -2,8 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,88 +18,44 @@ from medtokenbudget.spreadsheets import read_csv
 
 log = logging.getLogger(__name__)
 
+Tables = dict[str, pd.DataFrame]  # by the stems of their files
+_TIMED_ON = "Timed on {hardware}: {device}, {precision}, {threads} thread(s)."
 ORIGIN_NOTES = {
     "synthetic": "SYNTHETIC images: no evidence about any method.",
     "unofficial": "Unofficial files, which may be a reduced copy of the data.",
 }
 
 
-@dataclass(frozen=True)
 class Results:
     """Every table has the methods of every stage. `budget` is `keep` where that applies."""
 
-    protocol: str
-    provenance: dict[str, Any]
-    priors: pd.DataFrame
-    speed: pd.DataFrame | None
-    metrics: pd.DataFrame
-    summary: pd.DataFrame  # over seeds, with the timings if there are any
-    differences: pd.DataFrame  # paired by seed
-    contrasts: pd.DataFrame  # under the bootstrap
-    counts: pd.DataFrame
-    lesions: pd.DataFrame
-    classes: pd.DataFrame
-    strata: pd.DataFrame
-    recall: pd.DataFrame
-    leakage: pd.DataFrame
+    def __init__(self, protocol: str, provenance: dict[str, Any], tables: Tables) -> None:
+        self.protocol, self.provenance, params = protocol, provenance, provenance["params"]
+        self.budget, self.budgets, self.seeds = params["budget"], params["budgets"], params["seeds"]
+        self.keeps: list[float] = provenance["study"]["keeps"]
+        self.split: str = provenance["reported_split"][protocol]
+        self.source = source_line(provenance, protocol)
 
-    @property
-    def budget(self) -> float:
-        return self.provenance["params"]["budget"]
+        own = {n: t[t["protocol"] == protocol] for n, t in tables.items() if "protocol" in t}
+        self.metrics = _joined(own["metrics"], own["merging"])
+        self.summary = _joined(own["summary"], summarise(own["merging"]))  # over seeds
+        self.differences = own["differences"]  # paired by seed
+        self.contrasts = _joined(own["contrasts"], own["merging_differences"])  # by the bootstrap
+        self.counts, self.lesions, self.classes = own["counts"], own["lesions"], own["classes"]
+        self.strata, self.recall, self.leakage = own["strata"], own["recall"], own["leakage"]
+        self.priors, self.speed = tables["merging_priors"], tables.get("speed")
+        self.timed_on = "Not timed: run snakemake bench."
+        if self.speed is not None:
+            timings = self.speed.drop(columns=["gflops", "precision"])  # that is a measure too
+            self.summary = self.summary.merge(timings, "left", ["method", "budget"])
+            self.timed_on = _TIMED_ON.format_map(self.speed.iloc[0])
 
-    @property
-    def budgets(self) -> list[float]:
-        return self.provenance["params"]["budgets"]
-
-    @property
-    def keeps(self) -> list[float]:
-        return self.provenance["study"]["keeps"]
-
-    @property
-    def seeds(self) -> list[int]:
-        return self.provenance["params"]["seeds"]
-
-    @property
-    def split(self) -> str:
-        return self.provenance["reported_split"][self.protocol]
-
-    @property
-    def source(self) -> str:
-        return source_line(self.provenance, self.protocol)
-
-    @property
-    def timed_on(self) -> str:
-        if self.speed is None:
-            return "Not timed: run snakemake bench."
-        setting = self.speed.iloc[0]
-        return "Timed on {hardware}: {device}, {precision}, {threads} thread(s).".format_map(
-            setting
-        )
-
-    @cached_property
-    def specs(self) -> dict[str, Spec]:
-        """Of the methods that ran."""
-        return {name: self.provenance["methods"][name] for name in self.metrics["method"].unique()}
-
-    @property
-    def unreduced(self) -> str:
-        return next(name for name, spec in self.specs.items() if spec.role == "reference")
-
-    @property
-    def borrowing(self) -> list[str]:
-        """The methods that use the unreduced model's classifier."""
-        return [name for name, spec in self.specs.items() if spec.classifier]
-
-    @property
-    def refitted(self) -> list[str]:
-        """The other methods that cut the backbone's work."""
-        own = (name for name, spec in self.specs.items() if not (spec.after or spec.classifier))
-        return [name for name in own if name != self.unreduced]
-
-    @property
-    def own(self) -> list[str]:
-        """The user's methods."""
-        return [name for name, spec in self.specs.items() if spec.role == "own"]
+        specs: dict[str, Spec] = {m: provenance["methods"][m] for m in self.metrics["method"]}
+        self.specs, self.own = specs, [name for name in specs if specs[name].role == "own"]
+        # Some of those that save the backbone's work borrow the unreduced model's classifier.
+        self.unreduced, *saving = [name for name in specs if not specs[name].after] or [""]
+        self.borrowing = [name for name in saving if specs[name].classifier]
+        self.refitted = [name for name in saving if not specs[name].classifier]
 
     def after(self, *roles: str) -> list[str]:
         """The methods after the backbone: all, or those with these roles, in the roles' order."""
@@ -122,6 +77,11 @@ class Results:
     def headline(self, method: str) -> float:
         """`budget`, or the nearest that the method has."""
         return nearest(self.metrics["budget"][self.metrics["method"] == method], self.budget)
+
+    def by_stage(self) -> list[list[tuple[str, float]]]:
+        """Every method at its headline: those after the backbone, and then the others."""
+        stages = self.after(), [name for name in self.specs if name not in self.after()]
+        return [[(name, self.headline(name)) for name in stage] for stage in stages]
 
     def first_seed(self, method: str, budget: float) -> pd.Series:
         return one_row(self.metrics, method=method, budget=budget, seed=self.seeds[0])
@@ -154,27 +114,14 @@ def load_results(paths: Iterable[Path]) -> list[Results]:
     files = {path.name: path for path in paths}
     provenance = read_provenance(files[PROVENANCE])
     tables = {Path(name).stem: read_csv(files[name]) for name in REPORTED_TABLES}
-    timed, within = _timings(files.get(SPEED), tables["merging"], provenance), tables["merging"]
-    means = summarise(within)
-    if timed is not None:
-        means = means.merge(timed.drop(columns="gflops"), on=["method", "budget"])
-    more = {"metrics": within, "summary": means, "contrasts": tables["merging_differences"]}
-    for name, rows in more.items():
-        parts = tables[name], rows
-        columns = dict.fromkeys(column for part in parts for column in part)
-        tables[name] = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
-        tables[name] = tables[name].reindex(columns=[*columns])
-    names = [field.name for field in fields(Results) if field.name in tables]
-    return [
-        Results(
-            protocol,
-            provenance,
-            tables["merging_priors"],
-            timed,
-            **{name: tables[name][tables[name]["protocol"] == protocol] for name in names},
-        )
-        for protocol in tables["metrics"]["protocol"].unique()
-    ]
+    if SPEED in files and len(tables["merging"]):
+        # Another backbone, image size or schedule would show in the FLOPs.
+        wanted = tables["merging"][["method", "budget", "gflops"]].assign(**provenance["compute"])
+        if len(wanted.merge((speed := read_csv(files[SPEED]))[wanted.columns])) == len(wanted):
+            tables["speed"] = speed
+        else:
+            log.warning("%s is of other models, and is left out. Run `snakemake bench`.", SPEED)
+    return [Results(name, provenance, tables) for name in tables["lesions"]["protocol"]]
 
 
 def one_row(table: pd.DataFrame, **key: object) -> pd.Series:
@@ -183,17 +130,7 @@ def one_row(table: pd.DataFrame, **key: object) -> pd.Series:
     return table[np.logical_and.reduce([*chosen])].reset_index(drop=True).reindex([0]).iloc[0]
 
 
-def _timings(
-    file: Path | None, within: pd.DataFrame, record: dict[str, Any]
-) -> pd.DataFrame | None:
-    if file is None or within.empty:
-        return None
-    # Another backbone, image size or schedule would show in the FLOPs.
-    speed, wanted = (
-        read_csv(file),
-        within[["method", "budget", "gflops"]].assign(**record["compute"]),
-    )
-    if len(wanted.merge(speed[wanted.columns])) == len(wanted):
-        return speed
-    log.warning("%s is of other models, and is left out. Run `snakemake bench`.", file)
-    return None
+def _joined(*parts: pd.DataFrame) -> pd.DataFrame:
+    """An empty table has no types, so it adds only its columns."""
+    rows = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+    return rows.reindex(columns=pd.concat(parts).columns)

@@ -1,8 +1,9 @@
 """One table model, in plain text. LaTeX, HTML and the terminal each set it in their own way."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from rich import box
 from rich.console import Console
@@ -10,6 +11,8 @@ from rich.table import Table as Grid
 
 UNDEFINED = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
+Column = tuple[str, Callable[..., str]]  # a heading, and the cell for a row's key
+Groups = Iterable[Iterable[tuple[Any, ...]]]
 
 
 class Number(str):
@@ -28,6 +31,13 @@ class Table:
     text_columns: int = 1  # those on the left that are aligned left
     source: str = ""  # which data, protocol and backbone
 
+    @classmethod
+    def of(cls, caption: str, columns: Iterable[Column], groups: Groups, texts: int = 1) -> "Table":
+        """A row for each key in `groups`. The first `texts` columns hold text."""
+        header, cells = zip(*columns, strict=True)
+        rows = [[[cell(*key) for cell in cells] for key in group] for group in groups]
+        return cls(caption, [*header], rows, texts)
+
     def show(self) -> None:
         """In the terminal."""
         grid = Grid(box=box.SIMPLE_HEAD)
@@ -42,11 +52,10 @@ class Table:
         console.print(grid)
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     title: str
     text: str
-    tables: list[Table] = field(default_factory=list)
+    tables: list[Table]
 
 
 def number(value: float, decimals: int = 1, sign: str = "-") -> str:

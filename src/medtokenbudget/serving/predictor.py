@@ -13,8 +13,7 @@ from timm.models import VisionTransformer
 from torch import Tensor
 
 from medtokenbudget.backbone.extraction import Extractor
-from medtokenbudget.backbone.loading import find_checkpoint, load_backbone
-from medtokenbudget.backbone.pixels import normalise
+from medtokenbudget.backbone.loading import find_checkpoint, load_backbone, normalise
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.accelerated import build, observe

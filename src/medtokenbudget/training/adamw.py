@@ -33,7 +33,10 @@ class AdamW:
         means, squares, steps = (
             [self.state[f"{name}{index}"] for index in used] for name in ("mean", "square", "steps")
         )
-        rates = {"lr": self.settings.lr * rate_factor, "weight_decay": self.settings.weight_decay}
+        rates: Any = {
+            "lr": self.settings.lr * rate_factor,
+            "weight_decay": self.settings.weight_decay,
+        }
         with torch.no_grad():
             adamw([*used.values()], gradients, means, squares, [], steps, **_DEFAULTS | rates)
         return norm

@@ -5,7 +5,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from medtokenbudget.backbone.features import Features
-from medtokenbudget.methods.after.losses import diversity_loss, mask_loss
 from medtokenbudget.methods.base import Learned, Selector, top_k, weighted_mean
 from medtokenbudget.methods.dropout import WindowedDropout
 
@@ -93,3 +92,16 @@ def straight_through_top_k(scores: Tensor, noise: Tensor, count: int) -> Tensor:
     perturbed = (scores.logit(eps=1e-4) + noise) / TEMPERATURE
     soft = (count * perturbed.softmax(-1)).clamp_max(1)
     return top_k(perturbed, [count])[:, 0] + (soft - soft.detach())
+
+
+def mask_loss(logits: Tensor, lesion: Tensor, has_mask: Tensor) -> Tensor:
+    """Binary cross-entropy of [B, N] logits over the images that have a mask; 0 if none has."""
+    per_image = F.binary_cross_entropy_with_logits(logits, lesion, reduction="none").mean(-1)
+    return (per_image * has_mask).sum() / has_mask.sum().clamp_min(1)
+
+
+def diversity_loss(scores: Tensor) -> Tensor:
+    """Mean cosine between the [B, N] score maps of different images; 0 for a single image."""
+    unit = F.normalize(scores, dim=-1)
+    pairs = len(scores) * (len(scores) - 1)
+    return (unit.sum(0).square().sum() - unit.square().sum()) / max(pairs, 1)

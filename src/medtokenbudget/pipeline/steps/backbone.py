@@ -17,6 +17,6 @@ def run(out: Path, folder: Path | None, name: str, revision: str | None, image_s
     patch_size = model.patch_embed.patch_size[0]
     if image_size % patch_size:
         raise UserError(f"image_size {image_size} is not a multiple of the patch's {patch_size}.")
-    shape = {"side": image_size // patch_size, "width": model.embed_dim}
+    shape = {"image_size": image_size, "side": image_size // patch_size, "width": model.embed_dim}
     colours = {name: model.pretrained_cfg[name] for name in ("mean", "std")}  # type: ignore[index]
     (out / "shape.json").write_text(json.dumps(shape | colours))

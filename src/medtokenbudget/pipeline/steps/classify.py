@@ -14,9 +14,8 @@ def run(
     encoded: list[Path],
     probes: list[Path],
     among: Path | None,
-    name: str,
-    seeds: list[int],
     keeps: list[float],
+    run: Run,
 ) -> None:
     """Where `encoded` holds every image, `among` is the targets that say which are reported."""
     rows = Targets.load(among).reported if among else slice(None)
@@ -26,10 +25,6 @@ def run(
 
     arrays = {field: stacked(field)[:, None] for field in ("owners", "attention")}
     arrays["gflops"] = stacked("gflops")[:, :1]
-    arrays["probabilities"] = np.array(
-        [
-            [classify(pooled, read_probe(probe, index)) for probe in probes]
-            for index, pooled in enumerate(stacked("pooled"))
-        ]
-    )
-    Run("strict", name, seeds, patches=arrays["owners"].shape[-1]).write(out, keeps, arrays)
+    by_keep = enumerate(stacked("pooled"))
+    found = [[classify(pooled, read_probe(p, index)) for p in probes] for index, pooled in by_keep]
+    run.write(out, keeps, arrays | {"probabilities": np.array(found)})

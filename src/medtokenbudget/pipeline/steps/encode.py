@@ -8,54 +8,46 @@ from typing import Any
 import torch
 from safetensors.torch import save
 
-from medtokenbudget.backbone.loading import load_backbone
-from medtokenbudget.backbone.pixels import normalise
-from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import read_batches
+from medtokenbudget.backbone.loading import normalise
+from medtokenbudget.backbone.passes import Pass
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.accelerated import build, count_gflops, observe
 from medtokenbudget.methods.priors import choose
-from medtokenbudget.runtime import Compute, seeded
+from medtokenbudget.runtime import seeded
 
 _STORED_AS = {"pooled": torch.float16, "owners": torch.int16, "attention": torch.float32}
 
 
 def run(
     out: Path,
-    images: Path,
-    listing: Path,
-    backbone: Path,
-    image_size: int,
-    compute: Compute,
+    shard: Pass,
     method: str,
     variants: list[tuple[float, dict[str, Any]]],
-    scorer: Path | None = None,
-    tuning: Path | None = None,
-    priors: tuple[str, ...] = (),
+    scorer: Path | None,
+    tuning: Path | None,
+    priors: tuple[str, ...],
 ) -> None:
     """Writes `gflops` and the fields of an `Observation`, each [variants, images, ...].
 
     A variant is a `keep` and the method's options, to which `tuning` adds the best of `priors`.
     """
-    compute.activate()
-    vit = load_backbone(backbone, image_size)
+    vit, compute = shard.vit, shard.compute
     tuned = choose(json.loads(tuning.read_bytes())["trials"], priors) if tuning else {}
     models = [build(vit, method, keep, options | tuned, scorer) for keep, options in variants]
-    gflops = torch.tensor([count_gflops(fast, image_size) for fast in models])
+    gflops = torch.tensor([count_gflops(fast, shard.size) for fast in models])
     for fast in models:
         fast.to(compute.device, compute.dtype)
 
-    files, listed = ImageFiles(images), json.loads(listing.read_bytes())
     size = 64 if compute.device == "cuda" else 8 * compute.threads
     parts = defaultdict(list)
     with seeded("encoding"):  # a user's method may draw at random
-        for pixels in read_batches(files, listed, image_size, size):
-            batch = normalise(torch.from_numpy(pixels), vit).to(compute.device, compute.dtype)
+        for pixels in shard.batches(size):
+            batch = normalise(pixels, vit).to(compute.device, compute.dtype)
             seen = [observe(fast, batch) for fast in models]
             for name, dtype in _STORED_AS.items():
                 parts[name].append(torch.stack([getattr(s, name) for s in seen]).to("cpu", dtype))
     tensors = {name: torch.cat(part, dim=1) for name, part in parts.items()}
     if not tensors["pooled"].isfinite().all():
         raise UserError("The backbone's features are not finite in float16.")
-    tensors["gflops"] = gflops[:, None].repeat(1, len(listed))
+    tensors["gflops"] = gflops[:, None].repeat(1, len(shard.listed))
     (out / "encoded.safetensors").write_bytes(save(tensors))

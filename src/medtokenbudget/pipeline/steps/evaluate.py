@@ -29,17 +29,18 @@ def run(
     methods: dict[str, Spec],
     candidates: list[dict[str, float]],
     budget: float,
-    origin: str | None = None,
+    shape: Path,
+    origin: str = "",
 ) -> None:
     """Every file carries the data's `origin`, which earlier formats kept out of the manifest."""
     summary, runs = json.loads((manifest / "summary.json").read_bytes()), find_runs(predictions)
-    origin = origin or summary["origin"]
-    lesion = np.load(masks)[0] if masks else np.zeros((summary["images"], runs[0].patches), bool)
+    origin, patches = origin or summary["origin"], json.loads(shape.read_bytes())["side"] ** 2
+    lesion = np.load(masks)[0] if masks else np.zeros((summary["images"], patches), bool)
     truths = {
-        protocol: Truth.load(manifest, protocol, lesion, summary["classes"])
+        protocol: Truth(manifest, protocol, lesion, summary["classes"])
         for protocol in dict.fromkeys(run.protocol for run in runs)
     }
-    specs = {run.method: methods[run.method] for run in runs}
+    specs = {run.name: methods[run.name] for run in runs}
     tables = evaluate_study(runs, specs, truths, budget)
     settings = json.loads((tuning / "trials.json").read_bytes())["trials"] if tuning else candidates
     traces = np.load(tuning / "owners.npy") if tuning else None

@@ -14,8 +14,7 @@ from medtokenbudget.serving.card import CARD, SOURCE, WEIGHTS, Card
 
 def run(
     out: Path,
-    head: Path | None,
-    probe: Path | None,
+    weights: Path,
     scorer: Path | None,
     tuning: Path | None,
     source: Path | None,
@@ -26,10 +25,10 @@ def run(
     card: dict[str, Any],
 ) -> None:
     """`variant` is the position of its `keep`, and `source` the file of a user's method."""
-    tensors = {n: t for file in (head, scorer) if file for n, t in load_file(file).items()}
-    if probe:
-        tensors |= {name: layers[variant] for name, layers in load_file(probe).items()}
-    (out / WEIGHTS).write_bytes(save(tensors))
+    tensors = load_file(file := next(weights.glob("*.safetensors")))
+    if file.stem == "probe":  # it has a classifier for each keep
+        tensors = {name: layers[variant] for name, layers in tensors.items()}
+    (out / WEIGHTS).write_bytes(save(tensors | (load_file(scorer) if scorer else {})))
 
     if source:
         shutil.copyfile(source, out / SOURCE)
@@ -39,7 +38,7 @@ def run(
     data, shape = (json.loads(file.read_bytes()) for file in (summary, backbone / "shape.json"))
     files = read_stamp(backbone)["files"]
     card["backbone"]["checksums"] = {name: files[name] for name in files if name != "shape.json"}
-    card["preprocessing"] |= {name: shape[name] for name in ("mean", "std")}
+    card["preprocessing"] |= {name: shape[name] for name in ("image_size", "mean", "std")}
     card["trained_on"]["origin"] = data["origin"]
     text = Card(**card, classes=data["classes"]).model_dump_json(indent=1)
     (out / CARD).write_text(text + "\n", encoding="utf-8")

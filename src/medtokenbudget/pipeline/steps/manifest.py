@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.labels import Columns
 from medtokenbudget.data.manifest import apply_protocol, to_targets
 from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SEED
@@ -27,13 +26,8 @@ MOST_SCORER_IMAGES = 1000  # a scorer holds them all in memory
 
 def run(
     out: Path,
-    images: Path,
-    labels: Path | None,
-    metadata: Path | None,
-    masks: list[Path],
+    sources: Sources,
     downloads: list[Path],
-    lesion_prefix: str | None,
-    columns: Columns,
     origin: str,
     protocols: list[str],
     shown_masks: int | None,
@@ -41,13 +35,10 @@ def run(
     tuning_images: int,
 ) -> None:
     """Images may be missing only from one of `downloads` that was accepted as unofficial."""
-    unofficial = [
-        file.parent for file in downloads if not json.loads(file.read_bytes())["official"]
-    ]
-    sources = Sources(images, labels, metadata, masks, lesion_prefix, columns)
+    unofficial = [entry for entry in downloads if not _is_official(entry)]
     labelled = join_sources(sources)
     if problem := missing_images(labelled):
-        if images.parent not in unofficial:
+        if not (sources.images and sources.images.parent in unofficial):
             raise UserError(problem)
         log.warning("%s They are left out.", problem)
     present = labelled["file"] != ""
@@ -74,9 +65,11 @@ def run(
         shards["test"] = _write_shards(out / "test", tested, shard_size)
         tuning = _sample(targets.val, tuning_images)
         shown = _sample(np.flatnonzero(targets.mask_shown), MOST_SCORER_IMAGES)
+        shards["tuning"] = _write_shards(
+            out / "tuning", [listed[row] for row in tuning], len(listed)
+        )
         samples = {
             "tuning-rows": tuning,
-            "tuning": [listed[row] for row in tuning],
             "shown": [listed[row] for row in shown],
             "shown-masks": [outlines[row] for row in shown],
         }
@@ -92,6 +85,10 @@ def run(
         "reported_split": reported_split,
     }
     (out / "summary.json").write_text(json.dumps(summary | {"shards": shards}))
+
+
+def _is_official(download: Path) -> bool:
+    return json.loads((download / "download.json").read_bytes())["official"]
 
 
 def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:

@@ -1,13 +1,10 @@
 """Apply each seed's model of one method to the reported images, at several budgets."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from pydantic import TypeAdapter
 from safetensors.torch import load_file
 
 from medtokenbudget.evaluation.predictions import Array, Run
@@ -17,22 +14,11 @@ from medtokenbudget.training.classifier import reduce_rows
 from medtokenbudget.training.setup import Setup
 
 
-def run(
-    out: Path,
-    models: list[Path] | None,
-    protocol: str,
-    name: str,
-    seeds: list[int],
-    budgets: list[float],
-    **given: Any,
-) -> None:
-    """`given` are the fields of a `Setup`. Without `models`, only what is kept is found."""
-    setup = TypeAdapter(Setup).validate_python(given)
-    weights: Sequence[Path | None] = models or [None for _ in seeds]
-    found = [predict(setup, *pair, budgets) for pair in zip(seeds, weights, strict=True)]
-    arrays = {field: np.stack([own[field] for own in found], axis=1) for field in found[0]}
-    patches = np.load(setup.features[0] / "norm.npy", mmap_mode="r").shape[1]
-    Run(protocol, name, seeds, patches).write(out, budgets, arrays)
+def run(out: Path, setup: Setup, models: list[Path] | None, budgets: list[float], run: Run) -> None:
+    """Without `models`, only what is kept is found."""
+    weights = dict(zip(run.seeds, models or [], strict=False))
+    found = [predict(setup, seed, weights.get(seed), budgets) for seed in run.seeds]
+    run.write(out, budgets, {name: np.stack([f[name] for f in found], axis=1) for name in found[0]})
 
 
 @torch.no_grad()

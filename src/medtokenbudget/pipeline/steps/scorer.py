@@ -7,32 +7,19 @@ from typing import Any
 import torch
 from safetensors.torch import save
 
-from medtokenbudget.backbone.loading import load_backbone
-from medtokenbudget.backbone.pixels import normalise
-from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import read_batches, read_lesions
+from medtokenbudget.backbone.loading import normalise
+from medtokenbudget.backbone.passes import Pass
+from medtokenbudget.data.images import read_lesions
 from medtokenbudget.methods.accelerated import build
-from medtokenbudget.runtime import Compute
 
 
 def run(
-    out: Path,
-    images: Path,
-    listing: Path,
-    masks: list[Path],
-    mask_listing: Path,
-    backbone: Path,
-    image_size: int,
-    method: str,
-    options: dict[str, Any],
+    out: Path, shown: Pass, masks: list[Path], outlines: Path, method: str, options: dict[str, Any]
 ) -> None:
-    Compute().activate()  # too small to gain from threads or a GPU
-    vit = load_backbone(backbone, image_size).requires_grad_(False)
-    lesion = read_lesions(
-        masks, json.loads(mask_listing.read_bytes()), vit.patch_embed.grid_size[0]
-    )
-    batches = read_batches(ImageFiles(images), json.loads(listing.read_bytes()), image_size, 1)
-    normalised = (normalise(torch.from_numpy(pixels), vit) for pixels in batches)
+    """On one thread of the CPU: it is too small to gain from more."""
+    vit = shown.vit.requires_grad_(False)
+    lesion = read_lesions(masks, json.loads(outlines.read_bytes()), vit.patch_embed.grid_size[0])
+    images = (normalise(pixels, vit) for pixels in shown.batches(1))
     reducer = build(vit, method, 1.0, options).method.train()
-    reducer.fit(vit, normalised, torch.from_numpy(lesion[0]).float())
+    reducer.fit(vit, images, torch.from_numpy(lesion[0]).float())
     (out / "scorer.safetensors").write_bytes(save(reducer.state_dict()))

@@ -3,9 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
-from pydantic import TypeAdapter
 from safetensors.torch import save
 
 from medtokenbudget.methods.base import Learned
@@ -15,9 +13,7 @@ from medtokenbudget.training.setup import Setup
 from medtokenbudget.training.trainer import Trainer
 
 
-def run(out: Path, seed: int, schedule: Schedule, optimiser: Optimiser, **given: Any) -> None:
-    """`given` are the fields of a `Setup`."""
-    setup = TypeAdapter(Setup).validate_python(given)
+def run(out: Path, setup: Setup, seed: int, schedule: Schedule, optimiser: Optimiser) -> None:
     model, store, targets = setup.open(seed)
     problem = (model, store, targets, schedule, setup.compute, seed)
     learned = isinstance(model.method, Learned)

@@ -3,56 +3,47 @@
 from itertools import cycle
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.report.figures.style import ROLE_COLOURS, SECONDARY, new_figure, plain_log_axis
+from medtokenbudget.report.figures.style import new_figure, styled
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.tables.savings import SCORES
 
+_COSTS = {"gflops": "GFLOPs per image", "images_per_second": "Images/s", "speed_up": "Speed-up"}
+
 
 def accuracy_against_cost(results: Results) -> Figure:
-    """A line runs through one method's values of `keep`."""
-    panels = {"gflops": "GFLOPs per image"}
-    if results.speed is not None:
-        panels["images_per_second"] = "Images a second"
-    figure, name = new_figure(height=3.5), results.unreduced
-    full = results.over_seeds(name, 1.0)
-    grid = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    for axes, (cost, title) in zip(grid, panels.items(), strict=True):
-        spare, markers = cycle(SECONDARY), cycle("os^vDPX")
-        for method in results.borrowing:
-            rows = results.summary[results.summary["method"] == method]
-            accent = ROLE_COLOURS.get(results.specs[method].role)
-            style = {"color": accent or next(spare), "zorder": 2 + bool(accent)}
-            label = results.label(method)
-            axes.plot(rows[cost], rows["accuracy"], marker=next(markers), label=label, **style)
-        axes.plot(full[cost], full["accuracy"], "k*", ms=9, label=results.label(name))
-        axes.set_xlabel(title)
-        plain_log_axis(axes)
-    grid[0].set_ylabel("Accuracy (%)")
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
-    return figure
+    costs = ["gflops"] if results.speed is None else ["gflops", "images_per_second"]
+    return _draw(results, results.borrowing, [(cost, "accuracy") for cost in costs], bands=False)
 
 
 def frontier(results: Results) -> Figure:
     """Bands are the 95% intervals of the difference from the unreduced model."""
     cost = "gflops" if results.speed is None else "speed_up"
-    figure, name = new_figure(height=3.0), results.unreduced
-    full = results.over_seeds(name, 1.0)
-    grid = figure.subplots(1, len(SCORES))
-    for axes, measure in zip(grid, SCORES, strict=True):
-        spare = cycle(SECONDARY)
-        for method in results.refitted:
+    return _draw(results, results.refitted, [(cost, measure) for measure in SCORES], bands=True)
+
+
+def _draw(
+    results: Results, methods: list[str], panels: list[tuple[str, str]], bands: bool
+) -> Figure:
+    """In each panel of a cost and a measure, a line runs through one method's values of `keep`."""
+    figure, full = new_figure(height=3.3), results.over_seeds(results.unreduced, 1.0)
+    grid = figure.subplots(1, len(panels), squeeze=False)[0]
+    for axes, (cost, measure) in zip(grid, panels, strict=True):
+        for (method, style), marker in zip(styled(results, methods), cycle("os^vDPX")):
             rows = results.summary[results.summary["method"] == method]
-            colour = ROLE_COLOURS.get(results.specs[method].role) or next(spare)
-            gaps = [results.contrast(method, name, keep, measure) for keep in rows["budget"]]
-            band = ([full[measure] + gap[end] for gap in gaps] for end in ("low", "high"))
-            axes.fill_between(rows[cost], *band, color=colour, alpha=0.15, linewidth=0)
-            axes.plot(rows[cost], rows[measure], "o-", color=colour, label=results.label(method))
+            axes.plot(rows[cost], rows[measure], marker=marker, **style)
+            if bands:
+                gaps = [
+                    results.contrast(method, results.unreduced, k, measure) for k in rows["budget"]
+                ]
+                band = ([full[measure] + gap[end] for gap in gaps] for end in ("low", "high"))
+                axes.fill_between(rows[cost], *band, color=style["color"], alpha=0.15, linewidth=0)
         axes.axhline(full[measure], color="k", linewidth=0.6, linestyle=":")
-        axes.plot(full[cost], full[measure], "k*", ms=9, label=results.label(name))
-        axes.set_xlabel("GFLOPs per image" if cost == "gflops" else "Speed-up")
-        axes.set_ylabel(f"{MEASURES[measure].heading} (%)")
-        plain_log_axis(axes)
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+        axes.plot(full[cost], full[measure], "k*", ms=9, label=results.label(results.unreduced))
+        axes.set(xlabel=_COSTS[cost], ylabel=f"{MEASURES[measure].heading} (%)", xscale="log")
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())
+        axes.xaxis.set_major_formatter("{x:g}")
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure

@@ -10,7 +10,7 @@ from medtokenbudget.evaluation.claims import BUDGET, CLAIMS, NOT_JUDGED
 from medtokenbudget.methods.budgets import nearest
 from medtokenbudget.report.figures.style import ACCENT, MUTED, SECONDARY, new_figure
 from medtokenbudget.report.reproduction import Report
-from medtokenbudget.report.table import MINUS, with_interval
+from medtokenbudget.report.table import with_interval
 
 MEASURE = "macro_f1"
 CONTROLS = ("centre", "cls_probe", "attention_pool")
@@ -25,7 +25,7 @@ def draw_findings(report: Report) -> Figure | None:
     if not groups:
         return None
     lines = sum(1.3 + len(rows) for _, _, rows in groups)
-    drawing, methods = new_figure(height=1.0 + 0.19 * lines), report.provenance["methods"]
+    drawing = new_figure(height=1.0 + 0.19 * lines)
     axes, line = drawing.subplots(), 0.0
     labels: list[tuple[float, str, str, dict[str, Any], Any]] = []
     for heading, verdict, rows in groups:
@@ -35,8 +35,7 @@ def draw_findings(report: Report) -> Figure | None:
             line += 1
             axes.plot([row["low"], row["high"]], [line, line], color=colour, linewidth=1.8)
             axes.plot(row["mean"], line, "o", color=colour)
-            pair = f" {MINUS} ".join(methods[row[side]].label for side in ("method", "against"))
-            labels.append((line, pair, with_interval(row), {}, "0.15"))
+            labels.append((line, report.pair(row), with_interval(row), {}, "0.15"))
         line += 1.3
     beside: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center", "size": 8.5}
     for height, left, right, style, colour in labels:

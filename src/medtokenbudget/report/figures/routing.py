@@ -1,22 +1,15 @@
 """The plots of routing after the backbone: Figures 1 and 2, and the page's curves."""
 
-from itertools import cycle, pairwise
+from itertools import pairwise
 
 import pandas as pd
-import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
 from medtokenbudget.methods.budgets import token_count
-from medtokenbudget.report.figures.style import (
-    ACCENT,
-    MUTED,
-    ROLE_COLOURS,
-    ROLE_LINES,
-    SECONDARY,
-    new_figure,
-    nothing_to_show,
-)
+from medtokenbudget.report.figures import style
+from medtokenbudget.report.figures.style import ACCENT, MUTED, SECONDARY, new_figure
 from medtokenbudget.report.results import Results
 
 DRAWN = ("lats", "random", "tome_post", "centre", "no_pruning", "lats_mask_free", "oracle")
@@ -58,50 +51,50 @@ def overview(results: Results) -> Figure:
 
 def retention_curves(results: Results) -> Figure:
     """The paper's methods on the left; LATS with its variants and the controls on the right."""
-    curves = results.metrics.dropna(subset="retention")
-    curves = curves[curves["method"].isin({*results.after(), *results.own} - {"no_pruning"})]
+    methods = {*results.after(), *results.own} - {"no_pruning"}
+    curves = results.summary[results.summary["method"].isin(methods)].dropna(subset="retention")
     if curves.empty:
-        return nothing_to_show("No retention: this study has no masks, or no method that selects.")
+        return style.nothing_to_show(
+            "No retention: this study has no masks, or no method that selects."
+        )
     figure = new_figure(height=3.2)
     panels = {
         "Baselines": results.after("lats", "baseline"),
         "Variants and controls": results.after("lats", "variant", "control", "ceiling")
         + results.own,
     }
-    for axes, (title, methods) in zip(
-        figure.subplots(1, 2, sharey=True), panels.items(), strict=True
-    ):
-        spare = cycle(SECONDARY)
-        for method in methods:
-            if len(rows := curves[curves["method"] == method]):
-                role = results.specs[method].role
-                sns.lineplot(
-                    rows,
-                    x="budget",
-                    y="retention",
-                    errorbar="sd",
-                    color=ROLE_COLOURS.get(role) or next(spare),
-                    linestyle=":" if role == "ceiling" else "-",
-                    marker="o" if role == "lats" else None,
-                    label=results.label(method),
-                    ax=axes,
-                )
-        axes.set(title=title, xlabel="Token budget β", ylabel="Lesion retention (%)", ylim=(0, 102))
+    for axes, title in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
+        _draw_lines(axes, results, panels[title], curves, "retention")
+        axes.set(title=title, ylabel="Lesion retention (%)", ylim=(0, 102))
         if axes.lines:
             axes.legend(loc="lower right", fontsize=7)
     return figure
 
 
 def curve(results: Results, table: pd.DataFrame, measure: str, title: str) -> Figure:
-    """Means over seeds by budget, of the paper's main methods, our controls and the user's own."""
-    figure, spare = new_figure(height=3.4, width=4.0), cycle(SECONDARY)
-    axes = figure.subplots()
-    for method in results.ran(*DRAWN, *results.own) or results.after():
-        role = results.specs[method].role
-        style = {"color": ROLE_COLOURS.get(role) or next(spare), "label": results.label(method)}
-        if len(rows := table[table["method"] == method].dropna(subset=measure)):
-            axes.plot(rows["budget"], rows[measure], ROLE_LINES.get(role, "-"), **style)
-    axes.set(xlabel="Token budget β", ylabel=title)
+    """Of the paper's main methods, our controls and the user's own."""
+    figure = new_figure(height=3.4, width=4.0)
+    axes = figure.subplots(subplot_kw={"ylabel": title})
+    _draw_lines(
+        axes, results, (results.ran(*DRAWN) or results.after()) + results.own, table, measure
+    )
     if axes.lines:
         figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
+
+
+def _draw_lines(
+    axes: Axes, results: Results, methods: list[str], table: pd.DataFrame, measure: str
+) -> None:
+    """Means over seeds by budget, in a band of one standard deviation where `table` has it."""
+    table = table.dropna(subset=measure)
+    for method, line in style.styled(
+        results, filter(set(table["method"]).__contains__, dict.fromkeys(methods))
+    ):
+        rows = table[table["method"] == method]
+        mean, sd = rows[measure], rows.get(f"{measure}_sd", 0)
+        axes.plot(rows["budget"], mean, **line)
+        axes.fill_between(
+            rows["budget"], mean - sd, mean + sd, color=line["color"], alpha=0.2, lw=0
+        )
+    axes.set_xlabel("Token budget β")

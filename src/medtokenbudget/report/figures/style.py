@@ -2,20 +2,26 @@
 
 import io
 import textwrap
+from collections.abc import Iterable, Iterator
+from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import seaborn as sns
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
+
+from medtokenbudget.report.results import Results
 
 WIDTH = 6.5  # inches: the paper's text width
 _PALETTE = sns.color_palette("colorblind")
 ACCENT, MUTED = _PALETTE[3], "0.45"
 SECONDARY = [_PALETTE[index] for index in (0, 2, 4, 7, 9, 8)]  # those unlike the accent
-ROLE_COLOURS = {"lats": ACCENT, "proposed": ACCENT, "ceiling": "black"}
-ROLE_LINES = {"lats": "o-", "ceiling": ":"}
+_BY_ROLE: dict[str, dict[str, Any]] = {
+    "lats": {"color": ACCENT, "marker": "o"},
+    "proposed": {"color": ACCENT, "zorder": 3},
+    "ceiling": {"color": "black", "linestyle": ":"},
+}
 
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:
@@ -24,17 +30,18 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def styled(results: Results, methods: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each method, with the style of its line."""
+    spare = cycle(SECONDARY)
+    for method in methods:
+        style = _BY_ROLE.get(results.specs[method].role) or {"color": next(spare)}
+        yield method, style | {"label": results.label(method)}
+
+
 def nothing_to_show(reason: str) -> Figure:
     figure = new_figure(height=0.8)
     figure.text(0.5, 0.6, reason, ha="center")
     return figure
-
-
-def plain_log_axis(axes: Axes) -> None:
-    """A logarithmic x axis, labelled in ordinary numbers."""
-    axes.set_xscale("log")
-    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())
-    axes.xaxis.set_major_formatter("{x:g}")
 
 
 def with_source(figure: Figure, source: str) -> Figure:

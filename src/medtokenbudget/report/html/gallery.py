@@ -5,7 +5,6 @@ R images, N patches.
 
 import base64
 import io
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,27 +17,11 @@ from medtokenbudget.report.pictures import Pictures
 
 DROPPED, KEPT, MERGED = range(3)
 Fates = dict[str, dict[float, NDArray[Any]]]  # by label and budget, [R, N] of the three above
-_TEXTS = {
-    True: ("after the backbone", "The first seed's selections. Dropped patches are dark."),
-    False: (
-        "inside the backbone",
-        "The patches after the last block. Dropped ones are dark, and merged ones blue.",
-    ),
-}
+_AFTER = "The first seed's selections. Dropped patches are dark."
+_WITHIN = "The patches after the last block. Dropped ones are dark, and merged ones blue."
 
 
-@dataclass(frozen=True)
-class Gallery:
-    place: str
-    legend: str
-    source: str
-    ranked_by: str | None
-    budgets: list[float]
-    start: float
-    images: list[dict[str, Any]]
-
-
-def gallery(pictures: Pictures, after: bool) -> Gallery | None:
+def gallery(pictures: Pictures, after: bool) -> dict[str, Any] | None:
     """Of the first seed. The images are chosen as for Figure 3, by the first method shown."""
     results, fates = pictures.results, {}
     for method, by_budget in pictures.predictions(after).items():
@@ -53,14 +36,15 @@ def gallery(pictures: Pictures, after: bool) -> Gallery | None:
     ranked = after or leads[order[0]]
     chosen = choose_examples(first[start] == KEPT, pictures.lesions & ranked)
     labelled = {results.label(method): fates[method] for method in order}
-    return Gallery(
-        *_TEXTS[after],
-        source=results.source,
-        ranked_by=results.label(order[0]) if ranked else None,
-        budgets=list(first),
-        start=start,
-        images=[_image(title, index, labelled, pictures) for title, index in chosen],
-    )
+    return {
+        "place": "after the backbone" if after else "inside the backbone",
+        "legend": _AFTER if after else _WITHIN,
+        "source": results.source,
+        "ranked_by": results.label(order[0]) if ranked else None,
+        "budgets": list(first),
+        "start": start,
+        "images": [_image(title, index, labelled, pictures) for title, index in chosen],
+    }
 
 
 def _fates(prediction: Prediction) -> NDArray[Any] | None:

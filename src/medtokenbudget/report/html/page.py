@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
@@ -9,14 +10,12 @@ from matplotlib.figure import Figure
 from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.routing import curve
 from medtokenbudget.report.figures.style import as_svg
-from medtokenbudget.report.html.gallery import Gallery
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import ORIGIN_NOTES, Results
 from medtokenbudget.report.tables.controls import melanoma_recall
-from medtokenbudget.report.verdicts import RULE
 
 
-def render_page(report: Report, galleries: list[Gallery], regions: Figure | None) -> str:
+def render_page(report: Report, galleries: list[dict[str, Any]], regions: Figure | None) -> str:
     plots = [(results.source, [*_curves(results)]) for results in report.routed]
     if within := report.within:
         wide = {
@@ -35,7 +34,7 @@ def render_page(report: Report, galleries: list[Gallery], regions: Figure | None
     )
     template = environment.get_template("report.html")
     note = ORIGIN_NOTES.get(report.provenance["origin"])
-    return template.render(report=report, note=note, rule=RULE, plots=plots, galleries=galleries)
+    return template.render(report=report, note=note, plots=plots, galleries=galleries)
 
 
 def _curves(results: Results) -> Iterator[tuple[str, str, bool]]:

@@ -1,27 +1,26 @@
 """The report's sections on classes, and on what else could explain LATS's results."""
 
-from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
 from medtokenbudget.evaluation.by_class import THIRDS
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.evaluation.statistics import at_headline
-from medtokenbudget.report.results import Results
-from medtokenbudget.report.table import MINUS, Section, Table, number, with_interval
+from medtokenbudget.evaluation.statistics import HEADLINE
+from medtokenbudget.report.results import Results, one_row
+from medtokenbudget.report.table import MINUS, Column, Section, Table, count, number, with_interval
+from medtokenbudget.report.tables.columns import by_method
 
 FEATURED = ("lats", "lats_mask_free", "random", "centre", "oracle")
 
 
-def control_sections(protocols: list[Results]) -> list[Section]:
+def control_sections(protocols: list[Results]) -> Iterator[Section]:
     """Those that the study has the methods, masks and classes for."""
-    sections = []
-    for title, text, build in _SECTIONS:
-        tables = [
-            t for results in protocols for t in results.sourced(build(results)) if any(t.groups)
-        ]
-        sections += [Section(title, text, tables)] if tables else []
-    return sections
+    for build, (title, text) in _SECTIONS.items():
+        tables = [table for results in protocols for table in results.sourced(build(results))]
+        if filled := [table for table in tables if any(table.groups)]:
+            yield Section(title, text, filled)
 
 
 def melanoma_recall(results: Results) -> pd.DataFrame:
@@ -29,15 +28,12 @@ def melanoma_recall(results: Results) -> pd.DataFrame:
 
 
 def _simpler_methods(results: Results) -> list[Table]:
-    measures = ["accuracy", "macro_f1", "retention"]
     rows = []
     for against in results.ran("no_pruning", *results.after("control", "own", "ceiling")):
-        cells = [
-            with_interval(results.contrast("lats", against, results.budget, m)) for m in measures
-        ]
-        rows.append([f"LATS {MINUS} {results.label(against)}", *cells])
+        gaps = (results.contrast("lats", against, results.budget, m) for m in HEADLINE)
+        rows.append([f"LATS {MINUS} {results.label(against)}", *map(with_interval, gaps)])
     caption = f"Differences in points at β = {results.budget:g}, with 95% intervals."
-    header = ["", *(MEASURES[measure].heading for measure in measures)]
+    header = ["", *(MEASURES[measure].heading for measure in HEADLINE)]
     return [Table(caption, header, [rows])] if results.ran("lats") else []
 
 
@@ -48,24 +44,15 @@ def _retention(results: Results) -> list[Table]:
         return []
     overall = [results.over_seeds(method, results.headline(method)) for method in methods]
     images = f"{results.counts['reported_masked'].sum():,}"
-    groups = [
-        [
-            [name, images, *(number(found[measure]) for found in overall)]
-            for name, measure in (("All", "retention"), ("Of the oracle's", "retention_of_oracle"))
-        ]
-    ]
+    whole = {"All": "retention", "Of the oracle's": "retention_of_oracle"}
+    groups = [[[name, images, *(number(own[m]) for own in overall)] for name, m in whole.items()]]
     for by in (*THIRDS, "class"):
-        levels = strata[strata["by"] == by].groupby("level", sort=False)
-        groups.append(
-            [
-                [
-                    f"{by.capitalize()}: {level}",
-                    f"{rows['images'].iloc[0]:,}",
-                    *map(number, rows.set_index("method")["retention"][methods]),
-                ]
-                for level, rows in levels
-            ]
-        )
+        groups.append([])
+        for level, rows in strata[strata["by"] == by].groupby("level", sort=False):
+            cells = map(number, rows.set_index("method")["retention"][methods])
+            groups[-1].append(
+                [f"{by.capitalize()}: {level}", f"{rows['images'].iloc[0]:,}", *cells]
+            )
     caption = (
         f"Retention (%) at β = {results.budget:g}, by thirds of the lesions' size and distance "
         "from the image's centre, and by class."
@@ -83,13 +70,18 @@ def _melanoma(results: Results) -> list[Table]:
 
 
 def _sensitivity(results: Results) -> list[Table]:
-    classes, groups = results.provenance["classes"], defaultdict(list)
-    for method, rows in at_headline(results.recall, results.budget).groupby("method", sort=False):
-        cells = map(number, rows.set_index("class")["recall"].reindex(classes))
-        row = [results.label(method), f"{results.headline(method):g}", *cells]
-        groups[results.specs[method].after].append(row)
+    def cell(name: str, method: str, budget: float) -> str:
+        return number(
+            one_row(results.recall, method=method, budget=budget, **{"class": name})["recall"]
+        )
+
+    columns: list[Column] = [(name, partial(cell, name)) for name in results.provenance["classes"]]
+    groups = [
+        [row for row in rows if row[0] in set(results.recall["method"])]
+        for rows in results.by_stage()
+    ]
     caption = "Sensitivity (%), as means over seeds. Methods after the backbone come first."
-    return [Table(caption, ["Method", "Budget", *classes], [*groups.values()], text_columns=2)]
+    return [by_method(results, caption, columns, groups, "Budget")]
 
 
 def _confusion(results: Results) -> list[Table]:
@@ -107,19 +99,12 @@ def _confusion(results: Results) -> list[Table]:
 
 
 def _leakage(results: Results) -> list[Table]:
-    groups = [
-        [
-            [
-                results.label(method),
-                row["class"],
-                *(f"{row[side]:,}" for side in ("seen", "unseen")),
-                *(number(row[f"recall_{side}"]) for side in ("seen", "unseen")),
-                with_interval(row),
-            ]
-            for _, row in results.leakage[results.leakage["method"] == method].iterrows()
-        ]
-        for method in results.ran("lats", "no_pruning", *results.own)
-    ]
+    groups: list[list[list[str]]] = []
+    for method in results.ran("lats", "no_pruning", *results.own):
+        groups.append([])
+        for _, row in results.leakage[results.leakage["method"] == method].iterrows():
+            sides = [*map(count, row[["seen", "unseen"]]), *map(number, row.filter(like="recall_"))]
+            groups[-1].append([results.label(method), row["class"], *sides, with_interval(row)])
     caption = (
         f"Recall (%) at β = {results.budget:g} on images whose lesion is also in training, and on "
         "the others, with the 95% interval of the difference."
@@ -128,30 +113,23 @@ def _leakage(results: Results) -> list[Table]:
     return [Table(caption, header, groups, text_columns=2)]
 
 
-_SECTIONS = [
-    (
+_SECTIONS = {
+    _simpler_methods: (
         "Simpler methods",
         "Would a fixed central disc, the class token or learned pooling without masks do as well?",
-        _simpler_methods,
     ),
-    (
+    _retention: (
         "Which lesions are kept",
         "A large lesion does not fit into a small budget. The oracle reads the mask, and keeps "
         "as much as fits.",
-        _retention,
     ),
-    (
-        "Classes",
-        "The share of each class's images that each method classifies rightly.",
-        _sensitivity,
-    ),
-    ("Melanoma", "The share of melanomas that are classified as melanoma.", _melanoma),
-    ("Confusion matrices", "Which classes are taken for which.", _confusion),
-    (
+    _sensitivity: ("Classes", "The share of each class's images that each method gets right."),
+    _melanoma: ("Melanoma", "The share of melanomas that are classified as melanoma."),
+    _confusion: ("Confusion matrices", "Which classes are taken for which."),
+    _leakage: (
         "Leakage",
         "A split by image can put one lesion on both sides. Seen and unseen lesions are compared "
         "within one protocol, and class by class. Lesions that were photographed more than once "
         "may differ from the others in more than having been seen.",
-        _leakage,
     ),
-]
+}

@@ -15,7 +15,7 @@ _SUBSETS = {"val": "reported", "val_masked": "reported_masked", "train_masked": 
 
 def against_published(protocols: list[Results], published: pd.DataFrame) -> list[Section]:
     """Figure by figure on the paper's own data and protocol; otherwise only directions."""
-    if not (protocols := [results for results in protocols if results.after()]):
+    if not protocols:
         return []
     results = min(protocols, key=lambda own: own.protocol != "paper")
     same = published[published["study"] == results.provenance["params"]["study"]]

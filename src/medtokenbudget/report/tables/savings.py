@@ -1,9 +1,12 @@
 """The report's sections on the methods that save the backbone's work."""
 
+from functools import partial
+
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.table import MINUS, Section, Table, number, with_interval
+from medtokenbudget.report.tables.columns import by_keep, mean
 
 SCORES = ("accuracy", "macro_f1")
 
@@ -38,20 +41,16 @@ def saving_sections(results: Results) -> list[Section]:
 
 
 def _against_unreduced(results: Results, methods: list[str], caption: str, last: str) -> Table:
-    def row(method: str, keep: float) -> list[str]:
-        found = results.over_seeds(method, keep)
-        cells = [results.label(method), f"{keep:g}", *(number(found[c], 2) for c in costs)]
-        for measure in SCORES:
-            gap = results.contrast(method, results.unreduced, keep, measure)
-            cells += [number(found[measure]), with_interval(gap)]
-        return [*cells, number(found[last], MEASURES[last].decimals)]
+    def gap(measure: str, method: str, keep: float) -> str:
+        return with_interval(results.contrast(method, results.unreduced, keep, measure))
 
-    costs = {"gflops": "GFLOPs"} | ({} if results.speed is None else {"speed_up": "Speed-up"})
-    scores = (heading for m in SCORES for heading in (MEASURES[m].heading, f"{MINUS} unreduced"))
-    groups = [[row(method, keep) for method in methods] for keep in results.keeps]
-    header = ["Method", "Keep", *costs.values(), *scores, MEASURES[last].heading]
-    groups.insert(0, [row(results.unreduced, 1.0)])
-    return Table(f"{caption} {results.timed_on}", header, groups, text_columns=2)
+    columns = [mean(results, "gflops")]
+    columns += [] if results.speed is None else [mean(results, "speed_up", "Speed-up", 2)]
+    for measure in SCORES:
+        columns += [mean(results, measure), (f"{MINUS} unreduced", partial(gap, measure))]
+    return by_keep(
+        results, f"{caption} {results.timed_on}", [*columns, mean(results, last)], methods
+    )
 
 
 def _against_control(results: Results, method: str, control: str) -> Table:

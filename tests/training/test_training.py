@@ -11,13 +11,14 @@ from medtokenbudget.config import validate_params
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.registry import METHODS
-from medtokenbudget.training.protocols import is_lats, schedule_for
 from medtokenbudget.pipeline.steps import train
-from medtokenbudget.pipeline.steps.setup import Masks, Setup
-from medtokenbudget.training.objectives import Objective
-from medtokenbudget.training.schedules import Optimiser, Schedule
-from medtokenbudget.training.trainer import Trainer
 from medtokenbudget.runtime import Compute
+from medtokenbudget.training.adamw import AdamW
+from medtokenbudget.training.objectives import Objective
+from medtokenbudget.training.protocols import schedule_for
+from medtokenbudget.training.schedules import Optimiser, Schedule
+from medtokenbudget.training.setup import Setup
+from medtokenbudget.training.trainer import Trainer
 
 from support import default_params, random_features
 
@@ -46,17 +47,17 @@ def data(tmp_path_factory):
     return folder
 
 
-def setup_for(name, data, seed=1):
+def setup_for(name, data):
     spec = METHODS[name]
     weights = {"mask_weight": 1, "diversity_weight": 0.05, "teacher_weight": 0.1}
-    options = weights if is_lats(spec) else spec.options
-    shards, masks = [[data / "view0"], [data / "view1"]], spec.masks and Masks(data, spec.masks)
-    return Setup(spec.target, options, seed, shards, data / "targets", masks, Compute())
+    options = weights if spec.is_lats else spec.options
+    shards, masks = [data / "view0", data / "view1"], spec.masks and data / "lesion.npy"
+    return Setup(shards, data / "targets", masks, 2, spec.masks, spec.target, options, Compute())
 
 
-def fit(out, setup, schedule=SCHEDULE, optimiser=OPTIMISER):
+def fit(out, setup, schedule=SCHEDULE, optimiser=OPTIMISER, seed=1):
     out.mkdir(exist_ok=True)
-    train.run(out, setup, schedule, optimiser)
+    train.run(out, setup, seed, schedule, optimiser)
     return (out / "model.safetensors").read_bytes(), json.loads((out / "history.json").read_text())
 
 
@@ -68,17 +69,17 @@ def test_training_learns_the_classes(name, data, tmp_path):
 
 def test_lats_learns_to_keep_the_lesion_of_unseen_images(data, tmp_path):
     fit(tmp_path, setup_for("lats", data), dataclasses.replace(SCHEDULE, min_gain=-101))
-    model, store, _ = setup_for("lats", data).open()
+    model, store, _ = setup_for("lats", data).open(1)
     model.load_state_dict(load_file(tmp_path / "model.safetensors"))
     kept = model.eval().method.reduce(store.read(torch.arange(32, 48)), [16], None).kept[:, 0]
     assert kept.numpy()[np.load(data / "lesion.npy")[0, 32:]].mean() > 0.95
 
 
 def test_lats_sees_only_the_shown_masks_and_the_mask_free_variant_none(data):
-    features = setup_for("lats", data).open()[1].read(torch.tensor([15, 16, 40]))
+    features = setup_for("lats", data).open(1)[1].read(torch.tensor([15, 16, 40]))
     assert features.has_mask.tolist() == [True, False, False]
     assert features.lesion.sum(1).tolist() == [9, 0, 0]
-    assert setup_for("lats_mask_free", data).open()[1].read(torch.tensor([15])).lesion is None
+    assert setup_for("lats_mask_free", data).open(1)[1].read(torch.tensor([15])).lesion is None
 
 
 @pytest.mark.parametrize("name", ["lats", "random"])
@@ -98,7 +99,7 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(name, data, tmp_path, monk
     torch.rand(1)  # the global generator must not matter
     assert fit(tmp_path / "resumed", setup_for(name, data)) == whole
     assert epochs == [0, 1, 2, 2, 3]
-    assert fit(tmp_path / "other", setup_for(name, data, seed=2)) != whole
+    assert fit(tmp_path / "other", setup_for(name, data), seed=2) != whole
 
 
 def test_the_papers_rule_needs_a_real_gain_and_stops_after_twelve_epochs(
@@ -137,5 +138,20 @@ def test_the_papers_schedules():
 
 
 def test_strict_trains_every_method_alike():
-    schedules = {schedule_for("strict", m, PARAMS) for m in METHODS.values() if m.curriculum}
+    schedules = {
+        schedule_for("strict", m, PARAMS) for m in METHODS.values() if m.curriculum and m.after
+    }
     assert len(schedules) == 1
+
+
+def test_our_adamw_is_torchs_to_the_bit():
+    ours, theirs = ([torch.linspace(-3, 3, 7).requires_grad_() for _ in "ab"] for _ in "12")
+    optimiser = AdamW(ours, OPTIMISER)
+    reference = torch.optim.AdamW(theirs, 1e-3 / 2, weight_decay=1e-5, fused=True)
+    for step in range(4):  # the second parameter gets a gradient only in every other step
+        optimiser.step(sum(p.pow(3).sum() for p in ours[: 1 + step % 2]), 1 / 2)
+        reference.zero_grad()
+        sum(p.pow(3).sum() for p in theirs[: 1 + step % 2]).backward()
+        torch.nn.utils.clip_grad_norm_(theirs, 1)
+        reference.step()
+    assert all(map(torch.equal, ours, theirs))

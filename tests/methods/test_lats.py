@@ -5,8 +5,8 @@ import torch
 import torch.nn.functional as F
 
 from medtokenbudget.methods.after import lats
+from medtokenbudget.methods.after.lats import diversity_loss, mask_loss
 from medtokenbudget.methods.dropout import WindowedDropout
-from medtokenbudget.methods.after.losses import diversity_loss, mask_loss
 from medtokenbudget.runtime import Compute
 
 from support import random_features

@@ -18,7 +18,7 @@ def table(project, name):
 
 def test_each_measure_is_there_where_it_has_a_meaning(wide):
     rows = table(wide, "merging").set_index(["method", "budget", "seed"]).sort_index()
-    assert len(rows) == (1 + 9 * 2) * 2
+    assert len(rows) == (1 + 11 * 2) * 2
     vanilla, tome, topk = (rows.loc[m].iloc[0] for m in ("vanilla", "tome", "topk"))
     whole = {"spread": 0, "attention_agreement": 1, "salient_resolution": 100, "lesion_purity": 100}
     assert vanilla[list(whole)].to_dict() == whole
@@ -41,7 +41,8 @@ def test_differences_are_those_of_the_means_over_seeds(wide):
 def test_early_routing_is_compared_only_with_what_was_fitted_alike(wide):
     rivals = table(wide, "merging_differences").groupby("method")["against"].agg(set)
     assert rivals["lats_early"] == {"vanilla", "downscale_matched"}
-    assert rivals["downscale"] == {"vanilla", "tome"}
+    assert rivals["Busy"] == rivals["lats_early"]
+    assert rivals["downscale"] == rivals["Unlike"] == {"vanilla", "tome"}
     weights = {
         method: load_file(wide.results / "models" / method / "model.safetensors")[
             "weight"
@@ -55,7 +56,7 @@ def test_early_routing_is_compared_only_with_what_was_fitted_alike(wide):
 
 
 def test_the_scorer_finds_lesions_from_the_shown_training_masks_alone(wide):
-    manifest = wide.entry("manifest/tiny")
+    manifest = wide.entry("manifest")
     splits = pd.read_csv(manifest / "strict.csv").set_index("file")["split"]
     shown = [file for file, _ in json.loads((manifest / "shown.json").read_text())]
     assert splits[shown].tolist() == ["train"] * 10
@@ -64,11 +65,12 @@ def test_the_scorer_finds_lesions_from_the_shown_training_masks_alone(wide):
     assert early["lesion_share"].isna().all()
 
 
+@pytest.mark.slow
 def test_without_masks_early_routing_is_left_out_with_a_note(project):
     project.configure_study(methods=["lats_early", "downscale_matched"], keeps=[0.3], shown_masks=0)
     assert "methods needs masks" in project.run(ALL, fails=True).output
     project.configure_study(methods=["random", "lats_early", "downscale_matched"])
-    assert "lats_early and its control are left out" in project.run(ALL).output
+    assert "lats_early and downscale_matched are left out" in project.run(ALL).output
     assert table(project, "merging").empty
 
 
@@ -78,11 +80,12 @@ def test_priors_are_chosen_by_log_loss_on_validation_images(wide):
     for method, eligible in (alone | {"spatial_tome": "sigma > 0"}).items():
         (chosen,) = tried[tried["used_by"].str.contains(method)].query(eligible)["log_loss"]
         assert chosen == tried.query(eligible)["log_loss"].min()
-    manifest = wide.entry("manifest/tiny")
+    manifest = wide.entry("manifest")
     rows = json.loads((manifest / "tuning-rows.json").read_text())
     assert set(pd.read_csv(manifest / "strict.csv")["split"][rows]) == {"val"}
 
 
+@pytest.mark.slow
 def test_pathmnist_runs_on_a_miniature_file_of_28_pixels(project):
     project.use_miniature_medmnist("pathmnist", 28)
     done = project.from_scratch()
@@ -102,23 +105,23 @@ def test_pathmnist_runs_on_a_miniature_file_of_28_pixels(project):
 def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
     project.use_miniature_medmnist("bloodmnist", 224)
     project.configure_study(methods=["spatial_tome"], keeps=[0.3])
-    assert "bench" not in project.run(ALL).rules
+    project.run(ALL)
     assert not (project.results / "speed.csv").exists()
 
     project.configure(seeds=[42, 43], budget=0.45)
     project.configure_study(methods=["spatial_tome", "tome"])
     made = project.run(ALL).made
     costly = {name for name in made if name.split("/")[0] in ("encode", "probe", "tune")}
-    assert costly == {"encode/tome-0.3-test-0000", "probe/strict-43"}
+    assert costly == {"encode/tome-test-0000", "probe/vanilla-43"}
     assert project.differences_from(project.from_scratch()) == []
 
-    assert project.run("snakemake --cores 2 bench").rules == {"bench"}
+    assert len(project.run("snakemake --cores 2 bench").jobs) == 1
     assert table(project, "speed")["method"].tolist() == ["vanilla", "spatial_tome", "tome"]
     timed = (project.generated / "tableS1-strict.tex").read_text()
     assert hardware.describe().split()[0] in timed
     assert "Images/s" in timed
     project.run("snakemake reclaim")
-    assert project.run(ALL).steps == {"latex", "figures", "examples", "page"}
+    assert project.run(ALL).steps == {"latex", "figures", "pictures"}
     assert (project.generated / "tableS1-strict.tex").read_text() == timed
 
     project.configure_study(keeps=[0.5])
@@ -129,19 +132,19 @@ def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
 @pytest.mark.slow
 def test_early_routing_through_snakemake_what_reruns_and_timing(project):
     project.configure_study(methods=["lats_early", "downscale_matched"], keeps=[0.3])
-    assert "scorer" in project.run("snakemake --cores 2 bench").rules
+    assert "scorer" in project.run("snakemake --cores 2 bench").steps
     assert table(project, "speed")["method"].tolist()[1:] == ["lats_early", "downscale_matched"]
     assert "Speed-up" in (project.generated / "report.tex").read_text()
     assert not list(project.generated.glob("*S1*"))
 
-    manifest = pd.read_csv(project.entry("manifest/tiny") / "strict.csv")
+    manifest = pd.read_csv(project.entry("manifest") / "strict.csv")
     mask = project.root / "data/masks" / manifest.groupby("split")["file"].first()
     project.configure(seeds=[42, 43])
     shutil.copy(mask["val"], mask["test"])
     assert not {"scorer", "encode"} & project.run(ALL).steps
     shutil.copy(mask["val"], mask["train"])
     passes = {name for name in project.run(ALL).made if name.startswith("encode/")}
-    assert passes == {f"encode/lats_early-0.3-shard-000{shard}" for shard in (0, 1)}
+    assert passes == {f"encode/lats_early-all-000{shard}" for shard in (0, 1)}
     (project.results / "speed.csv").unlink()
     project.run(ALL)
     assert project.differences_from(project.from_scratch()) == []

@@ -1,5 +1,6 @@
 import copy
 import math
+import re
 
 import pytest
 import torch
@@ -11,16 +12,17 @@ from timm.models.vision_transformer import ResPostBlock
 
 import medtokenbudget as mtb
 from medtokenbudget.errors import UserError
-from medtokenbudget.merging import schedules
-from medtokenbudget.methods.accelerate import SPATIAL_TOME
-from medtokenbudget.methods.accelerated import Accelerated, observe
-from medtokenbudget.methods.accelerated import count_gflops
-from medtokenbudget.merging.dropping import drop
+from medtokenbudget.methods.accelerate import DEFAULT_PRIORS
+from medtokenbudget.methods.accelerated import count_gflops, observe
+from medtokenbudget.methods.base import Inside, Reducer, Selector
+from medtokenbudget.methods.inside import tome
+from medtokenbudget.methods.inside.evit import Evit
 from medtokenbudget.methods.inside.matching import Priors, apply_merge, choose_merge
-from medtokenbudget.methods.tokens import Attended, Tokens
+from medtokenbudget.methods.inside.topk import TopK
 from medtokenbudget.methods.registry import ACCELERATORS
+from medtokenbudget.methods.tokens import Attended, Tokens
 
-from support import default_params
+from support import ROOT, default_params, save_the_manuals_methods
 
 ARCHITECTURES = {
     "plain": {},
@@ -159,7 +161,7 @@ def test_merging_conserves_patches_and_the_weighted_sum(rows, columns, prefix, r
     generator, patches = torch.Generator().manual_seed(seed), rows * columns
     start = torch.randn(2, prefix + patches, 4, generator=generator)
     tokens = Tokens.from_grid(start, (rows, columns))
-    for merges in filter(None, schedules.merges_at_rate(r, patches, 3)):
+    for merges in filter(None, tome.merges_at_rate(r, patches, 3)):
         attended = Attended(None, tokens.features[:, None], None)
         tokens = apply_merge(tokens, choose_merge(tokens, attended, merges, Priors(0.2, 0.2)))
     assert (tokens.sizes[:, prefix:].sum(1) == patches).all()
@@ -170,7 +172,7 @@ def test_merging_conserves_patches_and_the_weighted_sum(rows, columns, prefix, r
 
 
 def test_the_defaults_are_the_first_candidate_in_params():
-    assert Priors(**default_params()["priors"]["candidates"][0]) == Priors(**SPATIAL_TOME)
+    assert Priors(**default_params()["priors"]["candidates"][0]) == Priors(**DEFAULT_PRIORS)
 
 
 @torch.no_grad()
@@ -179,7 +181,10 @@ def test_the_unreduced_observation_is_the_plain_models():
     last, maps, images = model.blocks[-1].attn, [], images_for(model)
     last.fused_attn = False
     last.attn_drop.register_forward_hook(lambda *call: maps.append(call[2]))
-    tokens, seen = model.forward_features(images), observe(Accelerated(model), images)
+    tokens, seen = (
+        model.forward_features(images),
+        observe(mtb.accelerate(model, Reducer, keep=1), images),
+    )
     torch.testing.assert_close(seen.pooled, torch.cat([tokens[:, 0], tokens[:, 2:].mean(1)], 1))
     torch.testing.assert_close(seen.attention, maps[0].mean(1)[:, 0, 2:])
 
@@ -202,7 +207,7 @@ def test_flops_by_hand():
         return 4 * attending * 16**2 + 2 * attending**2 * 16 + 8 * left * 16**2
 
     embedding = 36 * 48 * 16
-    assert count_gflops(Accelerated(vit()), 24) * 1e9 == pytest.approx(
+    assert count_gflops(mtb.accelerate(vit(), Reducer, keep=1), 24) * 1e9 == pytest.approx(
         embedding + 4 * block(37, 37)
     )
     merged = embedding + block(37, 27) + 18 * 18 * 8 + 3 * block(27, 27)
@@ -211,11 +216,11 @@ def test_flops_by_hand():
 
 
 def test_schedules():
-    assert 197 - sum(schedules.merges_at_rate(13, 196, 12)) == 41
-    assert schedules.merges_at_rate(9, 20, 5) == [9, 5, 3, 1, 1]
-    assert schedules.merges_to_keep(0.3, 196, 12) == [12] * 5 + [11] * 7
-    assert schedules.merges_to_keep(0.01, 40, 7) == [8, 8, 8, 8, 4, 2, 1]
-    assert schedules.dropping_blocks(12) == [3, 6, 9]
+    assert 197 - sum(tome.merges_at_rate(13, 196, 12)) == 41
+    assert tome.merges_at_rate(9, 20, 5) == [9, 5, 3, 1, 1]
+    assert tome.merges_to_keep(0.3, 196, 12) == [12] * 5 + [11] * 7
+    assert tome.merges_to_keep(0.01, 40, 7) == [8, 8, 8, 8, 4, 2, 1]
+    assert [*TopK(vit()).cuts(12, 196, 0.3)] == [3, 6, 9]
 
 
 @pytest.mark.parametrize(
@@ -235,7 +240,7 @@ def test_how_many_tokens_are_left(method, options, tokens, dropped):
 
 def test_evit_appends_the_attention_weighted_sum_of_what_it_drops():
     tokens = Tokens.from_grid(torch.tensor([[[9.0], [1], [2], [3], [4]]]), (2, 2))
-    fused = drop(tokens, torch.tensor([[0, 0.1, 0.3, 0.2, 0.4]]), count=2, fuse=True)
+    fused = Evit(vit()).drop(tokens, torch.tensor([[0, 0.1, 0.3, 0.2, 0.4]]), count=2)
     assert fused.features.flatten().tolist() == pytest.approx([9, 2, 4, 0.1 * 1 + 0.2 * 3])
     assert fused.owners.tolist() == [[-1, 1, -1, 2]]
 
@@ -288,3 +293,32 @@ def test_a_hook_that_would_not_fire_is_refused(name):
     model.get_submodule(name).register_forward_hook(lambda *call: 2 * call[2])
     with pytest.raises(UserError, match=f"hook on {name or 'the model'} would"):
         mtb.accelerate(model, "tome", r=1)
+
+
+def test_the_manuals_class_is_accelerated_by_the_manuals_lines(tmp_path, monkeypatch):
+    save_the_manuals_methods(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)
+    names = {"model": (model := vit())}
+    exec(next(block for block in blocks if "accelerate" in block), names)
+    assert (names["fast"].trace(images_for(model)) >= 0).sum(1).tolist() == [11] * 3
+    whole = mtb.accelerate(model, names["Unlike"], keep=1)
+    torch.testing.assert_close(whole(images_for(model)), model(images_for(model)))
+
+
+def test_mistakes_in_a_users_class_are_named():
+    class Late(Inside):
+        def cuts(self, depth, patches, keep):
+            return {depth: None}
+
+    class WithPrefix(Inside):
+        def cuts(self, depth, patches, keep):
+            return {0: lambda tokens, attended: tokens.best(attended.class_attention(), 3)}
+
+    for method, message in {Late: "blocks from 0 to 3", WithPrefix: r"\(3, 36\), not"}.items():
+        with pytest.raises(UserError, match=message):
+            mtb.accelerate(vit(), method, keep=0.5)(images_for(vit()))
+    with pytest.raises(UserError, match="must derive from Before or Inside"):
+        mtb.accelerate(vit(), Selector, keep=0.5)
+    with pytest.raises(UserError, match="Late takes keep, and neither r nor blocks"):
+        mtb.accelerate(vit(), Late, r=2)

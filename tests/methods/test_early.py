@@ -1,13 +1,15 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 import torch.nn.functional as F
-from safetensors.torch import save_file
 
 from medtokenbudget import accelerate
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.accelerated import observe
-from medtokenbudget.merging.early import EarlyRouting, MatchedDownscaling, Scorer
-from medtokenbudget.pipeline.steps.scorer import fit_scorer
+from medtokenbudget.methods.accelerated import Accelerated, observe
+from medtokenbudget.methods.before.downscale_matched import MatchedDownscale
+from medtokenbudget.methods.before.lats_early import EarlyLats
+from medtokenbudget.runtime import seeded
 
 from support import save_tiny_vit
 
@@ -18,11 +20,12 @@ def model(tmp_path, request):
 
 
 @pytest.fixture
-def top_first(tmp_path):
+def top_first(model):
     """A scorer that prefers patches in raster order, whatever they show."""
-    weights = {name: 0 * value for name, value in Scorer(32, 256).state_dict().items()}
-    save_file(weights | {"position": -torch.arange(256.0) / 50}, tmp_path / "scorer")
-    return tmp_path / "scorer"
+    method = EarlyLats(model)
+    weights = {name: 0 * value for name, value in method.state_dict().items()}
+    method.load_state_dict(weights | {"position": -torch.arange(256.0) / 50})
+    return method
 
 
 @pytest.fixture
@@ -38,7 +41,7 @@ def first_input(fast, images):
 
 
 def test_the_blocks_see_the_best_patches_and_coarse_patches_of_the_rest(model, top_first, images):
-    prefix, fast = model.num_prefix_tokens, EarlyRouting(model, 0.5, top_first)
+    prefix, fast = model.num_prefix_tokens, Accelerated(model, top_first, 0.5)
     fine = model._pos_embed(model.patch_embed(images))
     coarse = first_input(accelerate(model, "downscale", keep=36 / 256), images)
     expected = torch.cat([fine[:, : prefix + 128], coarse[:, prefix + 18 :]], dim=1)
@@ -48,14 +51,14 @@ def test_the_blocks_see_the_best_patches_and_coarse_patches_of_the_rest(model, t
 
 
 def test_keeping_everything_is_the_unreduced_model(model, top_first, images):
-    torch.testing.assert_close(EarlyRouting(model, 1.0, top_first)(images), model(images))
+    torch.testing.assert_close(Accelerated(model, top_first, 1.0)(images), model(images))
 
 
 @pytest.mark.parametrize(("keep", "ours", "control"), [(0.1, 57, 64), (0.3, 101, 100)])
 def test_the_control_has_the_nearest_square_of_tokens(
     model, top_first, images, keep, ours, control
 ):
-    methods = EarlyRouting(model, keep, top_first), MatchedDownscaling(model, keep)
+    methods = Accelerated(model, top_first, keep), accelerate(model, MatchedDownscale, keep=keep)
     lengths = [first_input(fast, images).shape[1] - model.num_prefix_tokens for fast in methods]
     assert lengths == [ours, control]
 
@@ -65,7 +68,12 @@ def test_the_scorer_finds_lesions_in_new_images_wherever_they_lie():
     lesion = (torch.rand(40, 16, generator=generator) < 0.3).float()
     skin = torch.randn(40, 1, 8, generator=generator)
     embedded = skin + lesion[..., None] * 3 * F.one_hot(torch.tensor(0), 8)
-    found = fit_scorer(embedded[:30], lesion[:30])(embedded[30:]) > 0
+    vit = SimpleNamespace(embed_dim=8, patch_embed=torch.nn.Identity())
+    vit.patch_embed.num_patches = 16
+    with seeded("test"):
+        method = EarlyLats(vit)
+    method.fit(vit, embedded[:30, None], lesion[:30])
+    found = method.score(embedded[30:]) > 0
     assert (found == lesion[30:]).float().mean() > 0.95
 
 

@@ -3,16 +3,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medtokenbudget.methods.registry import METHODS
-from medtokenbudget.methods.loading import resolve
+from medtokenbudget.methods.base import Method
 from medtokenbudget.methods.budgets import token_count
+from medtokenbudget.methods.loading import resolve
+from medtokenbudget.methods.registry import METHODS
 
 from support import random_features
 
 
 def reduce(name, features, counts):
     spec = METHODS[name]
-    method = resolve(spec.target)(features.tokens.shape[-1], **spec.options)
+    method = resolve(spec.target, Method)(features.tokens.shape[-1], **spec.options)
     return method.reduce(features, counts, torch.Generator().manual_seed(0))
 
 

@@ -1,0 +1,33 @@
+"""A pass of a study's backbone over the images that a file of the manifest lists."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from timm.models import VisionTransformer
+
+from medtokenbudget.backbone.loading import load_backbone
+from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.images import read_batches
+from medtokenbudget.runtime import Compute
+
+
+@dataclass
+class Pass:
+    images: Path
+    listing: Path  # of names and checksums
+    backbone: Path
+    compute: Compute = Compute()  # noqa: RUF009 (frozen)
+
+    def __post_init__(self) -> None:
+        self.compute.activate()
+        self.listed = json.loads(self.listing.read_bytes())
+        self.size: int = json.loads((self.backbone / "shape.json").read_bytes())["image_size"]
+        self.vit: VisionTransformer = load_backbone(self.backbone, self.size)
+
+    def batches(self, images: int, view: int = 0) -> Iterator[torch.Tensor]:
+        """uint8 [images, size, size, 3]"""
+        batches = read_batches(ImageFiles(self.images), self.listed, self.size, images, view)
+        return map(torch.from_numpy, batches)

@@ -1,0 +1,73 @@
+"""What params.yaml comes to for one study, and for one method in it."""
+
+from typing import Any
+
+from medtokenbudget import hardware
+from medtokenbudget.config import Params, Priors, Sources
+from medtokenbudget.data.catalogue import OFFICIAL
+from medtokenbudget.methods.budgets import nearest
+from medtokenbudget.methods.priors import choose
+from medtokenbudget.methods.registry import METHODS, UNREDUCED
+from medtokenbudget.pipeline.dvc import locate
+
+
+class StudySettings:
+    def __init__(self, params: Params) -> None:
+        self.params = params
+        self.given = given = params.studies[params.study]
+        device, precision = hardware.resolve(params.compute.device, params.compute.precision)
+        self.compute = params.compute.model_dump() | {"device": device, "precision": precision}
+        self.after = [name for name, spec in given.specs.items() if spec.after]
+        self.within = [name for name in given.specs if name not in self.after]
+        self.protocols = sorted({*given.protocols, *(["strict"] if self.within else [])})
+        self.method_files = [entry.rpartition(":")[0] for entry in given.methods if ":" in entry]
+        self.candidates = [priors.model_dump() for priors in params.priors.candidates]
+        self.tried = [Priors().model_dump(), *self.candidates]  # no priors first, for comparison
+
+        self.sources = own = given.sources or Sources.model_construct(images="")
+        named = [*filter(None, [own.images, *own.masks, own.labels, own.metadata])]
+        own_data = [name for name in named if not name.startswith(OFFICIAL)]
+        self.own_backbone = given.backbone if locate(given.backbone).is_dir() else None
+        self.own_files = [*own_data, *filter(None, [self.own_backbone])]
+        self.downloads = [
+            name.removeprefix(OFFICIAL) for name in named if name.startswith(OFFICIAL)
+        ]
+        self.origin = "own" if own_data else "official" if named else "synthetic"
+
+        # Where things are kept is left out: it differs by machine, and changes no result.
+        shared = params.model_dump(exclude={"studies", "mirror", "store", "compute"})
+        self.record = {"params": shared, "study": given.model_dump(), "compute": self.compute}
+        specs = {UNREDUCED: METHODS[UNREDUCED]} | given.specs
+        self.methods = {name: spec.record for name, spec in specs.items()}
+
+
+class MethodSettings:
+    def __init__(self, study: StudySettings, name: str) -> None:
+        params, given = study.params, study.given
+        self.spec = spec = given.specs.get(name) or METHODS[name]
+        self.source = spec.target.rpartition(":")[0] if spec.role == "own" else None
+        self.keeps = [1.0] if name == UNREDUCED else given.keeps
+        self.classifier = spec.classifier or name
+        self.split = "test" if spec.classifier else "all"  # a classifier is fitted on every image
+        self.tuned = given.tune_priors and bool(spec.priors)
+
+        self.options: dict[str, Any] = {}  # the class's arguments, but for priors that are tuned
+        if spec.is_lats:
+            self.options = {key: value for key, value in params.lats if key.endswith("weight")}
+        elif spec.priors and not self.tuned:
+            self.options = choose(study.candidates, spec.priors)
+        self.options |= spec.options
+
+        # The exported model: from `strict` where that ran, at `budget` or the nearest keep.
+        self.protocol = max(given.protocols) if spec.after else "strict"
+        budget = params.budget if spec.after else nearest(self.keeps, params.budget)
+        self.variant = 0 if spec.after or spec.classifier else self.keeps.index(budget)
+        self.card = {
+            "method": name,
+            "options": self.options,
+            "budget": budget,
+            "backbone": {"name": given.backbone, "revision": given.revision},
+            "preprocessing": {"neighbours": params.features.neighbours},
+            "precision": study.compute["precision"],
+            "trained_on": {"data": given.title, "origin": None, "protocol": self.protocol},
+        }

@@ -1,0 +1,57 @@
+import pytest
+
+from medtokenbudget.errors import UserError
+from medtokenbudget.methods import base
+from medtokenbudget.methods.loading import resolve
+from medtokenbudget.methods.registry import METHODS, UNREDUCED, method_spec
+from medtokenbudget.routing import method as released
+
+STAGES = {"before": base.Before, "inside": base.Inside, "after": base.Method}
+
+
+@pytest.mark.parametrize("name", sorted(METHODS.keys() - {UNREDUCED}))
+def test_a_spec_agrees_with_its_class_and_names_only_methods(name):
+    spec = METHODS[name]
+    assert issubclass(resolve(spec.target, object), STAGES[spec.stage])
+    assert {*spec.rivals, spec.classifier or name} <= set(METHODS)
+
+
+@pytest.mark.parametrize(
+    ("text", "stage", "classifier"),
+    [
+        ("class Mine(Selector): ...", "after", None),
+        ("class Mine(Inside): ...", "inside", UNREDUCED),
+        ("class Mine(Mixin, base.Before): ...", "before", UNREDUCED),
+        (
+            "from medtokenbudget.methods.base import Before as B\nclass Mine(B): ...",
+            "before",
+            UNREDUCED,
+        ),
+        ("class Ours(Inside):\n refit: bool = True\nclass Mine(Ours): ...", "inside", None),
+        (
+            "class Ours(Inside):\n refit = True\nclass Mine(Ours):\n refit = False",
+            "inside",
+            UNREDUCED,
+        ),
+        ("class Inside(Selector): ...\nclass Mine(Inside): ...", "after", None),
+    ],
+)
+def test_a_users_stage_is_read_from_the_files_text(tmp_path, text, stage, classifier):
+    (tmp_path / "mine.py").write_text(text)
+    spec = method_spec(f"{tmp_path}/mine.py:Mine")
+    assert (spec.label, spec.stage, spec.classifier) == ("Mine", stage, classifier)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("class Mine(Inside):\n refit = x", "True or False"), ("\nclass Mine(", "mine.py, line 2")],
+)
+def test_a_file_that_cannot_be_read_so_is_refused(tmp_path, text, message):
+    (tmp_path / "mine.py").write_text(text)
+    with pytest.raises(UserError, match=message):
+        method_spec(f"{tmp_path}/mine.py:Mine")
+
+
+def test_the_base_classes_are_still_where_they_were_released():
+    for name in ("Method", "Selector", "Learned", "Reduction"):
+        assert getattr(released, name) is getattr(base, name)

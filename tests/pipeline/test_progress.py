@@ -1,0 +1,45 @@
+import logging
+from types import SimpleNamespace
+
+import pytest
+
+from medtokenbudget import progress
+from medtokenbudget.pipeline.narration import Narrator
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock.now)
+    return clock
+
+
+def test_the_time_left_counts_only_this_attempts_work(clock, caplog):
+    caplog.set_level(logging.INFO)
+    meter, clock.now = progress.Meter(50, "epochs", done=10), 120
+    meter.reach(12)
+    assert caplog.messages == ["12 of 50 epochs, about 38 min left"]
+
+
+def test_the_time_left_for_many_jobs_follows_from_those_that_are_done(clock, capsys):
+    left = [("extract", {"shard": str(shard)}) for shard in range(11)]
+    rule = SimpleNamespace(title="Extracting {shard}")
+    settings = {"executes": True, "silent": False, "verbose": False, "terminals": []}
+    narrator = Narrator(
+        SimpleNamespace(jobs_left=lambda: left, rule=lambda _: rule, **settings), id
+    )
+
+    def tell(event, **facts):
+        narrator.filter(
+            logging.makeLogRecord({"event": SimpleNamespace(value=event), "levelno": 20, **facts})
+        )
+
+    for job in (0, 1):
+        tell("job_info", jobid=job, rule_name="extract", wildcards=left[0][1], shellcmd="x")
+        clock.now += 60
+        tell("job_finished", job_id=job)
+        left.pop(0)
+    assert capsys.readouterr().err.splitlines() == [
+        "[1/11] Extracting 0",
+        "[2/11] Extracting 1 (10 such jobs to go, about 10 min)",
+    ]
