@@ -4,7 +4,7 @@ export DVC_NO_ANALYTICS := 1
 INSTALL = .venv/bin/pip install --quiet --constraint constraints.txt
 READY = .venv/ready
 
-.PHONY: all test test-full test-slurm lint check-tables
+.PHONY: all test test-full test-slurm lint check-tables graph
 
 all: $(READY)
 	.venv/bin/snakemake --cores 8 all
@@ -30,6 +30,12 @@ check-tables: $(READY)
 	.venv/bin/snakemake --cores 2 tables
 	git diff --exit-code HEAD -- paper/generated
 	! git ls-files --others --exclude-standard paper/generated | grep .
+
+# The rules past the manifest are known once it is made. With tuned priors, `tune` is among them.
+GRAPH = .venv/bin/snakemake --config 'studies={demo: {tune_priors: true}}'
+graph: $(READY)
+	$(GRAPH) --until manifest
+	$(GRAPH) --forceall --rulegraph | tred | dot -Tsvg -Grankdir=LR -o docs/rules.svg
 
 $(READY): pyproject.toml constraints.txt
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv

@@ -47,8 +47,10 @@ for stage, artifacts in {"data": DATA, "models": MODELS}.items():
         log:
             f"logs/{stage}.log",
         localrule: True
+        params:
+            stage=stage,
         shell:
-            f"{PYTHON}.publishing {PARAMS.study} {stage} {{input:q}} {LOGGED}"
+            f"{PYTHON}.publishing {PARAMS.study} {{params.stage}} {{input:q}} {LOGGED}"
 
 
 rule tables:

@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -71,6 +72,7 @@ class Keyed:
         self._entries: dict[tuple[str, frozenset[Any]], Entry] = {}  # by rule and wildcards
         self._jobs: dict[frozenset[Any], Entry] = {}  # by wildcards, the key among them
         self._prepared: set[str] = set()
+        self._content = cache(self.store.content)  # a folder may hold many thousands of files
 
     def stored(
         self, name: str, *files: str, size: Function | None = None, scratch: Function | None = None
@@ -121,7 +123,7 @@ class Keyed:
     def own(self, source: str | Path | None) -> Input | None:
         """A user's file or folder."""
         path = locate(source) if source else None
-        return Input(path, self.store.content(path), watched=True) if path else None
+        return Input(path, self._content(path), watched=True) if path else None
 
     def entry(self, rule: str, known: dict[str, Any]) -> Entry:
         declared = self.engine.rule(rule)
