@@ -39,6 +39,10 @@ class Engine:
         """False in a dry run, and for --summary, --dag and the like."""
         return self.plans and bool(self._workflow.executor_plugin) and not self._workflow.dryrun
 
+    @property
+    def stops_early(self) -> bool:
+        return bool(self._workflow.dag_settings.until or self._workflow.dag_settings.omit_from)
+
     def jobs_left(self) -> list[tuple[str, dict[str, str]]] | None:
         """The rule and wildcards of each unfinished job; None while a checkpoint hides them."""
         jobs = [job for job in self._workflow.dag.needrun_jobs() if job.rule.shellcmd]

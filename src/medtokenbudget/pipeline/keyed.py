@@ -157,6 +157,8 @@ class Keyed:
         for found in inputs_in(files.find(SimpleNamespace(**{"study": self.study} | given))):
             if (entry := found.entry) is None:
                 paths += [ancient(str(found.location))] * _suits_snakemake(Path(found.location))
+            elif entry.step == CHECKPOINT and self.engine.stops_early and entry not in self.forced:
+                continue  # with a finished checkpoint in its graph, --until finds nothing to do
             elif is_sealed(entry.folder) or not done:
                 named = str(found.location) in entry.outputs
                 path = str(found.location) if named else entry.outputs[0]
