@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from medtokenbudget.cli.inspection import class_counts, leakage
 from medtokenbudget.data.manifest import apply_protocol, to_targets
 from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.data.splits import link_groups, split_by_group, split_by_image
-from medtokenbudget.data.summary import class_counts, leakage
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline.steps import manifest as step

@@ -1,21 +1,12 @@
 """The commands that look at a data set."""
 
-import shlex
-import tempfile
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.report.table import Table, count
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from medtokenbudget.data.sources import Sources
 
 
 class Protocol(StrEnum):
@@ -50,6 +41,7 @@ def inspect(
     out: Annotated[Path | None, typer.Option(help="Write the manifest to this CSV.")] = None,
 ) -> None:
     """Check a data set, and count its classes, masks and leakage."""
+    from medtokenbudget.cli.inspection import check_data
     from medtokenbudget.data.labels import Columns
     from medtokenbudget.data.sources import Sources
 
@@ -57,7 +49,7 @@ def inspect(
     if out and out.resolve() in [path.resolve() for path in given]:
         raise UserError(f"--out would overwrite {out}, which is an input.")
     columns = Columns(image_column, label_column, group_column, split_column)
-    _check(Sources(images, labels, metadata, masks or [], columns=columns), protocol, out)
+    check_data(Sources(images, labels, metadata, masks or [], columns=columns), protocol, out)
 
 
 def init(
@@ -73,67 +65,9 @@ def init(
     split_column: SplitColumn = None,
 ) -> None:
     """Check your data, and start a study of it."""
-    from medtokenbudget.cli.folder import choose_methods, refuse_to_overwrite, write_study
+    from medtokenbudget.cli.folder import start_study
     from medtokenbudget.data.labels import Columns
-    from medtokenbudget.data.manifest import to_targets
-    from medtokenbudget.data.masks import is_listing
     from medtokenbudget.data.sources import Sources
 
-    refuse_to_overwrite(folder)
-    for source in [images, *(masks or [])]:
-        if is_listing(source):
-            raise UserError(f"{source} only lists masks. A study needs the masks themselves.")
-        if folder.resolve().is_relative_to(source.resolve()):
-            raise UserError(f"The study must not lie within {source}, which it reads as data.")
     columns = Columns(image_column, label_column, group_column, split_column)
-    sources = Sources(images, labels, metadata, masks or [], columns=columns)
-    rows, manifest = _check(sources, protocol)
-    to_targets(manifest, shown_masks=None)  # refuses what cannot be trained on
-    methods, notes = choose_methods(rows)
-    write_study(folder, sources, protocol, methods)
-    for note in notes:
-        typer.echo(note)
-    typer.echo(
-        f"Settings are in {folder / 'params.yaml'}. Next: mtb run {shlex.quote(str(folder))}"
-    )
-
-
-def _check(
-    sources: "Sources", protocol: str, out: Path | None = None
-) -> "tuple[pd.DataFrame, pd.DataFrame]":
-    """Print the counts. Returns the joined rows, and the manifest."""
-    from medtokenbudget.data.manifest import apply_protocol
-    from medtokenbudget.data.problems import collecting
-    from medtokenbudget.data.sources import join_sources, missing_images
-    from medtokenbudget.pipeline.steps import unpack
-    from medtokenbudget.spreadsheets import write_csv
-
-    with tempfile.TemporaryDirectory() as name:
-        if sources.images and sources.images.suffix.lower() == ".npz":
-            if sources.labels:
-                raise UserError("An npz file holds its own labels. Leave --labels out.")
-            unpack.run(scratch := Path(name), sources.images)
-            sources = replace(sources, images=scratch / "images.zip", labels=scratch / "labels.csv")
-        rows = join_sources(sources)
-    with collecting() as problems:
-        if sources.images and (missing := missing_images(rows)):
-            problems.errors.append(missing)
-        manifest = apply_protocol(rows, protocol)
-        _print_counts(manifest, protocol)
-        if out:
-            write_csv(manifest, out)
-    return rows, manifest
-
-
-def _print_counts(manifest: "pd.DataFrame", protocol: str) -> None:
-    from medtokenbudget.data.summary import class_counts, leakage
-
-    counts = class_counts(manifest)
-    rows = [[name, *map(count, row)] for name, row in counts.iterrows()]
-    caption = (
-        f"{len(manifest):,} images in {manifest['group'].nunique():,} groups, "
-        f"{manifest['has_mask'].sum():,} with a mask, under the {protocol} protocol."
-    )
-    Table(caption, ["class", *counts], [rows]).show()
-    for name, (seen, size) in leakage(manifest).items():
-        typer.echo(f"Leakage: {seen:,} of {size:,} {name} images share a group with training.")
+    start_study(folder, Sources(images, labels, metadata, masks or [], columns=columns), protocol)

@@ -4,43 +4,59 @@ import glob
 import json
 import os
 import re
-from dataclasses import asdict
+import shlex
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import typer
 import yaml
 from dulwich.errors import NotGitRepository
 from dulwich.repo import Repo
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from medtokenbudget.cli.inspection import check_data
+from medtokenbudget.data.manifest import to_targets
+from medtokenbudget.data.masks import is_listing
 from medtokenbudget.data.sources import Sources
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.registry import CHOICES, METHODS, with_scorers
 from medtokenbudget.project import FOLDER_FORMAT, PROJECT
 
 COPIED = (
-    *(
-        "profiles/default/config.yaml",
-        "profiles/slurm/config.yaml",
-        "workflow/plots/by_method.json",
-    ),
-    *("paper/main.tex", ".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitattributes"),
+    "profiles/default/config.yaml",
+    "profiles/slurm/config.yaml",
+    "workflow/plots/by_method.json",
+    "paper/main.tex",
+    ".dvc/config",
+    ".dvc/.gitignore",
+    ".dvcignore",
+    ".gitattributes",
     ".gitignore",
 )
 WRITTEN = ("params.yaml", "dvc.yaml", "Snakefile")
 
 
-def refuse_to_overwrite(folder: Path) -> None:
+def start_study(folder: Path, sources: Sources, protocol: str) -> None:
     if taken := [name for name in (*WRITTEN, *COPIED) if (folder / name).exists()]:
         raise UserError(f"{folder} already has {', '.join(taken)}. Choose another folder.")
+    for source in filter(None, [sources.images, *sources.masks]):
+        if is_listing(source):
+            raise UserError(f"{source} only lists masks. A study needs the masks themselves.")
+        if folder.resolve().is_relative_to(source.resolve()):
+            raise UserError(f"The study must not lie within {source}, which it reads as data.")
+    rows, manifest = check_data(sources, protocol)
+    to_targets(manifest, shown_masks=None)  # refuses what cannot be trained on
+    _write_study(folder, sources, protocol, _choose_methods(rows))
+    command = f"mtb run {shlex.quote(str(folder))}"
+    typer.echo(f"Settings are in {folder / 'params.yaml'}. Next: {command}")
 
 
-def choose_methods(rows: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """Those that this data allows, and a note on any that it does not."""
+def _choose_methods(rows: pd.DataFrame) -> list[str]:
+    """Those that this data allows. A note names any that it does not."""
     specs = {name: METHODS[name] for name in CHOICES}
     methods = [name for name, spec in specs.items() if spec.after or spec.role != "variant"]
-    left_out, notes = {}, []
+    left_out = {}
     if (rows["mask_file"] == "").all():
         # A variant that differs only in ignoring the masks would repeat its method.
         idle = [n for n, s in specs.items() if s.masks == "all" or "mask_weight" in s.options]
@@ -49,12 +65,12 @@ def choose_methods(rows: pd.DataFrame) -> tuple[list[str], list[str]]:
         within = [name for name in methods if not specs[name].after]
         left_out["Without test images, the validation images are reported"] = within
     for reason, names in left_out.items():
-        notes.append(f"Note: {reason}, and these are left out: {', '.join(names)}.")
+        typer.echo(f"Note: {reason}, and these are left out: {', '.join(names)}.")
         methods = [method for method in methods if method not in names]
-    return methods, notes
+    return methods
 
 
-def write_study(folder: Path, sources: Sources, protocol: str, methods: list[str]) -> None:
+def _write_study(folder: Path, sources: Sources, protocol: str, methods: list[str]) -> None:
     title = folder.resolve().name
     name = re.sub(r"[^A-Za-z0-9_]+", "-", title).strip("-_") or "study"
     defaults = (PROJECT / "params.yaml").read_text(encoding="utf-8")
@@ -67,12 +83,11 @@ def write_study(folder: Path, sources: Sources, protocol: str, methods: list[str
     environment.filters["quoted"] = partial(json.dumps, ensure_ascii=False)  # JSON is YAML
     environment.filters["located"] = partial(_seen_from, folder)
     texts = {file: (PROJECT / file).read_text(encoding="utf-8") for file in COPIED}
+    shared = defaults[: defaults.index("# What belongs to one data set")]
     values = {
-        "shared": defaults[: defaults.index("# What belongs to one data set")].replace(
-            "study: demo", f'study: "{name}"'
-        ),
+        "shared": shared.replace("study: demo", f'study: "{name}"'),
         "demo": yaml.safe_load(defaults)["studies"]["demo"],
-        "columns": asdict(sources.columns),
+        "columns": vars(sources.columns),
         "pipeline": _dvc_pipeline(),
         "format": FOLDER_FORMAT,
     }

@@ -8,22 +8,18 @@ import typer
 from medtokenbudget.errors import UserError
 from medtokenbudget.report.table import Table, number
 
+_IMAGES = typer.Argument(metavar="IMAGE...", help="Image files, folders or zips.")
+_OUT = typer.Option(help="The folder for the CSV and the overlays.")
+_BACKBONE = typer.Option(help="A local copy of the model's backbone.")
+_TRUST = typer.Option("--trust-code", help="Run the method.py that a user's method comes with.")
+
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A folder results/<study>/models/<method>.")],
-    images: Annotated[
-        list[Path], typer.Argument(metavar="IMAGE...", help="Image files, folders or zips.")
-    ],
-    out: Annotated[Path, typer.Option(help="The folder for the CSV and the overlays.")] = Path(
-        "predictions"
-    ),
-    backbone: Annotated[
-        Path | None, typer.Option(help="A local copy of the model's backbone.")
-    ] = None,
-    trust_code: Annotated[
-        bool,
-        typer.Option("--trust-code", help="Run the method.py that a user's method comes with."),
-    ] = False,
+    images: Annotated[list[Path], _IMAGES],
+    out: Annotated[Path, _OUT] = Path("predictions"),
+    backbone: Annotated[Path | None, _BACKBONE] = None,
+    trust_code: Annotated[bool, _TRUST] = False,
 ) -> None:
     """Class probabilities as CSV, and pictures of what was kept. Not a medical device."""
     from medtokenbudget.serving.batch import predict_files

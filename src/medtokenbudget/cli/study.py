@@ -11,13 +11,16 @@ from medtokenbudget.errors import UserError
 
 SHOWN_DIFFERENCES = 50
 
+_ARGUMENTS = typer.Argument(
+    metavar="[DIR] ...", help="The study's folder, then Snakemake's arguments."
+)
+_RESULTS = typer.Argument(metavar="[DIR]", help="results/<study>, or a project for all of them.")
+_LABELS = typer.Option(
+    help="The study's label file: check the headline figures, without DVC's files."
+)
 
-def run(
-    arguments: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[DIR] ...", help="The study's folder, then Snakemake's arguments."),
-    ] = None,
-) -> None:
+
+def run(arguments: Annotated[list[str] | None, _ARGUMENTS] = None) -> None:
     """Run a study's workflow, and show its results."""
     arguments = list(arguments or [])
     folder = Path(arguments.pop(0) if arguments and not arguments[0].startswith("-") else ".")
@@ -28,15 +31,7 @@ def run(
 
 
 def verify(
-    folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="results/<study>, or a project for all of them.")
-    ] = Path(),
-    labels: Annotated[
-        Path | None,
-        typer.Option(
-            help="The study's label file: check the headline figures, without DVC's files."
-        ),
-    ] = None,
+    folder: Annotated[Path, _RESULTS] = Path(), labels: Annotated[Path | None, _LABELS] = None
 ) -> None:
     """Recompute a study's figures from its predictions, and name any that differ."""
     from medtokenbudget.evaluation.provenance import PROVENANCE, find_results

@@ -19,7 +19,12 @@ def is_url(location: str) -> bool:
 
 _ISIC = "https://isic-archive.s3.amazonaws.com/challenges"
 _ZENODO = "https://zenodo.org/records/10519652/files"
-_MEDMNIST = {  # bytes and MD5
+_ISIC_2019 = {  # bytes and MD5
+    "ISIC_2019_Training_Input.zip": (9_771_618_190, "0ecdc9554ef6273b04e59a0bc420ca9d"),
+    "ISIC_2019_Training_GroundTruth.csv": (1_291_479, "2c02bdcc6e7f36d355f4f86b210595ae"),
+    "ISIC_2019_Training_Metadata.csv": (1_214_351, "8ca5fdef200ffd8579f48c823b504f7e"),
+}
+_MEDMNIST = {
     "bloodmnist.npz": (35_461_855, "7053d0359d879ad8a5505303e11de1dc"),
     "bloodmnist_224.npz": (1_540_731_655, "b718ff6835fcbdb22ba9eacccd7b2601"),
     "pathmnist.npz": (205_615_438, "a8b06965200029087d5bd730944a56c1"),
@@ -27,21 +32,10 @@ _MEDMNIST = {  # bytes and MD5
 }
 
 CATALOGUE = {
-    "ISIC_2019_Training_Input.zip": Download(
-        f"{_ISIC}/2019/ISIC_2019_Training_Input.zip",
-        9_771_618_190,
-        "md5:0ecdc9554ef6273b04e59a0bc420ca9d",
-    ),
-    "ISIC_2019_Training_GroundTruth.csv": Download(
-        f"{_ISIC}/2019/ISIC_2019_Training_GroundTruth.csv",
-        1_291_479,
-        "md5:2c02bdcc6e7f36d355f4f86b210595ae",
-    ),
-    "ISIC_2019_Training_Metadata.csv": Download(
-        f"{_ISIC}/2019/ISIC_2019_Training_Metadata.csv",
-        1_214_351,
-        "md5:8ca5fdef200ffd8579f48c823b504f7e",
-    ),
+    **{
+        name: Download(f"{_ISIC}/2019/{name}", size, f"md5:{md5}")
+        for name, (size, md5) in _ISIC_2019.items()
+    },
     "ISIC2018_Task1_Training_GroundTruth.zip": Download(
         f"{_ISIC}/2018/ISIC2018_Task1_Training_GroundTruth.zip", 27_000_000, None, images=2594
     ),

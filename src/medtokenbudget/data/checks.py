@@ -15,7 +15,7 @@ from PIL import Image
 from medtokenbudget.data import decoding
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.limits import MAX_IMAGE_BYTES, MAX_PIXELS, refuse_oversized
-from medtokenbudget.data.problems import Problems
+from medtokenbudget.data.problems import Problems, warn
 from medtokenbudget.errors import UserError
 from medtokenbudget.progress import track
 
@@ -46,11 +46,9 @@ def open_images(source: Path) -> ImageFiles:
         if path.is_symlink() and path.is_dir():
             raise UserError(f"{path} links to a folder, which is not read. Link its files instead.")
     refuse_oversized(source, each=MAX_IMAGE_BYTES)
-    return ImageFiles(source)
-
-
-def warn_of_unread(files: ImageFiles, problems: Problems) -> None:
-    problems.warning(f"files in {files.path} are of a type that is not read", files.names(_UNREAD))
+    files = ImageFiles(source)
+    warn(f"files in {source} are of a type that is not read", files.names(_UNREAD))
+    return files
 
 
 def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool) -> pd.DataFrame:
@@ -62,17 +60,11 @@ def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool
     for fault in filter(None, faulty):
         problems.error(f"Files in {files.path} {fault}", faulty[fault])
     found = pd.DataFrame(map(vars, looks), names.index, list(vars(Look())))
-    problems.warning(
-        "only the first page of these files is read", names[found["several_pages"].astype(bool)]
-    )
-    problems.warning(
-        "images are very dark, as when a 16-bit file uses only its low bits",
-        names[found["dark"].astype(bool)],
-    )
-    problems.warning(
-        "16-bit images use fewer bits than the others, and are brightened to the full range",
-        [] if masks else names[found["depth"].between(1, found["depth"].max() - 1)],
-    )
+    warn("only the first page of these files is read", names[found["several_pages"].astype(bool)])
+    dark = names[found["dark"].astype(bool)]
+    warn("images are very dark, as when a 16-bit file uses only its low bits", dark)
+    problem = "16-bit images use fewer bits than the others, and are brightened to the full range"
+    warn(problem, [] if masks else names[found["depth"].between(1, found["depth"].max() - 1)])
     return found
 
 
@@ -85,13 +77,12 @@ def check_masks(
         "several_labels": "masks have over two colours, and only the brightest count as lesion",
         "white_corners": "masks are bright in every corner, as if inverted",
     }.items():
-        problems.warning(problem, names[masks[flag].astype(bool)])
+        warn(problem, names[masks[flag].astype(bool)])
     if images is None:
         return pd.Series(1, masks.index)
     images = images.reindex(masks.index)
-    problems.error(
-        "Masks are copies of their images", names[masks["checksum"] == images["checksum"]]
-    )
+    copies = masks["checksum"] == images["checksum"]
+    problems.error("Masks are copies of their images", names[copies])
     other_shape = (masks["aspect"] / images["aspect"] - 1).abs() > ASPECT_TOLERANCE
     fits_turned = (masks["aspect"] * images["aspect"] - 1).abs() <= ASPECT_TOLERANCE
     sideways = other_shape & fits_turned
@@ -99,16 +90,15 @@ def check_masks(
     untagged = (masks["orientation"] == 1) & (images["orientation"] > 1)
     quarter_turn = images["orientation"] > 4
     as_stored = untagged & quarter_turn & sideways
-    problems.error(
-        "Masks lie sideways to their images, as a viewer shows those", names[sideways & ~as_stored]
-    )
-    problems.warning(
+    unexplained = names[sideways & ~as_stored]
+    problems.error("Masks lie sideways to their images, as a viewer shows those", unexplained)
+    warn(
         "images are turned by an EXIF tag that their masks lack; these are taken to match the "
         "images as a viewer shows them",
         names[untagged & (fits_turned | other_shape | ~quarter_turn) & ~sideways],
     )
     stretched = names[other_shape & ~sideways]
-    problems.warning("masks have another shape than their images, and are stretched", stretched)
+    warn("masks have another shape than their images, and are stretched", stretched)
     return images["orientation"].where(as_stored, 1).astype(int)
 
 

@@ -34,12 +34,10 @@ class ImageFiles:
 
     def read(self, name: str, checksum: str | None = None) -> bytes:
         try:
-            root = self._root
-            content = (
-                (root / name).read_bytes()
-                if isinstance(root, Path)
-                else root.read(self._members[name])
-            )
+            if isinstance(self._root, Path):
+                content = (self._root / name).read_bytes()
+            else:
+                content = self._root.read(self._members[name])
         except (OSError, KeyError, zipfile.BadZipFile, zlib.error) as error:
             raise UserError(f"Cannot read {name} in {self.path}: {error}") from error
         if checksum is not None and hashlib.sha256(content).hexdigest() != checksum:

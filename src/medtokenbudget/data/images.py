@@ -56,12 +56,11 @@ def read_batches(
 ) -> Iterator[NDArray[np.uint8]]:
     """[B, size, size, 3] at a time, of the images `listed` by name and checksum."""
     for start in track(range(0, len(listed), batch_size), "batches"):
-        yield np.stack(
-            [
-                to_pixels(decode(files, name, checksum), size, Augmentation.draw(checksum, view))
-                for name, checksum in listed[start : start + batch_size]
-            ]
-        )
+        batch = []
+        for name, checksum in listed[start : start + batch_size]:
+            image = decode(files, name, checksum)
+            batch.append(to_pixels(image, size, Augmentation.draw(checksum, view)))
+        yield np.stack(batch)
 
 
 def read_lesions(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from medtokenbudget.data.names import class_name, shortest_names
-from medtokenbudget.data.problems import Problems, collecting, some
+from medtokenbudget.data.problems import Problems, collecting, some, warn
 from medtokenbudget.data.splits import split_named
 from medtokenbudget.data.tables import read_cells
 from medtokenbudget.errors import UserError
@@ -51,15 +51,14 @@ def label_rows(path: Path, columns: Columns, problems: Problems) -> pd.DataFrame
             raise UserError(f"{path} has no column named {name}.")
     kept = [name for name in ("image", *GROUP_COLUMNS, "split") if name in table]
     if "label" in table:
-        problems.warning(f"columns of {path} are not used", table.columns.drop([*kept, "label"]))
+        warn(f"columns of {path} are not used", table.columns.drop([*kept, "label"]))
         label = _from_one_column(table["label"], path, problems)
     else:
         label = _from_one_hot(table.drop(columns=kept), path, problems)
     if "split" in table:
         table["split"] = table["split"].map(split_named)
-        problems.in_rows(
-            path, table.index[table["split"].isna()], "split is not train, val or test"
-        )
+        unknown = table.index[table["split"].isna()]
+        problems.in_rows(path, unknown, "split is not train, val or test")
     return _one_row_per_image(table[kept].assign(label=label), path, problems)
 
 
@@ -67,12 +66,12 @@ def read_groups(path: Path, columns: Columns, problems: Problems) -> pd.DataFram
     """The group columns of a metadata table, indexed by image."""
     table = read_table(path, Columns(columns.image, group=columns.group), problems, GROUP_COLUMNS)
     splits = [name for name in table if _plain(name) == "split"]
-    problems.warning(f"a split is read only from the labels, not from {path}", splits)
+    warn(f"a split is read only from the labels, not from {path}", splits)
     groups = [name for name in GROUP_COLUMNS if name in table]
     if not groups:
         raise UserError(f"{path} has no column named {columns.group or 'lesion_id or patient_id'}.")
     unused = table.columns.drop(["image", *groups, *splits])
-    problems.warning(f"columns of {path} are not used", unused)
+    warn(f"columns of {path} are not used", unused)
     return _one_row_per_image(table[["image", *groups]], path, problems).set_index("image")
 
 
@@ -102,10 +101,8 @@ def read_table(
         stray = (table[[""]] != "").any(axis=1)
         problems.in_rows(path, table.index[stray], "a cell under no column name")
         table = table.drop(columns="")
-    if table.columns.has_duplicates:
-        raise UserError(
-            f"{path} has two columns named {table.columns[table.columns.duplicated()][0]}."
-        )
+    if len(repeated := table.columns[table.columns.duplicated()]):
+        raise UserError(f"{path} has two columns named {repeated[0]}.")
     table = _named_by_role(table, accepted, path)
     problems.in_rows(path, table.index[table["image"] == ""], "no image name")
     images = shortest_names(table.pop("image"))
@@ -151,20 +148,17 @@ def _from_one_column(cells: pd.Series, path: Path, problems: Problems) -> pd.Ser
         return [name for name, own in parts.items() if len(own & classes) > 1]
 
     decimals = [name for name in joining(",") if re.fullmatch(_DECIMAL_COMMA, name)]
-    problems.warning("these are read as decimal numbers, not as two classes", decimals)
+    warn("these are read as decimal numbers, not as two classes", decimals)
     listed = [name for name in joining("[|;,]") if name not in decimals]
     problem = f"more than one class ({some(listed)}); if that is a class of its own, rename it"
     problems.in_rows(path, names.index[names.isin(listed)], problem)
-    problems.warning("names that join two classes count as classes of their own", joining("[+&/]"))
+    warn("names that join two classes count as classes of their own", joining("[+&/]"))
     return _with_decimal_points(names).where(~names.isin(["", *listed])).astype("category")
 
 
 def _from_one_hot(classes: pd.DataFrame, path: Path, problems: Problems) -> pd.Series:
-    def as_numbers(cells: pd.Series) -> pd.Series:
-        flags = _with_decimal_points(cells).str.lower().replace(_FLAGS)
-        return pd.to_numeric(flags, errors="coerce")
-
-    values = classes.apply(as_numbers)
+    flags = classes.map(str.lower).apply(_with_decimal_points).replace(_FLAGS)
+    values = flags.apply(pd.to_numeric, errors="coerce")
     wrong = ~values.isin([0, 1])
     other = [f"{name} (row {rows.idxmax()})" for name, rows in wrong.items() if rows.any()]
     if classes.empty or other:
@@ -185,9 +179,7 @@ def _from_one_hot(classes: pd.DataFrame, path: Path, problems: Problems) -> pd.S
 
 def _one_row_per_image(table: pd.DataFrame, path: Path, problems: Problems) -> pd.DataFrame:
     repeated = table.duplicated()
-    problems.warning(
-        f"rows of {path} repeat an earlier one, and are ignored", table.index[repeated]
-    )
+    warn(f"rows of {path} repeat an earlier one, and are ignored", table.index[repeated])
     table = table[~repeated]
     conflicting = table.index[table["image"].duplicated(keep=False)]
     problems.in_rows(path, conflicting, "an image listed twice, with different entries")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget.data.labels import GROUP_COLUMNS
-from medtokenbudget.data.problems import Problems, some
+from medtokenbudget.data.problems import some, warn
 from medtokenbudget.data.splits import SEED, SPLITS, split_by_group, split_by_image
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
@@ -36,7 +36,7 @@ def apply_protocol(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
     if untrained := some(label for label, name in empty if name == "train"):
         raise UserError(f"Classes have no training image under {protocol}: {untrained}.")
     gaps = (f"{label} in {name}" for label, name in empty)
-    Problems().warning(f"under {protocol}, classes have no image in a split", gaps)
+    warn(f"under {protocol}, classes have no image in a split", gaps)
     return manifest[[*LEADING_COLUMNS, "row", "file", "checksum"]]
 
 

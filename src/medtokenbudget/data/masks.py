@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from medtokenbudget.data.checks import check_masks, look_at, open_images, warn_of_unread
+from medtokenbudget.data.checks import check_masks, look_at, open_images
 from medtokenbudget.data.names import masked_image, match_names, named_as_masks, without_suffix
-from medtokenbudget.data.problems import Problems
+from medtokenbudget.data.problems import Problems, warn
 from medtokenbudget.data.tables import read_text
 
 
@@ -39,12 +39,12 @@ def with_masks(
     rows = rows.assign(mask_source=-1, mask_file="", mask_exact=False, mask_orientation=1)
     wanted = rows["file"].where(rows["file"] != "", rows["image"]).map(without_suffix)
     for index, source in enumerate(sources):
-        files, root = None if is_listing(source) else open_images(source), source.resolve()
+        files = None if is_listing(source) else open_images(source)
+        root = source.resolve()
         names = files.names() if files else read_text(source).split()
         found = _match(wanted, [n for n in names if root / n not in image_files], source, problems)
         new = found["file"][rows["mask_file"] == ""]
         if files:
-            warn_of_unread(files, problems)
             own = look_at(files, new, problems, masks=True)
             rows.loc[new.index, "mask_orientation"] = check_masks(own, looks, new, problems)
         rows.loc[new.index, "mask_source"] = index
@@ -69,7 +69,7 @@ def _match(images: pd.Series, masks: list[str], source: Path, problems: Problems
         problems.errors.append(f"No mask in {source} is named <image> or <image>_mask.")
     else:
         unused = sorted(set(masks).difference(*exactly, *loosely))
-        problems.warning(f"masks in {source} belong to no labelled image", unused)
+        warn(f"masks in {source} belong to no labelled image", unused)
     shared = matches["file"][matches[["file", "exact"]].duplicated()]
     problems.error(f"Masks in {source} fit several images", shared.unique())
     problems.error(f"Images have a second mask in {source}", matches["others"].explode().dropna())

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 class Problems:
-    """Errors stop a run. Warnings are shown, and it goes on."""
+    """The errors found so far, which will stop the run."""
 
     def __init__(self) -> None:
         self.errors: list[str] = []
@@ -21,20 +21,9 @@ class Problems:
         if listed := some(cases):
             self.errors.append(f"{problem}: {listed}.")
 
-    def warning(self, problem: str, cases: Iterable[object]) -> None:
-        if listed := some(cases):
-            log.warning("Warning: %s: %s.", problem, listed)
-
     def in_rows(self, path: Path, rows: Iterable[int], problem: str) -> None:
         if listed := some(rows):
             self.errors.append(f"{path}, row {listed}: {problem}.")
-
-    def stop_if_any(self) -> None:
-        if len(self.errors) == 1:
-            raise UserError(self.errors[0])
-        if self.errors:
-            lines = "".join(f"\n- {error}" for error in self.errors)
-            raise UserError(f"The data has {len(self.errors)} problems to fix:{lines}")
 
 
 @contextmanager
@@ -45,7 +34,17 @@ def collecting() -> Iterator[Problems]:
         yield problems
     except UserError as error:
         problems.errors.append(str(error))
-    problems.stop_if_any()
+    if len(problems.errors) == 1:
+        raise UserError(problems.errors[0])
+    if problems.errors:
+        lines = "".join(f"\n- {error}" for error in problems.errors)
+        raise UserError(f"The data has {len(problems.errors)} problems to fix:{lines}")
+
+
+def warn(problem: str, cases: Iterable[object]) -> None:
+    """Shown at once, if there are `cases`, and the run goes on."""
+    if listed := some(cases):
+        log.warning("Warning: %s: %s.", problem, listed)
 
 
 def some(items: Iterable[object], limit: int = 20) -> str:

@@ -8,11 +8,11 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from medtokenbudget.data.checks import look_at, open_images, warn_of_unread
+from medtokenbudget.data.checks import look_at, open_images
 from medtokenbudget.data.labels import GROUP_COLUMNS, Columns, label_rows, read_groups
 from medtokenbudget.data.masks import with_masks, without_masks
 from medtokenbudget.data.names import class_name, match_names, named_as_masks, without_suffix
-from medtokenbudget.data.problems import Problems, collecting, some
+from medtokenbudget.data.problems import Problems, collecting, some, warn
 from medtokenbudget.data.splits import SPLITS, link_groups, split_named
 from medtokenbudget.errors import UserError
 
@@ -34,8 +34,6 @@ def join_sources(sources: Sources) -> pd.DataFrame:
     with collecting() as problems:
         files = open_images(sources.images) if sources.images else None
         names = without_masks(files.names(), files.path, sources.masks) if files else []
-        if files:
-            warn_of_unread(files, problems)
         if sources.labels:
             rows = _from_table(sources, sources.labels, names, problems)
         elif sources.columns.label or sources.columns.split:
@@ -82,7 +80,7 @@ def _from_table(
     shared = (rows["file"] != "") & rows["file"].duplicated(keep=False)
     problems.in_rows(table, rows["table_row"][shared], "different names for one file")
     unlabelled = sorted(set(names).difference(*found))
-    problems.warning(f"images have no row in {table}, and are left out", unlabelled)
+    warn(f"images have no row in {table}, and are left out", unlabelled)
     return rows
 
 
@@ -109,16 +107,14 @@ def _from_class_folders(names: list[str], source: Path, problems: Problems) -> p
 
 
 def _with_folder_splits(rows: pd.DataFrame, problems: Problems) -> pd.DataFrame:
-    split = rows["file"].map(
-        lambda f: next(filter(None, map(split_named, f.split("/")[:-1])), None)
-    )
     if "split" in rows:
         return rows
+    folders = rows["file"].map(lambda file: file.split("/")[:-1])
+    split = folders.map(lambda names: next(filter(None, map(split_named, names)), None))
     if split.nunique() < 2:
-        folders = {folder for file in rows["file"] for folder in file.split("/")[:-1]}
-        alike = sorted(filter(_LIKE_A_SPLIT.search, folders))
+        alike = sorted(filter(_LIKE_A_SPLIT.search, set().union(*folders)))
         problem = "only folders named train, val and test set a split, so these are split anew"
-        problems.warning(problem, alike if len(alike) > 1 else [])
+        warn(problem, alike if len(alike) > 1 else [])
         return rows
     outside = rows["file"][split.isna() & (rows["file"] != "")]
     problems.error("Some images lie in train, val or test folders, but not these", outside)
@@ -138,7 +134,7 @@ def _with_groups(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd
         for column, ids in groups.reindex(found.str[0]).set_axis(rows.index).items():
             own = rows.get(column, pd.Series("", rows.index))
             rows[column] = ids.where(ids.fillna("") != "", own)
-            problems.warning(
+            warn(
                 f"the labels give these another {column}, and that in {sources.metadata} is used",
                 rows["image"][(own != "") & (own.str.casefold() != rows[column].str.casefold())],
             )
@@ -163,13 +159,11 @@ def _check_rows(rows: pd.DataFrame, problems: Problems) -> None:
     problems.error("Classes differ only in letter case", alike)
     if ids := [name for name in GROUP_COLUMNS if name in rows]:
         anonymous = rows["image"][(rows[ids] == "").all(axis=1)]
-        problems.warning(
-            "images have no lesion or patient id, and each counts as its own", anonymous
-        )
-    problems.warning("identical images have different classes", mixed("checksum", "label"))
+        warn("images have no lesion or patient id, and each counts as its own", anonymous)
+    warn("identical images have different classes", mixed("checksum", "label"))
     if "split" in rows:
         leak = "one lesion, patient or identical image is in two of the given splits, which leaks"
-        problems.warning(leak, mixed("group", "split"))
+        warn(leak, mixed("group", "split"))
         trained = rows["label"][rows["split"].isna() | (rows["split"] == "train")]
         problems.error("Classes have no training image", classes.drop(trained.dropna().unique()))
     else:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from medtokenbudget.data.checks import look_at, open_images, warn_of_unread
+from medtokenbudget.data.checks import look_at, open_images
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
-from medtokenbudget.data.problems import Problems, collecting
+from medtokenbudget.data.problems import collecting
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import refuse_unfinished
 from medtokenbudget.serving.card import read_card
@@ -29,7 +29,7 @@ def predict_files(
     card, listed = read_card(model), []
     with collecting() as problems:
         problems.error("These do not exist", [path for path in paths if not path.exists()])
-        for files, names in _sources([path for path in paths if path.exists()], out, problems):
+        for files, names in _sources([path for path in paths if path.exists()], out):
             look_at(files, pd.Series(names), problems, masks=False)
             listed += [(files, name) for name in names]
     predict = load_predictor(model, card, backbone, trust_code)
@@ -50,16 +50,14 @@ def predict_files(
     return table
 
 
-def _sources(
-    paths: Sequence[Path], out: Path, problems: Problems
-) -> Iterator[tuple[ImageFiles, list[str]]]:
+def _sources(paths: Sequence[Path], out: Path) -> Iterator[tuple[ImageFiles, list[str]]]:
     """A folder may hold `out`, whose overlays are not images to classify."""
     overlays = {file.resolve() for file in out.glob("*_kept*.png")}
     for path in paths:
         if path.is_file() and path.suffix.lower() != ".zip":
             yield ImageFiles(path.parent), [path.name]
             continue
-        warn_of_unread(files := open_images(path), problems)
+        files = open_images(path)
         if not (names := [n for n in files.names() if (path / n).resolve() not in overlays]):
             raise UserError(f"{path} holds no images.")
         yield files, names

@@ -1,0 +1,68 @@
+"""Checking a data set, and printing its counts."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import typer
+
+from medtokenbudget.data.manifest import apply_protocol
+from medtokenbudget.data.problems import collecting
+from medtokenbudget.data.sources import Sources, join_sources, missing_images
+from medtokenbudget.data.splits import SPLITS
+from medtokenbudget.errors import UserError
+from medtokenbudget.pipeline.steps import unpack
+from medtokenbudget.report.table import Table, count
+from medtokenbudget.spreadsheets import write_csv
+
+
+def check_data(
+    sources: Sources, protocol: str, out: Path | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Print the counts. Returns the joined rows, and the manifest."""
+    with tempfile.TemporaryDirectory() as name:
+        if sources.images and sources.images.suffix.lower() == ".npz":
+            if sources.labels:
+                raise UserError("An npz file holds its own labels. Leave --labels out.")
+            unpack.run(scratch := Path(name), sources.images)
+            sources = replace(sources, images=scratch / "images.zip", labels=scratch / "labels.csv")
+        rows = join_sources(sources)
+    with collecting() as problems:
+        if sources.images and (missing := missing_images(rows)):
+            problems.errors.append(missing)
+        manifest = apply_protocol(rows, protocol)
+        _print_counts(manifest, protocol)
+        if out:
+            write_csv(manifest, out)
+    return rows, manifest
+
+
+def _print_counts(manifest: pd.DataFrame, protocol: str) -> None:
+    counts = class_counts(manifest)
+    rows = [[name, *map(count, row)] for name, row in counts.iterrows()]
+    caption = (
+        f"{len(manifest):,} images in {manifest['group'].nunique():,} groups, "
+        f"{manifest['has_mask'].sum():,} with a mask, under the {protocol} protocol."
+    )
+    Table(caption, ["class", *counts], [rows]).show()
+    for name, (seen, size) in leakage(manifest).items():
+        typer.echo(f"Leakage: {seen:,} of {size:,} {name} images share a group with training.")
+
+
+def class_counts(manifest: pd.DataFrame) -> pd.DataFrame:
+    """Images and masked images per class and split, with a last row of totals."""
+    columns: dict[str, pd.Series] = {}
+    for split in SPLITS:
+        if len(rows := manifest[manifest["split"] == split]):
+            by_class = rows.groupby("label", observed=False)["has_mask"]
+            columns |= {split: by_class.size(), f"{split} masks": by_class.sum()}
+    counts = pd.DataFrame(columns)
+    return pd.concat([counts, counts.sum().to_frame("all").T])
+
+
+def leakage(manifest: pd.DataFrame) -> dict[str, tuple[int, int]]:
+    """Per held-out split: the images whose lesion, patient or file is also in training, and all."""
+    seen = manifest["group"].isin(manifest["group"][manifest["split"] == "train"])
+    held_out = {split: seen[manifest["split"] == split] for split in SPLITS[1:]}
+    return {split: (int(rows.sum()), len(rows)) for split, rows in held_out.items() if len(rows)}
