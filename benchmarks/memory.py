@@ -22,7 +22,8 @@ from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.pipeline.steps import predict, train
 from medtokenbudget.runtime import Compute
-from medtokenbudget.training.schedules import Optimiser, Schedule
+from medtokenbudget.training.adamw import Optimiser
+from medtokenbudget.training.schedules import Schedule
 from medtokenbudget.training.setup import Setup
 
 IMAGES, TRAIN, SHARD = 25_331, 20_264, 500

@@ -4,9 +4,8 @@ import pytest
 import torch
 
 import medtokenbudget as mtb
-from medtokenbudget.backbone.extraction import Extractor
+from medtokenbudget.backbone.extraction import Extractor, attention_entropy, local_contrast
 from medtokenbudget.backbone.features import FeatureStore, write_shard
-from medtokenbudget.backbone.signals import attention_entropy, local_contrast
 from medtokenbudget.errors import UserError
 from medtokenbudget.runtime import Compute
 

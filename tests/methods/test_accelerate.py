@@ -17,7 +17,7 @@ from medtokenbudget.methods.accelerated import count_gflops, observe
 from medtokenbudget.methods.base import Inside, Reducer, Selector
 from medtokenbudget.methods.inside import tome
 from medtokenbudget.methods.inside.evit import Evit
-from medtokenbudget.methods.inside.matching import Priors, apply_merge, choose_merge
+from medtokenbudget.methods.inside.tome import Priors, apply_merge, choose_merge
 from medtokenbudget.methods.inside.topk import TopK
 from medtokenbudget.methods.registry import ACCELERATORS
 from medtokenbudget.methods.tokens import Attended, Tokens

@@ -8,8 +8,7 @@ from PIL import Image
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.registry import METHODS
-from medtokenbudget.serving.batch import predict_files
-from medtokenbudget.serving.overlay import draw_overlay
+from medtokenbudget.serving.batch import draw_overlay, predict_files
 
 from support import save_tiny_vit
 

@@ -5,8 +5,8 @@ from sklearn.linear_model import LogisticRegression
 
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
+from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.probe import fit_probe
-from medtokenbudget.training.schedules import Optimiser
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.integers(3, size=900)

@@ -13,10 +13,10 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.pipeline.steps import train
 from medtokenbudget.runtime import Compute
-from medtokenbudget.training.adamw import AdamW
+from medtokenbudget.training.adamw import AdamW, Optimiser
 from medtokenbudget.training.objectives import Objective
 from medtokenbudget.training.protocols import schedule_for
-from medtokenbudget.training.schedules import Optimiser, Schedule
+from medtokenbudget.training.schedules import Schedule
 from medtokenbudget.training.setup import Setup
 from medtokenbudget.training.trainer import Trainer
 

@@ -57,9 +57,8 @@ def write_shard(folder: Path, batches: Iterable[Features], images: int) -> None:
     for name, array in arrays.items():
         with (folder / f"{name}.npy").open("wb") as file:
             # np.save would hide why a write failed, a full disk included.
-            np.lib.format.write_array_header_1_0(
-                file, np.lib.format.header_data_from_array_1_0(array)
-            )
+            header = np.lib.format.header_data_from_array_1_0(array)
+            np.lib.format.write_array_header_1_0(file, header)
             file.write(array.data)
 
 

@@ -12,7 +12,8 @@ from torch import Tensor
 from medtokenbudget.backbone.transformers_format import load_transformers_checkpoint
 from medtokenbudget.errors import UserError
 
-CHECKPOINT_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+CHECKPOINT_FILES = ["config.json", "preprocessor_config.json", "model.safetensors"]
+_VIT_MODULES = ["vision_transformer", "vision_transformer_hybrid", "deit"]
 
 
 def load_backbone(
@@ -28,7 +29,7 @@ def load_backbone(
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     if "architecture" not in config:
         return load_transformers_checkpoint(folder, config, img_size).eval()
-    if not _is_vision_transformer(config["architecture"]):
+    if not timm.models.is_model_in_modules(config["architecture"], _VIT_MODULES):
         raise UserError(f"{name} is a {config['architecture']}, not a timm VisionTransformer.")
     size = {} if img_size is None else {"img_size": img_size}
     model = timm.create_model(f"local-dir:{folder}", pretrained=True, **size)  # type: ignore[arg-type]
@@ -51,7 +52,7 @@ def find_checkpoint(name: str | Path, revision: str | None = None) -> Path:
         repository = _repository(str(name))
         try:
             folder = Path(
-                snapshot_download(repository, revision=revision, allow_patterns=[*CHECKPOINT_FILES])
+                snapshot_download(repository, revision=revision, allow_patterns=CHECKPOINT_FILES)
             )
         except (OSError, HFValidationError) as error:
             raise UserError(
@@ -73,9 +74,3 @@ def _repository(name: str) -> str:
     if config is None or not config.hf_hub_id:
         raise UserError(f"timm has no weights on the hub for {name}.")
     return config.hf_hub_id
-
-
-def _is_vision_transformer(architecture: str) -> bool:
-    return timm.models.is_model_in_modules(
-        architecture, ["vision_transformer", "vision_transformer_hybrid", "deit"]
-    )

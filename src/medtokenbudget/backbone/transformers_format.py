@@ -31,12 +31,19 @@ _RENAMES = (
     ("classifier", "head"),
 )
 _UNUSED = ("embeddings.mask_token", "pooler.")
+_SUPPORTED = {
+    "model_type": ["dinov2", "vit"],
+    "hidden_act": ["gelu"],
+    "use_swiglu_ffn": [None, False],
+}
 
 
 def load_transformers_checkpoint(
     folder: Path, config: dict[str, Any], img_size: int | tuple[int, int] | None
 ) -> VisionTransformer:
-    _refuse_unsupported(config)
+    for key, values in _SUPPORTED.items():
+        if config.get(key) not in values:
+            raise UserError(f"Checkpoints with {key} = {config.get(key)} are not supported.")
     weights = _timm_weights(load_file(folder / "model.safetensors"))
     width = config["hidden_size"]
     model = VisionTransformer(
@@ -53,9 +60,8 @@ def load_transformers_checkpoint(
         norm_layer=partial(nn.LayerNorm, eps=config["layer_norm_eps"]),
         weight_init="skip",
     )
-    weights["pos_embed"] = resample_abs_pos_embed(
-        weights["pos_embed"], new_size=list(model.patch_embed.grid_size)
-    )
+    grid = list(model.patch_embed.grid_size)
+    weights["pos_embed"] = resample_abs_pos_embed(weights["pos_embed"], grid)
     try:
         model.load_state_dict(weights)
     except RuntimeError as error:
@@ -65,17 +71,6 @@ def load_transformers_checkpoint(
         **_normalisation(folder / "preprocessor_config.json"),
     }
     return model
-
-
-def _refuse_unsupported(config: dict[str, Any]) -> None:
-    supported = {
-        "model_type": ("dinov2", "vit"),
-        "hidden_act": ("gelu",),
-        "use_swiglu_ffn": (None, False),
-    }
-    for key, values in supported.items():
-        if config.get(key) not in values:
-            raise UserError(f"Checkpoints with {key} = {config.get(key)} are not supported.")
 
 
 def _timm_weights(original: dict[str, Tensor]) -> dict[str, Tensor]:

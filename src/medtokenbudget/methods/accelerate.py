@@ -70,10 +70,8 @@ def _find(method: str | type[Reducer]) -> tuple[type[Reducer], dict[str, Any]]:
         )
     if spec is None or spec.accelerate is None:
         raise UserError(f"{method!r} is not one of {', '.join(ACCELERATORS)}.")
-    defaults = (
-        dict.fromkeys(spec.accelerate) | spec.options | (DEFAULT_PRIORS if spec.priors else {})
-    )
-    return resolve(spec.target, Reducer), defaults
+    priors = DEFAULT_PRIORS if spec.priors else {}
+    return resolve(spec.target, Reducer), dict.fromkeys(spec.accelerate) | spec.options | priors
 
 
 def _refuse_hooks(model: VisionTransformer) -> None:

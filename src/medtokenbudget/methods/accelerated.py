@@ -139,13 +139,9 @@ def _attend(
     heads = layer.qkv(normed).unflatten(-1, (3, layer.num_heads, -1)).permute(2, 0, 3, 1, 4)
     queries, keys, values = layer.q_norm(heads[0, :, :, :first]), layer.k_norm(heads[1]), heads[2]
     bias = None if sizes is None else sizes.log()[:, None, None]
-    mixed = F.scaled_dot_product_attention(
-        queries,
-        keys,
-        values,
-        attn_mask=None if bias is None else bias.to(values.dtype),
-        dropout_p=layer.attn_drop.p if layer.training else 0.0,
-    )
+    mask = None if bias is None else bias.to(values.dtype)
+    dropout = layer.attn_drop.p if layer.training else 0.0
+    mixed = F.scaled_dot_product_attention(queries, keys, values, mask, dropout)
     mixed = layer.norm(mixed.transpose(1, 2).flatten(2))
     if layer.gate is not None:
         mixed = mixed * layer.gate(normed[:, :first]).sigmoid()
@@ -161,9 +157,8 @@ def check_parts(model: VisionTransformer) -> None:
     """Exact types: a subclass may compute something that we would leave out."""
 
     def require(part: object, *kinds: type) -> None:
-        if type(part) not in kinds:
-            found = type(part).__name__
-            raise UserError(f"Tokens can be cut with {kinds[0].__name__}, not {found}.")
+        if (found := type(part)) not in kinds:
+            raise UserError(f"Tokens can be cut with {kinds[0].__name__}, not {found.__name__}.")
 
     require(model, VisionTransformer, VisionTransformerDistilled)
     require(model.patch_embed, PatchEmbed)

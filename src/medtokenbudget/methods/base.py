@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.errors import UserError
@@ -67,9 +67,7 @@ class Method(nn.Module, ABC):
         super().__init__()
 
     @abstractmethod
-    def reduce(
-        self, features: Features, counts: Sequence[int], generator: torch.Generator
-    ) -> Reduction:
+    def reduce(self, features: Features, counts: Sequence[int], generator: Generator) -> Reduction:
         """Reduce to each of the S token counts."""
 
 
@@ -77,12 +75,10 @@ class Selector(Method):
     """Keeps the patches with the highest scores, ties in raster order, and averages them."""
 
     @abstractmethod
-    def score(self, features: Features, generator: torch.Generator) -> Tensor:
+    def score(self, features: Features, generator: Generator) -> Tensor:
         """[B, N]"""
 
-    def reduce(
-        self, features: Features, counts: Sequence[int], generator: torch.Generator
-    ) -> Reduction:
+    def reduce(self, features: Features, counts: Sequence[int], generator: Generator) -> Reduction:
         scores = self.score(features, generator).float()
         kept = top_k(scores, counts)
         return Reduction(weighted_mean(features.tokens, kept.float()), kept, scores)
@@ -93,7 +89,7 @@ class Learned(Method):
 
     @abstractmethod
     def forward(
-        self, features: Features, count: int, generator: torch.Generator
+        self, features: Features, count: int, generator: Generator
     ) -> tuple[Tensor, Tensor]:
         """In training: pooled tokens [B, D], and a loss to add to the cross-entropy."""
 

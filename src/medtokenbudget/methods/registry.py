@@ -98,6 +98,5 @@ def with_scorers(specs: Mapping[str, Spec]) -> list[str]:
     """The methods that need training masks for a scorer, and their controls."""
     scored = {name: spec for name, spec in specs.items() if spec.has_scorer}
     rivals = {rival for spec in scored.values() for rival in spec.rivals}
-    return [
-        n for n, spec in specs.items() if n in scored or (n in rivals and spec.role == "control")
-    ]
+    controls = {name for name in specs if name in rivals and specs[name].role == "control"}
+    return [name for name in specs if name in scored or name in controls]

@@ -51,10 +51,8 @@ class Tokens:
         """Those at `positions` [B, m], which begin with the prefix."""
         length = self.features.shape[1]
         rows = flat_positions(positions, length)
-        features, centres = (
-            values.flatten(0, 1).index_select(0, rows).unflatten(0, positions.shape)
-            for values in (self.features, self.centres)
-        )
+        features = self.features.flatten(0, 1).index_select(0, rows).unflatten(0, positions.shape)
+        centres = self.centres.flatten(0, 1).index_select(0, rows).unflatten(0, positions.shape)
         sizes = None if self.sizes is None else self.sizes.gather(1, positions)
         owners = None if self.owners is None else follow(self.owners, inverse(positions, length))
         return Tokens(features, self.prefix, centres, sizes, owners)

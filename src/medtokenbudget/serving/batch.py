@@ -1,5 +1,6 @@
-"""Applying an exported model to image files."""
+"""Applying an exported model to image files, and picturing what it kept of each."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
+from PIL import Image
 
 from medtokenbudget.data.checks import look_at, open_images
 from medtokenbudget.data.decoding import decode
@@ -16,9 +19,10 @@ from medtokenbudget.data.problems import collecting
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import refuse_unfinished
 from medtokenbudget.serving.card import read_card
-from medtokenbudget.serving.overlay import draw_overlay
 from medtokenbudget.serving.predictor import load_predictor
 from medtokenbudget.spreadsheets import write_csv
+
+OVERLAY_SIZE = 448
 
 
 def predict_files(
@@ -67,3 +71,19 @@ def _unused(folder: Path, stem: str, suffix: str) -> Path:
     """Images in different folders may share a name, and no earlier output is overwritten."""
     names = chain([stem], (f"{stem}_{number}" for number in count(2)))
     return next(path for name in names if not (path := folder / f"{name}{suffix}").exists())
+
+
+def draw_overlay(image: Image.Image, owners: NDArray[np.integer]) -> Image.Image:
+    """From a trace [N]: dropped patches are dark and, if any are merged, tokens are outlined."""
+    scale = OVERLAY_SIZE / max(image.size)
+    width, height = (max(1, round(scale * side)) for side in image.size)
+    pixels = np.array(image.convert("RGB").resize((width, height), Image.Resampling.BILINEAR))
+    side = math.isqrt(len(owners))
+    rows, columns = (np.arange(length) * side // length for length in (height, width))
+    tokens = owners.reshape(side, side)[rows[:, None], columns]
+    pixels[tokens < 0] //= 4
+    held = owners[owners >= 0]
+    if len(np.unique(held)) < len(held):
+        pixels[1:][tokens[1:] != tokens[:-1]] = 255
+        pixels[:, 1:][tokens[:, 1:] != tokens[:, :-1]] = 255
+    return Image.fromarray(pixels)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from medtokenbudget.errors import UserError
 
@@ -46,14 +46,8 @@ def read_card(folder: Path) -> Card:
         raise UserError(f"{folder} is no exported model. Give results/<study>/models/<method>.")
     try:
         fields = json.loads((folder / CARD).read_bytes())
-        if fields["format"] > FORMAT:
-            raise UserError(f"{folder} was written by a newer medtokenbudget.")
-        return Card.model_validate(fields)
-    except (
-        json.JSONDecodeError,
-        UnicodeDecodeError,
-        KeyError,
-        TypeError,
-        ValidationError,
-    ) as error:
+        if fields["format"] <= FORMAT:
+            return Card.model_validate(fields)
+    except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{folder / CARD} is damaged: {error}") from error
+    raise UserError(f"{folder} was written by a newer medtokenbudget.")

@@ -83,9 +83,8 @@ def _after_backbone(
     def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         features, generator = extractor(pixels), torch.Generator()
         # The model was trained on tokens that had been stored in half precision.
-        stored = {
-            name: getattr(features, name).half().float() for name in ("tokens", "class_token")
-        }
+        stored = {"tokens": features.tokens.half().float()}
+        stored["class_token"] = features.class_token.half().float()
         patches, lesion = features.tokens.shape[1], torch.zeros_like(features.norm)
         stored |= {"lesion": lesion, "has_mask": lesion.any(1)}  # as for any test image
         with compute.autocast():

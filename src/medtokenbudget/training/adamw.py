@@ -1,16 +1,23 @@
 """Clipped AdamW, on torch's fused function: its class imports a compiler, which takes seconds."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from medtokenbudget.training.schedules import Optimiser
-
 _DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
 _DEFAULTS |= {"amsgrad": False, "maximize": False, "fused": True}
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    lr: float
+    weight_decay: float
+    batch_size: int
+    max_gradient_norm: float
 
 
 class AdamW:
@@ -33,10 +40,7 @@ class AdamW:
         means, squares, steps = (
             [self.state[f"{name}{index}"] for index in used] for name in ("mean", "square", "steps")
         )
-        rates: Any = {
-            "lr": self.settings.lr * rate_factor,
-            "weight_decay": self.settings.weight_decay,
-        }
+        rates = {"lr": self.settings.lr * rate_factor, "weight_decay": self.settings.weight_decay}
         with torch.no_grad():
             adamw([*used.values()], gradients, means, squares, [], steps, **_DEFAULTS | rates)
         return norm

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from medtokenbudget.backbone.features import FeatureStore
 from medtokenbudget.methods.base import Method, Reduction
@@ -22,7 +22,7 @@ class Head(nn.Module):
             nn.Linear(256, 128), nn.LayerNorm(128), nn.GELU(), nn.Linear(128, classes)
         )
 
-    def forward(self, pooled: Tensor, generator: torch.Generator) -> Tensor:
+    def forward(self, pooled: Tensor, generator: Generator) -> Tensor:
         """[..., D] to logits [..., classes]."""
         hidden = self.hidden(pooled)
         if self.training:
@@ -43,7 +43,7 @@ def reduce_rows(
     rows: Tensor,
     counts: Sequence[int],
     compute: Compute,
-    generator: torch.Generator,
+    generator: Generator,
     view: int = 0,
 ) -> Iterator[Reduction]:
     """The method's result for `rows`, batch by batch, in evaluation mode."""

@@ -1,15 +1,14 @@
 """The loss and the validation accuracy of a classifier on cached features."""
 
 import tempfile
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Generator, Tensor
 
 from medtokenbudget.backbone.features import FeatureStore
 from medtokenbudget.data.targets import Targets
@@ -30,7 +29,7 @@ class Objective:
     compute: Compute
     seed: int
 
-    def loss(self, examples: Tensor, budget: float, generator: torch.Generator) -> Tensor:
+    def loss(self, examples: Tensor, budget: float, generator: Generator) -> Tensor:
         """`examples` [B] index the training rows."""
         count = token_count(budget, self.store.patches)
         pooled, auxiliary = self._pool(examples, count, generator)
@@ -42,13 +41,11 @@ class Objective:
     def accuracy(self) -> float:
         """On the validation rows, in percent."""
         self.model.eval()
-        logits = self.model.head(self._validation_vectors(), torch.Generator())
+        logits = self.model.head(self._validation_vectors(), Generator())
         correct = logits.argmax(-1).cpu().numpy() == self.targets.labels[self.targets.val]
         return 100 * float(correct.mean())
 
-    def _pool(
-        self, examples: Tensor, count: int, generator: torch.Generator
-    ) -> tuple[Tensor, Tensor | float]:
+    def _pool(self, examples: Tensor, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
         views = torch.randint(self.store.views, examples.shape, generator=generator)
         features = self.store.read(torch.from_numpy(self.targets.train)[examples], views)
         with self.compute.autocast():
@@ -68,12 +65,10 @@ class PooledObjective(Objective):
 
     scratch: Path
 
-    def _pool(
-        self, examples: Tensor, count: int, generator: torch.Generator
-    ) -> tuple[Tensor, Tensor | float]:
+    def _pool(self, examples: Tensor, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
         variants = torch.randint(len(self._table), examples.shape, generator=generator)
         pooled = self._table[variants, examples, self._counts.index(count)]
-        return pooled.to(self.compute.device).float(), 0.0
+        return pooled.to(self.compute.device).float(), torch.zeros(())
 
     def _validation_vectors(self) -> Tensor:
         return self._validation
@@ -90,18 +85,13 @@ class PooledObjective(Objective):
     @cached_property
     def _table(self) -> Tensor:
         """[views * draws, training rows, counts, D], mapped from a file: it can be gigabytes."""
+        method, rows = self.model.method, torch.from_numpy(self.targets.train)
+        generator = generator_for("pooling", self.seed)
+        reduce = partial(reduce_rows, method, self.store, rows, self._counts, self.compute)
         with tempfile.TemporaryFile(dir=self.scratch) as file:
-            for pooled in self._training_vectors():
-                file.write(pooled.half().cpu().numpy().tobytes())
+            for view in [*range(self.store.views)] * method.draws:
+                for batch in reduce(generator, view):
+                    file.write(batch.pooled.half().cpu().numpy().tobytes())
             file.flush()
             table = torch.from_numpy(np.memmap(file, np.float16, mode="c"))
         return table.view(-1, len(self.targets.train), len(self._counts), self.store.width)
-
-    def _training_vectors(self) -> Iterable[Tensor]:
-        method, rows = self.model.method, torch.from_numpy(self.targets.train)
-        generator = generator_for("pooling", self.seed)
-        for view in [*range(self.store.views)] * method.draws:
-            for batch in reduce_rows(
-                method, self.store, rows, self._counts, self.compute, generator, view
-            ):
-                yield batch.pooled

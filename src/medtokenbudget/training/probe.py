@@ -10,8 +10,7 @@ from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.budgets import half_cosine
 from medtokenbudget.runtime import generator_for
-from medtokenbudget.training.adamw import AdamW
-from medtokenbudget.training.schedules import Optimiser
+from medtokenbudget.training.adamw import AdamW, Optimiser
 
 
 def fit_probe(

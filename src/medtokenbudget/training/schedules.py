@@ -6,14 +6,6 @@ from medtokenbudget.methods.budgets import half_cosine
 
 
 @dataclass(frozen=True)
-class Optimiser:
-    lr: float
-    weight_decay: float
-    batch_size: int
-    max_gradient_norm: float
-
-
-@dataclass(frozen=True)
 class Schedule:
     budgets: tuple[tuple[float, ...], ...]  # for each epoch, those that a batch draws from
     cosine_decay: bool

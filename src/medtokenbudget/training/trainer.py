@@ -13,9 +13,8 @@ from torch import Tensor
 from medtokenbudget.errors import UserError
 from medtokenbudget.progress import Meter
 from medtokenbudget.runtime import generator_for
-from medtokenbudget.training.adamw import AdamW
+from medtokenbudget.training.adamw import AdamW, Optimiser
 from medtokenbudget.training.objectives import Objective
-from medtokenbudget.training.schedules import Optimiser
 
 log = logging.getLogger(__name__)
 
@@ -81,12 +80,9 @@ class Trainer:
 
     def _finished(self) -> bool:
         done, patience = len(self.history), self.schedule.patience
-        stalled = (
-            patience
-            and done > patience
-            and not any(past.chosen for past in self.history[-patience:])
-        )
-        return done == self.schedule.epochs or bool(stalled)
+        last_chosen = max((past.epoch for past in self.history if past.chosen), default=0)
+        stalled = patience is not None and done - last_chosen > patience
+        return stalled or done == self.schedule.epochs
 
     def _save(self, checkpoint: Path) -> None:
         history = json.dumps([asdict(epoch) for epoch in self.history]).encode()

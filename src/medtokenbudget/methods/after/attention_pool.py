@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.methods.base import Learned, Reduction, at_every_budget, weighted_mean
@@ -20,11 +20,9 @@ class AttentionPool(Learned):
         return weighted_mean(tokens, weights[:, None])[:, 0]
 
     def forward(
-        self, features: Features, count: int, generator: torch.Generator
+        self, features: Features, count: int, generator: Generator
     ) -> tuple[Tensor, Tensor]:
         return self.pool(features.tokens), features.tokens.new_zeros(())
 
-    def reduce(
-        self, features: Features, counts: Sequence[int], generator: torch.Generator
-    ) -> Reduction:
+    def reduce(self, features: Features, counts: Sequence[int], generator: Generator) -> Reduction:
         return Reduction(at_every_budget(self.pool(features.tokens), counts))

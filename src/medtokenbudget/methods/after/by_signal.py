@@ -1,7 +1,6 @@
 """The patches that one of the backbone's signals ranks highest."""
 
-import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.methods.base import Selector
@@ -12,5 +11,5 @@ class BySignal(Selector):
         super().__init__(width)
         self.signal = signal
 
-    def score(self, features: Features, generator: torch.Generator) -> Tensor:
+    def score(self, features: Features, generator: Generator) -> Tensor:
         return getattr(features, self.signal)

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-import torch
+from torch import Generator
 
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.methods.base import Method, Reduction, at_every_budget
 
 
 class ClassTokenProbe(Method):
-    def reduce(
-        self, features: Features, counts: Sequence[int], generator: torch.Generator
-    ) -> Reduction:
+    def reduce(self, features: Features, counts: Sequence[int], generator: Generator) -> Reduction:
         return Reduction(at_every_budget(features.class_token, counts))

@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.methods.base import Learned, Selector, top_k, weighted_mean
@@ -22,7 +22,7 @@ class Scorer(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(HIDDEN) for _ in range(DEPTH))
         self.out = nn.Linear(HIDDEN, 1)
 
-    def forward(self, features: Features, generator: torch.Generator) -> Tensor:
+    def forward(self, features: Features, generator: Generator) -> Tensor:
         """Score logits [B, N]."""
         tokens = features.tokens.flatten(0, 1)
         signals = torch.stack([features.entropy, features.norm], dim=-1).flatten(0, 1)
@@ -31,9 +31,8 @@ class Scorer(nn.Module):
         # Nothing stands between `embed` and the first layer, so one product does the work of both.
         first, *others = self.linears
         weight, bias = first.weight @ self.embed.weight, first(self.embed.bias)  # type: ignore[operator]
-        token_weight, signal_weight = (
-            part.contiguous() for part in weight.tensor_split([tokens.shape[1]], dim=1)
-        )
+        token_weight = weight[:, : tokens.shape[1]].contiguous()
+        signal_weight = weight[:, tokens.shape[1] :].contiguous()
 
         size = min(len(tokens), CPU_CHUNK * torch.get_num_threads() if tokens.is_cpu else 1 << 20)
         dropout = WindowedDropout((size, HIDDEN), generator) if self.training else nn.Identity()
@@ -59,11 +58,11 @@ class Lats(Selector, Learned):
         self.diversity_weight = diversity_weight
         self.teacher_weight = teacher_weight
 
-    def score(self, features: Features, generator: torch.Generator) -> Tensor:
+    def score(self, features: Features, generator: Generator) -> Tensor:
         return smooth(self.scorer(features, generator).sigmoid(), features.side)
 
     def forward(
-        self, features: Features, count: int, generator: torch.Generator
+        self, features: Features, count: int, generator: Generator
     ) -> tuple[Tensor, Tensor]:
         logits = self.scorer(features, generator)
         scores = logits.sigmoid()
@@ -82,7 +81,7 @@ def smooth(scores: Tensor, side: int) -> Tensor:
     return F.avg_pool2d(scores.view(-1, 1, side, side), 3, stride=1, padding=1).flatten(1)
 
 
-def gumbel_noise(shape: torch.Size, generator: torch.Generator) -> Tensor:
+def gumbel_noise(shape: torch.Size, generator: Generator) -> Tensor:
     uniform = torch.rand(shape, generator=generator).clamp_min(1e-20)
     return -(-uniform.log()).log()
 

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 
 import torch
+from torch import Generator
 
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.methods.base import Method, Reduction, at_every_budget
 
 
 class NoPruning(Method):
-    def reduce(
-        self, features: Features, counts: Sequence[int], generator: torch.Generator
-    ) -> Reduction:
+    def reduce(self, features: Features, counts: Sequence[int], generator: Generator) -> Reduction:
         everything = torch.ones_like(features.norm, dtype=torch.bool)
-        return Reduction(
-            at_every_budget(features.tokens.mean(1), counts), at_every_budget(everything, counts)
-        )
+        pooled = features.tokens.mean(1)
+        return Reduction(at_every_budget(pooled, counts), at_every_budget(everything, counts))

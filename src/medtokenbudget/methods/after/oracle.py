@@ -1,7 +1,6 @@
 """A ceiling on retention, which reads the mask."""
 
-import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.methods.after.centre import Centre
@@ -10,6 +9,6 @@ from medtokenbudget.methods.after.centre import Centre
 class Oracle(Centre):
     """Lesion patches first, each group from the centre outwards."""
 
-    def score(self, features: Features, generator: torch.Generator) -> Tensor:
+    def score(self, features: Features, generator: Generator) -> Tensor:
         assert features.lesion is not None
         return super().score(features, generator) + features.side**2 * features.lesion

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Generator, Tensor
 
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.methods.base import Method, Reduction
 
 
 class TomePost(Method):
-    def reduce(
-        self, features: Features, counts: Sequence[int], generator: torch.Generator
-    ) -> Reduction:
+    def reduce(self, features: Features, counts: Sequence[int], generator: Generator) -> Reduction:
         # Every round but a budget's last merges all of set A, so budgets share those rounds.
         pooled = {}
         matching = Matching(features.tokens, torch.ones_like(features.tokens[..., :1]))

@@ -23,9 +23,7 @@ class Downscale(Before):
         height, width = vit.patch_embed.patch_size
         size = rows * height, columns * width
         small = F.interpolate(images.float(), size, mode="bilinear", antialias=True).to(images)
-        view = _any_size(vit)
-        embedded = view.norm_pre(view._pos_embed(view.patch_embed(small)))
-        tokens = Tokens.from_grid(embedded, (rows, columns))
+        tokens = super().embed(_any_size(vit), small, keep)
         # A patch belongs to the coarse patch that holds its centre.
         y, x = (
             (2 * torch.arange(fine, device=images.device) + 1) * coarse // (2 * fine)

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from medtokenbudget.backbone.extraction import Extractor
+from medtokenbudget.backbone.extraction import Extractor, Neighbours
 from medtokenbudget.backbone.features import write_shard
 from medtokenbudget.backbone.passes import Pass
-from medtokenbudget.backbone.signals import Neighbours
 
 
 def run(out: Path, shard: Pass, view: int, neighbours: Neighbours) -> None:

@@ -8,8 +8,8 @@ from safetensors.torch import save
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.encodings import read_encoded
 from medtokenbudget.runtime import Compute
+from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.probe import fit_probe
-from medtokenbudget.training.schedules import Optimiser
 
 
 def run(

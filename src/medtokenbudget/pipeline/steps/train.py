@@ -7,8 +7,9 @@ from pathlib import Path
 from safetensors.torch import save
 
 from medtokenbudget.methods.base import Learned
+from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.objectives import Objective, PooledObjective
-from medtokenbudget.training.schedules import Optimiser, Schedule
+from medtokenbudget.training.schedules import Schedule
 from medtokenbudget.training.setup import Setup
 from medtokenbudget.training.trainer import Trainer
 
