@@ -10,7 +10,8 @@ def test_a_draw_is_the_measure_on_repeated_lesions():
     groups, labels = random.integers(20, size=60), random.integers(3, size=60)
     predicted = random.integers(4, size=(2, 60))
     bootstrap = Bootstrap(groups, draws=5)
-    scores = bootstrap.scores(labels, predicted, 4)
+    by_seed = [bootstrap.scores(labels, guesses, 4) for guesses in predicted]
+    scores = {name: np.mean([own[name] for own in by_seed], axis=0) for name in by_seed[0]}
     times = bootstrap.total(1, np.arange(60), 60).astype(int)
     assert (times[:, 0] == 1).all()
     for draw, repeats in enumerate(times.T):

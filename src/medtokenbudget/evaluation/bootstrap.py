@@ -40,15 +40,11 @@ class Bootstrap:
         return self.ratio(np.nan_to_num(values), ~np.isnan(values)) / 100
 
     def scores(self, labels: Labels, predicted: Labels, classes: int) -> dict[str, Floats]:
-        """Accuracy and macro F1, averaged over the seeds of `predicted` [seeds, R]."""
+        """Accuracy and macro F1."""
         present = self.total(1, labels, classes)
-        accuracy, macro_f1 = [], []
-        for guesses in predicted:
-            hits = self.total(guesses == labels, labels, classes)
-            accuracy.append(percent(hits.sum(0), present.sum(0)))
-            f1 = percent(2 * hits, present + self.total(1, guesses, classes))
-            macro_f1.append(np.nanmean(f1, axis=0))
-        return {"accuracy": np.mean(accuracy, axis=0), "macro_f1": np.mean(macro_f1, axis=0)}
+        hits = self.total(predicted == labels, labels, classes)
+        f1 = percent(2 * hits, present + self.total(1, predicted, classes))
+        return {"accuracy": percent(hits.sum(0), present.sum(0)), "macro_f1": np.nanmean(f1, 0)}
 
 
 def estimate(values: Floats) -> dict[str, float]:

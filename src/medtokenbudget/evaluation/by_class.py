@@ -29,11 +29,8 @@ def clinical(prediction: Prediction, truth: Truth, seed: int) -> list[Record]:
     table = pd.DataFrame({"class": truth.classes, "retention": np.nan})
     if prediction.kept is not None:
         kept, lesion = prediction.kept[seed % len(prediction.kept)], truth.lesion
-        hits, sizes = (
-            np.bincount(truth.labels, patches.sum(1), len(table))
-            for patches in (kept & lesion, lesion)
-        )
-        table["retention"] = percent(hits, sizes)
+        hits = np.bincount(truth.labels, (kept & lesion).sum(1), len(table))
+        table["retention"] = percent(hits, np.bincount(truth.labels, lesion.sum(1), len(table)))
     if prediction.probabilities is not None:
         confusion = truth.confusion(probabilities := prediction.probabilities[seed])
         table["sensitivity"] = classification.sensitivity(confusion)

@@ -41,7 +41,7 @@ def _of_classes(heading: str, name: str, interval: bool = True) -> Measure:
         return classification.overall(truth.confusion(probabilities))[name]
 
     def drawn(probabilities: Array, truth: Truth) -> Floats:
-        predicted = probabilities.argmax(1)[None]
+        predicted = probabilities.argmax(1)
         return truth.bootstrap.scores(truth.labels, predicted, len(truth.classes))[name]
 
     return Measure(heading, "probabilities", of, drawn if interval else None)
@@ -54,22 +54,22 @@ def _of_lesion(heading: str, name: str, **traits: Any) -> Measure:
     return Measure(heading, "kept", of, **traits)
 
 
-def _by_image(heading: str, reads: str, of: Callable[..., Floats], decimals: int = 1) -> Measure:
-    """A mean over the images for which `of` is not NaN."""
+def _by_image(
+    heading: str, reads: str, of: Callable[..., Floats], given: str = "", decimals: int = 1
+) -> Measure:
+    """A mean over the images for which `of` is not NaN. It may be `given` a field of `Truth`."""
 
     def drawn(array: Array, truth: Truth) -> Floats:
-        return truth.bootstrap.mean(of(array, truth))
+        values = of(array, getattr(truth, given)) if given else of(array)
+        if given == "lesion":
+            values = np.where(truth.masked, values, np.nan)
+        return truth.bootstrap.mean(values)
 
-    return Measure(heading, reads, lambda *given: drawn(*given)[0], drawn, decimals, (WITHIN,))
-
-
-def _with_masks(of: Callable[[Array, Array], Floats]) -> Callable[[Array, Truth], Floats]:
-    return lambda owners, truth: np.where(truth.masked, of(owners, truth.lesion), np.nan)
+    return Measure(heading, reads, lambda *both: drawn(*both)[0], drawn, decimals, (WITHIN,))
 
 
 def _drawn_retention(kept: Array, truth: Truth) -> Floats:
-    lesion = truth.lesion
-    return truth.bootstrap.ratio((kept & lesion).sum(1), lesion.sum(1))
+    return truth.bootstrap.ratio((kept & truth.lesion).sum(1), truth.lesion.sum(1))
 
 
 def _auroc(probabilities: Array, truth: Truth) -> float:
@@ -86,23 +86,16 @@ MEASURES = {
     "retention_of_oracle": _of_lesion("Of oracle", "retention_of_oracle"),
     "auroc": Measure("AUROC", "probabilities", _auroc),
     "gflops": Measure("GFLOPs", "gflops", lambda count, _: float(count), None, 2, (WITHIN,)),
-    "spread": _by_image("Spread", "merged", lambda owners, _: preservation.spread(owners), 3),
-    "connectedness": _by_image(
-        "Connected", "merged", lambda owners, _: preservation.connectedness(owners)
-    ),
+    "spread": _by_image("Spread", "merged", preservation.spread, decimals=3),
+    "connectedness": _by_image("Connected", "merged", preservation.connectedness),
     "attention_agreement": _by_image(
-        "Attention agr.",
-        "merged_attention",
-        lambda attention, truth: preservation.attention_agreement(attention, truth.attention),
-        decimals=2,
+        "Attention agr.", "merged_attention", preservation.attention_agreement, "attention", 2
     ),
     "salient_resolution": _by_image(
-        "Salient res.",
-        "merged",
-        lambda owners, truth: preservation.salient_resolution(owners, truth.attention),
+        "Salient res.", "merged", preservation.salient_resolution, "attention"
     ),
-    "lesion_share": _by_image("Lesion share", "owners", _with_masks(preservation.lesion_share)),
-    "lesion_purity": _by_image("Lesion purity", "merged", _with_masks(preservation.lesion_purity)),
+    "lesion_share": _by_image("Lesion share", "owners", preservation.lesion_share, "lesion"),
+    "lesion_purity": _by_image("Lesion purity", "merged", preservation.lesion_purity, "lesion"),
 }
 
 

@@ -57,7 +57,5 @@ def refuse_unfinished(results: Path) -> None:
 
 def find_results(project: Path) -> list[Path]:
     """The folder of each study that has results, finished or not."""
-    files = (
-        file for name in (PROVENANCE, UNFINISHED) for file in project.glob(f"results/*/{name}")
-    )
-    return sorted({file.parent for file in files})
+    marks = [*project.glob(f"results/*/{PROVENANCE}"), *project.glob(f"results/*/{UNFINISHED}")]
+    return sorted({mark.parent for mark in marks})

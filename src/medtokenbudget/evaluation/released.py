@@ -44,7 +44,6 @@ def as_released(table: pd.DataFrame, file: str, record: dict[str, Any]) -> pd.Da
     if record["format"] < 3 and file == "merging_differences.csv":
         return table[table["measure"] != "retention"]
     if record["format"] < 3 and file in _BY_CLASS:
-        return table[
-            table["method"].isin([m for m, spec in record["methods"].items() if spec.after])
-        ]
+        after = [method for method, spec in record["methods"].items() if spec.after]
+        return table[table["method"].isin(after)]
     return table

@@ -1,9 +1,10 @@
 """A study's result tables, from its runs' predictions."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from operator import itemgetter
 
 import pandas as pd
 
@@ -47,8 +48,8 @@ def evaluate_study(
         if not spec.traced:
             predictions = {budget: replace(p, owners=None) for budget, p in predictions.items()}
         file, shown = AFTER if spec.after else WITHIN, nearest(predictions, headline)
-        for name, rows in _rows(run, predictions, truth, file, shown):
-            records[name] += [{"protocol": run.protocol, "method": run.name} | r for r in rows]
+        for name, row in _rows(run, predictions, truth, file, shown):
+            records[name].append({"protocol": run.protocol, "method": run.name} | row)
         if (probabilities := predictions[shown].probabilities) is not None:
             names = (f"{run.name}/{seed}" for seed in run.seeds)
             predicted[run.protocol] |= zip(names, probabilities.argmax(-1), strict=True)
@@ -74,46 +75,39 @@ def priors_table(
 ) -> pd.DataFrame:
     """Each setting that was tried, with `traces` [settings, images, N], or else each one used."""
     used = {name: choose(settings, spec.priors) for name, spec in specs.items() if spec.priors}
-    rows: list[Record] = [priors | {"used_by": name} for name, priors in used.items()]
-    if traces is not None:
-        rows = [
-            {
-                **tried,
-                "spread": preservation.spread(owners).mean(),
-                "used_by": " ".join(name for name in used if used[name].items() <= tried.items()),
-            }
-            for tried, owners in zip(settings, traces, strict=True)
-        ]
+    rows: list[Record] = []
+    if traces is None:
+        rows += [priors | {"used_by": name} for name, priors in used.items()]
+    else:
+        for tried, owners in zip(settings, traces, strict=True):
+            users = " ".join(name for name in used if used[name].items() <= tried.items())
+            rows.append({**tried, "spread": preservation.spread(owners).mean(), "used_by": users})
     return pd.DataFrame(rows, columns=[*PRIORS, "log_loss", "accuracy", "spread", "used_by"])
 
 
 def _rows(
     run: Run, predictions: dict[float, Prediction], truth: Truth, file: str, shown: float
-) -> Iterator[tuple[str, Iterable[Record]]]:
+) -> Iterator[tuple[str, Record]]:
     """A run's rows, with the file that they belong in. `shown` is its headline budget."""
     measures, seeds = measures_in(file), len(run.seeds)
     values = {
         budget: {name: m.by_seed(prediction, truth, seeds) for name, m in measures.items()}
         for budget, prediction in predictions.items()
     }
-    order = sorted(product(values, range(seeds)), key=lambda pair: pair[file == AFTER])
-    yield (
-        file,
-        (
-            {"seed": run.seeds[index], "budget": budget}
-            | {n: v[index] for n, v in values[budget].items()}
-            for budget, index in order
-        ),
-    )
+    # metrics.csv is ordered by seed, and merging.csv by budget.
+    order = sorted(product(values, range(seeds)), key=itemgetter(1 if file == AFTER else 0))
+    for budget, index in order:
+        row = {name: by_seed[index] for name, by_seed in values[budget].items()}
+        yield file, {"seed": run.seeds[index], "budget": budget} | row
     for index, seed in enumerate(run.seeds):
-        rows = by_class.clinical(predictions[shown], truth, index)
-        yield "classes.csv", ({"seed": seed, "budget": shown} | row for row in rows)
+        for row in by_class.clinical(predictions[shown], truth, index):
+            yield "classes.csv", {"seed": seed, "budget": shown} | row
     for budget, prediction in predictions.items():
-        tables = {"recall.csv": by_class.recall}
-        if budget == shown:
-            tables |= {"strata.csv": by_class.strata, "leakage.csv": by_class.leakage}
-        for name, table in tables.items():
-            yield name, ({"budget": budget} | row for row in table(prediction, truth))
+        for row in by_class.recall(prediction, truth):
+            yield "recall.csv", {"budget": budget} | row
+    for name, rows in {"strata.csv": by_class.strata, "leakage.csv": by_class.leakage}.items():
+        for row in rows(predictions[shown], truth):
+            yield name, {"budget": shown} | row
 
 
 def _drawn(prediction: Prediction, truth: Truth, file: str) -> dict[str, Floats]:

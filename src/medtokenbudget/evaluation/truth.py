@@ -59,10 +59,6 @@ def lesion_sizes(truth: Truth) -> Record:
     """Lesion patches per masked, reported image."""
     sizes = pd.Series(truth.lesion[truth.masked].sum(1), dtype=float)
     quantiles = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
-    return {
-        "images": len(sizes),
-        "patches": truth.lesion.shape[1],
-        **{name: sizes.quantile(share) for name, share in quantiles.items()},
-        "mean": sizes.mean(),
-        "sd": sizes.std(),
-    }
+    counts = {"images": len(sizes), "patches": truth.lesion.shape[1]}
+    quartiles = {name: sizes.quantile(share) for name, share in quantiles.items()}
+    return counts | quartiles | {"mean": sizes.mean(), "sd": sizes.std()}

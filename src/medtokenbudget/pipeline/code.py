@@ -46,10 +46,8 @@ def fingerprint(*targets: str) -> Fingerprint:
 
 
 def _source_file(place: str) -> Path:
-    file = Path(place) if place.endswith(".py") else _module_file(place)
-    if file is None:
-        raise UserError(f"The method's source {place} does not exist.")
-    return file
+    """One that does not exist is refused when it is read."""
+    return Path(place) if place.endswith(".py") else _module_file(place) or Path(place)
 
 
 def _module_file(module: str) -> Path | None:

@@ -73,7 +73,11 @@ def verify(folder: Path, labels: Path | None = None) -> Verification:
         out = Path(scratch)
         if labels:
             found = Verification("predicted classes and labels")
-            _check_headline(folder, labels, record, found)
+            headline = _headline(folder, labels, record)
+            after = headline["method"].map(lambda method: record["methods"][method].after)
+            for name, own in ((AFTER, after), (WITHIN, ~after)):
+                saved = at_headline(read_csv(folder / name), budget)
+                found.compare(name, saved.dropna(subset="accuracy"), headline[own])
             evaluate.write_statistics(out, folder, budget, record["origin"])
         else:
             found = Verification("per-image probabilities")
@@ -102,16 +106,6 @@ def _evaluate_again(folder: Path, record: dict[str, Any], out: Path) -> None:
         given = predictions, manifest, masks and masks / "lesion.npy", tuning, record["methods"]
         settings = params["priors"]["candidates"], params["budget"], backbone / "shape.json"
         evaluate.run(out, *given, *settings, record["origin"])
-
-
-def _check_headline(
-    folder: Path, labels: Path, record: dict[str, Any], found: Verification
-) -> None:
-    recomputed = _headline(folder, labels, record)
-    after = recomputed["method"].map(lambda method: record["methods"][method].after)
-    for file, own in ((AFTER, after), (WITHIN, ~after)):
-        saved = at_headline(read_csv(folder / file), record["params"]["budget"])
-        found.compare(file, saved.dropna(subset="accuracy"), recomputed[own])
 
 
 def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFrame:

@@ -31,7 +31,11 @@ def run(out: Path, name: str, location: str, allow_unofficial: bool) -> None:
             raise UserError(f"{problem} {_set_aside(file, location)}")
         log.warning(problem)
         if file.suffix == ".csv":  # and not, say, a login page
-            _check_table(file)
+            try:
+                read_table(file, Columns(), Problems(), roles=())
+            except UserError:
+                file.unlink()
+                raise
     (out / "download.json").write_text(json.dumps({"official": not difference}))
 
 
@@ -43,11 +47,3 @@ def _set_aside(file: Path, location: str) -> str:
     (aside := file.parent.with_suffix(".refused")).mkdir(exist_ok=True)
     kept = file.replace(aside / file.name)
     return f"It is kept as {kept}. To use it, put it in a `mirror` and set allow_unofficial=true."
-
-
-def _check_table(file: Path) -> None:
-    try:
-        read_table(file, Columns(), Problems(), roles=())
-    except UserError:
-        file.unlink()
-        raise

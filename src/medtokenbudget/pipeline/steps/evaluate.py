@@ -6,14 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from medtokenbudget.evaluation import statistics
 from medtokenbudget.evaluation.claims import SUBJECT, judge_claims
 from medtokenbudget.evaluation.predictions import find_runs
-from medtokenbudget.evaluation.statistics import (
-    COMPARED,
-    at_headline,
-    paired_differences,
-    summarise,
-)
 from medtokenbudget.evaluation.study import evaluate_study, priors_table
 from medtokenbudget.evaluation.truth import Truth
 from medtokenbudget.methods.spec import Spec
@@ -53,21 +48,21 @@ def run(
 def write_statistics(out: Path, saved: Path, budget: float, origin: str) -> None:
     """From the metrics as `saved`, so that anyone gets the same from the committed files."""
     metrics, inside = (read_csv(saved / name) for name in ("metrics.csv", "merging.csv"))
-    summary = summarise(metrics)
-    write_csv(summary.assign(origin=origin), out / "summary.csv")
-    write_csv(paired_differences(metrics, SUBJECT).assign(origin=origin), out / "differences.csv")
+    summary = statistics.summarise(metrics)
     contrasts = [read_csv(saved / name) for name in ("contrasts.csv", "merging_differences.csv")]
     masks_shown = read_csv(saved / "counts.csv")["train_masked"].any()
     claims = judge_claims(pd.concat(contrasts), origin == "synthetic", masks_shown)
-    write_csv(claims.assign(origin=origin), out / "claims.csv")
+    differences = statistics.paired_differences(metrics, SUBJECT)
+    for name, table in {"summary": summary, "differences": differences, "claims": claims}.items():
+        write_csv(table.assign(origin=origin), out / f"{name}.csv")
 
     headline = {
-        protocol: _by_method(rows, [*COMPARED, "auroc"])
+        protocol: _by_method(rows, [*statistics.COMPARED, "auroc"])
         for protocol, rows in summary[summary["budget"] == budget].groupby("protocol")
     }
     if len(inside):
         shown = ["budget", "accuracy", "macro_f1", "gflops", "spread"]
-        headline["merging"] = _by_method(at_headline(inside, budget), shown)
+        headline["merging"] = _by_method(statistics.at_headline(inside, budget), shown)
     (out / "metrics.json").write_text(json.dumps({"origin": origin, **headline}, indent=1) + "\n")
 
 

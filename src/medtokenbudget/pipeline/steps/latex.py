@@ -11,10 +11,8 @@ from medtokenbudget.report.tables import medtokenbudget, spatial_tome
 def run(out: Path, files: list[Path]) -> None:
     report, texts = Report(files), {}
     numbers = {results.protocol: quoted_numbers(results) for results in report.routed}
-    protocols, papers = (
-        list(numbers),
-        [(results, medtokenbudget.TABLES) for results in report.routed],
-    )
+    protocols = list(numbers)
+    papers = [(results, medtokenbudget.TABLES) for results in report.routed]
     if report.within and report.within.borrowing:
         numbers["merging"] = quoted_merging_numbers(report.within)
         papers.append((report.within, spatial_tome.TABLES))

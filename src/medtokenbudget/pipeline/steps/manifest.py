@@ -35,7 +35,8 @@ def run(
     tuning_images: int,
 ) -> None:
     """Images may be missing only from one of `downloads` that was accepted as unofficial."""
-    unofficial = [entry for entry in downloads if not _is_official(entry)]
+    notes = {entry: json.loads((entry / "download.json").read_bytes()) for entry in downloads}
+    unofficial = [entry for entry, note in notes.items() if not note["official"]]
     labelled = join_sources(sources)
     if problem := missing_images(labelled):
         if not (sources.images and sources.images.parent in unofficial):
@@ -65,16 +66,11 @@ def run(
         shards["test"] = _write_shards(out / "test", tested, shard_size)
         tuning = _sample(targets.val, tuning_images)
         shown = _sample(np.flatnonzero(targets.mask_shown), MOST_SCORER_IMAGES)
-        shards["tuning"] = _write_shards(
-            out / "tuning", [listed[row] for row in tuning], len(listed)
-        )
-        samples = {
-            "tuning-rows": tuning,
-            "shown": [listed[row] for row in shown],
-            "shown-masks": [outlines[row] for row in shown],
-        }
-        for name, sample in samples.items():
-            (out / f"{name}.json").write_text(json.dumps(sample))
+        tried = [listed[row] for row in tuning]
+        shards["tuning"] = _write_shards(out / "tuning", tried, len(listed))
+        (out / "tuning-rows.json").write_text(json.dumps(tuning))
+        (out / "shown.json").write_text(json.dumps([listed[row] for row in shown]))
+        (out / "shown-masks.json").write_text(json.dumps([outlines[row] for row in shown]))
 
     summary = {
         "origin": "unofficial" if unofficial else origin,
@@ -87,10 +83,6 @@ def run(
     (out / "summary.json").write_text(json.dumps(summary | {"shards": shards}))
 
 
-def _is_official(download: Path) -> bool:
-    return json.loads((download / "download.json").read_bytes())["official"]
-
-
 def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:
     """Returns the size of each."""
     shards = [listed[start : start + size] for start in range(0, len(listed), size)]
@@ -101,18 +93,16 @@ def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:
 
 def _list_masks(rows: pd.DataFrame, sources: Sources) -> list[dict[str, Any] | None]:
     files = [ImageFiles(source) for source in sources.masks]
-    return [
-        {
+    outlines: list[dict[str, Any] | None] = [None] * len(rows)
+    for row in rows[rows["mask_file"] != ""].itertuples():
+        outlines[row.Index] = {
             "source": row.mask_source,
             "file": row.mask_file,
             "checksum": files[row.mask_source].checksum(row.mask_file),
             "orientation": row.mask_orientation,
             "image_checksum": row.checksum,
         }
-        if row.mask_file
-        else None
-        for row in rows.itertuples()
-    ]
+    return outlines
 
 
 def _sample(rows: Rows, most: int) -> list[int]:

@@ -10,7 +10,6 @@ from medtokenbudget.pipeline.store import read_stamp
 
 def run(out: Path, archived: list[Path], evaluation: Path, record: dict[str, Any]) -> None:
     """Adds what only the finished entries can say to the `record` of settings and code."""
-
     archived = [path if path.is_dir() else path.parent for path in archived]
 
     def made_by(*steps: str) -> list[Path]:
