@@ -31,7 +31,7 @@ _RENAMES = (
     ("classifier", "head"),
 )
 _UNUSED = ("embeddings.mask_token", "pooler.")
-_SUPPORTED = {
+_SUPPORTED: dict[str, list[Any]] = {
     "model_type": ["dinov2", "vit"],
     "hidden_act": ["gelu"],
     "use_swiglu_ffn": [None, False],

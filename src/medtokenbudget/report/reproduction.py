@@ -32,9 +32,8 @@ class Report:
         self.routed = [results for results in self.protocols if results.after()]
         self.within = next((results for results in self.protocols if results.unreduced), None)
         self.claims = read_csv(self._files["claims.csv"])
-        self.verdicts = [
-            self._verdict(rows) for _, rows in self.claims.groupby("claim", sort=False)
-        ]
+        by_claim = self.claims.groupby("claim", sort=False)
+        self.verdicts = [self._verdict(rows) for _, rows in by_claim]
 
     def sections(self) -> list[Section]:
         sections = published.against_published(self.routed, read_csv(self._files[PUBLISHED.name]))

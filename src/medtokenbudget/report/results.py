@@ -69,7 +69,7 @@ class Results:
         return self.provenance["methods"][method].label
 
     def ran(self, *methods: str) -> list[str]:
-        return [*filter(self.specs.__contains__, methods)]
+        return [method for method in methods if method in self.specs]
 
     def evaluated(self, budgets: Iterable[float]) -> list[float]:
         return [budget for budget in budgets if budget in (*self.budgets, self.budget)]
@@ -100,13 +100,12 @@ class Results:
 def source_line(provenance: dict[str, Any], protocol: str, split: str | None = None) -> str:
     """One line for every caption: which data, protocol and backbone."""
     study, split = provenance["study"], split or provenance["reported_split"][protocol]
-    missing = provenance["missing_images"]
-    parts = [
-        f"{study['title']}, {protocol} protocol, {split} images, {study['backbone']}.",
-        ORIGIN_NOTES.get(provenance["origin"]),
-        f"{missing:,} labelled images were missing." if missing else None,
-    ]
-    return " ".join(filter(None, parts))
+    parts = [f"{study['title']}, {protocol} protocol, {split} images, {study['backbone']}."]
+    if note := ORIGIN_NOTES.get(provenance["origin"]):
+        parts.append(note)
+    if missing := provenance["missing_images"]:
+        parts.append(f"{missing:,} labelled images were missing.")
+    return " ".join(parts)
 
 
 def load_results(paths: Iterable[Path]) -> list[Results]:

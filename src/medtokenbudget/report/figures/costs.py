@@ -1,5 +1,6 @@
 """Accuracy against cost, for the methods that save the backbone's work."""
 
+from functools import partial
 from itertools import cycle
 
 from matplotlib.figure import Figure
@@ -8,7 +9,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.report.figures.style import new_figure, styled
 from medtokenbudget.report.results import Results
-from medtokenbudget.report.tables.savings import SCORES
+from medtokenbudget.report.tables.columns import SCORES
 
 _COSTS = {"gflops": "GFLOPs per image", "images_per_second": "Images/s", "speed_up": "Speed-up"}
 
@@ -35,10 +36,8 @@ def _draw(
             rows = results.summary[results.summary["method"] == method]
             axes.plot(rows[cost], rows[measure], marker=marker, **style)
             if bands:
-                gaps = [
-                    results.contrast(method, results.unreduced, k, measure) for k in rows["budget"]
-                ]
-                band = ([full[measure] + gap[end] for gap in gaps] for end in ("low", "high"))
+                gap = partial(results.contrast, method, results.unreduced, measure=measure)
+                band = full[measure] + rows["budget"].apply(gap)[["low", "high"]].to_numpy(float).T
                 axes.fill_between(rows[cost], *band, color=style["color"], alpha=0.15, linewidth=0)
         axes.axhline(full[measure], color="k", linewidth=0.6, linestyle=":")
         axes.plot(full[cost], full[measure], "k*", ms=9, label=results.label(results.unreduced))

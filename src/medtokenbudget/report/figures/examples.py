@@ -1,15 +1,21 @@
-"""Figure 3: what a method keeps of a few images. R images, N patches."""
+"""Figures 3 and S2: what methods leave of a few images. R images, N patches."""
 
 import math
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from medtokenbudget.report.figures.style import new_figure, nothing_to_show
+from medtokenbudget.methods.budgets import nearest
+from medtokenbudget.report.figures.style import WIDTH, new_figure, nothing_to_show
 from medtokenbudget.report.pictures import Pictures
 
 RANKS = {"Best": 1.0, "Median": 0.5, "Lower quartile": 0.25, "Worst": 0.0}
+SHOWN = 4  # images in Figure S2
+_NO_TICKS: dict[str, Any] = {"xticks": [], "yticks": []}
 
 
 def choose_examples(kept: NDArray[np.bool_], lesion: NDArray[np.bool_]) -> list[tuple[str, int]]:
@@ -35,16 +41,12 @@ def draw_examples(pictures: Pictures) -> Figure:
     found = pictures.predictions(after=True)["lats"][budget]
     assert found.kept is not None
     assert found.scores is not None
-    examples, side = (
-        choose_examples(found.kept[0], pictures.lesions),
-        math.isqrt(found.kept.shape[2]),
-    )
+    examples = choose_examples(found.kept[0], pictures.lesions)
+    side = math.isqrt(found.kept.shape[2])
     figure = new_figure(height=1.55 * len(examples) + 0.45)
-    grid = figure.subplots(len(examples), 4, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
-    for axes, title in zip(
-        grid[0], ("Image", "Mask", "LATS scores", f"Kept at β = {budget:g}"), strict=True
-    ):
-        axes.set_title(title)
+    grid = _tiles(
+        figure, len(examples), ["Image", "Mask", "LATS scores", f"Kept at β = {budget:g}"]
+    )
     for (image, mask, scores, kept), (title, index) in zip(grid, examples, strict=True):
         pixels, lesion = pictures.pixels(index), pictures.lesion(index)
         patches = {"extent": (0, 1, 0, 1), "interpolation": "nearest"}
@@ -55,11 +57,53 @@ def draw_examples(pictures: Pictures) -> Figure:
             mask.set_aspect(1)
         else:
             mask.imshow(lesion.reshape(side, side), cmap="gray", vmin=0, vmax=1, **patches)
-        scores.imshow(
-            found.scores[0, index].reshape(side, side).astype(float), cmap="magma", **patches
-        )
+        heat = found.scores[0, index].reshape(side, side).astype(float)
+        scores.imshow(heat, cmap="magma", **patches)
         veil = np.zeros((side, side, 4))
         veil[..., 3] = 0.75 * ~found.kept[0, index].reshape(side, side)
         kept.imshow(pixels, extent=patches["extent"])
         kept.imshow(veil, **patches)
     return figure
+
+
+def draw_regions(pictures: Pictures) -> Figure | None:
+    """A row for each of the first images, and a column for each method at the headline `keep`."""
+    results = pictures.results
+    keep, shown = nearest(results.keeps, results.budget), pictures.predictions(after=False)
+    traces = {
+        results.label(method): owners[0, :SHOWN]
+        for method, by_budget in shown.items()
+        if (owners := by_budget[keep].owners) is not None
+    }
+    if not traces:
+        return None
+    images = [pictures.pixels(index) for index in range(min(map(len, traces.values())))]
+    titles = ["Image", *traces]
+    figure = new_figure(height=len(images) * min(WIDTH / len(titles), 2) + 0.7)
+    figure.suptitle(f"Final tokens at keep {keep:g}, each in its mean colour", size=9)
+    grid = _tiles(figure, len(images), titles, size=8)
+    for index, (row, pixels) in enumerate(zip(grid, images, strict=True)):
+        row[0].imshow(pixels)
+        for axes, owners in zip(row[1:], traces.values(), strict=True):
+            _paint_tokens(axes, pixels, owners[index])
+    return figure
+
+
+def _tiles(figure: Figure, rows: int, titles: list[str], **font: Any) -> NDArray[Any]:
+    grid = figure.subplots(rows, len(titles), squeeze=False, subplot_kw=_NO_TICKS)
+    for axes, title in zip(grid[0], titles, strict=True):
+        axes.set_title(title, **font)
+    return grid
+
+
+def _paint_tokens(axes: Axes, pixels: NDArray[np.uint8], owners: NDArray[np.integer]) -> None:
+    """Dropped patches are black."""
+    side = math.isqrt(len(owners))
+    patches = pixels.reshape(side, len(pixels) // side, side, -1, 3).mean((1, 3)).reshape(-1, 3)
+    together = (owners[:, None] == owners) & (owners >= 0)
+    colours = (together @ patches / together.sum(1, keepdims=True).clip(1)).reshape(side, side, 3)
+    axes.imshow(colours / 255, extent=(0, side, side, 0), interpolation="none")
+    grid = owners.reshape(side, side)
+    borders = [[(x, y + 1), (x + 1, y + 1)] for y, x in np.argwhere(grid[1:] != grid[:-1])]
+    borders += [[(x + 1, y), (x + 1, y + 1)] for y, x in np.argwhere(grid[:, 1:] != grid[:, :-1])]
+    axes.add_collection(LineCollection(borders, colors="white", linewidths=0.35))

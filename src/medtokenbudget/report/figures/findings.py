@@ -1,7 +1,7 @@
 """One plot of what holds: the differences behind each claim, and those from our controls."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -16,7 +16,7 @@ MEASURE = "macro_f1"
 CONTROLS = ("centre", "cls_probe", "attention_pool")
 _COLOURS = {"supported": SECONDARY[1], "not supported": ACCENT, "inconclusive": SECONDARY[0]}
 
-Group = tuple[str, str | None, pd.DataFrame]  # a heading, its verdict, and differences
+Group = tuple[str, str, pd.DataFrame]  # a heading, its verdict if any, and differences
 
 
 def draw_findings(report: Report) -> Figure | None:
@@ -27,21 +27,19 @@ def draw_findings(report: Report) -> Figure | None:
     lines = sum(1.3 + len(rows) for _, _, rows in groups)
     drawing = new_figure(height=1.0 + 0.19 * lines)
     axes, line = drawing.subplots(), 0.0
-    labels: list[tuple[float, str, str, dict[str, Any], Any]] = []
+    beside = partial(axes.text, transform=axes.get_yaxis_transform(), va="center", size=8.5)
     for heading, verdict, rows in groups:
-        colour = _COLOURS.get(verdict or "", MUTED)
-        labels.append((line, heading, verdict or "", {"weight": "bold"}, colour))
+        colour = _COLOURS.get(verdict, MUTED)
+        beside(-0.03, line, heading, ha="right", weight="bold")
+        beside(1.03, line, verdict, color=colour, weight="bold")
         for _, row in rows.iterrows():
             line += 1
             axes.plot([row["low"], row["high"]], [line, line], color=colour, linewidth=1.8)
             axes.plot(row["mean"], line, "o", color=colour)
-            labels.append((line, report.pair(row), with_interval(row), {}, "0.15"))
+            beside(-0.03, line, report.pair(row), ha="right")
+            beside(1.03, line, with_interval(row), color="0.15")
         line += 1.3
-    beside: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center", "size": 8.5}
-    for height, left, right, style, colour in labels:
-        axes.text(-0.03, height, left, ha="right", **beside, **style)
-        axes.text(1.03, height, right, color=colour, **beside, **style)
-    axes.text(-0.03, -1.3, "Claim (token budget)", ha="right", color=MUTED, **beside)
+    beside(-0.03, -1.3, "Claim (token budget)", ha="right", color=MUTED)
     axes.axvline(0, color="k", linewidth=0.8)
     axes.set(yticks=[], ylim=(line - 0.5, -0.7), xlabel="Macro F1, in points, with 95% interval")
     return drawing
@@ -55,13 +53,13 @@ def _groups(report: Report) -> Iterator[Group]:
     for results in report.routed:
         if results.protocol == "strict":
             rows = _rows(results.contrasts, "lats", CONTROLS, BUDGET)
-            yield f"Our controls ({BUDGET:g})", None, rows
+            yield f"Our controls ({BUDGET:g})", "", rows
     if within := report.within:
         keep = nearest(within.keeps, BUDGET)
         for method in within.refitted:
             if (spec := within.specs[method]).role != "control":
                 rows = _rows(within.contrasts, method, spec.rivals, keep)
-                yield f"{spec.label}, not in the papers ({keep:g})", None, rows
+                yield f"{spec.label}, not in the papers ({keep:g})", "", rows
 
 
 def _rows(table: pd.DataFrame, method: str, rivals: tuple[str, ...], budget: float) -> pd.DataFrame:

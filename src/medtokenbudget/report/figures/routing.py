@@ -13,6 +13,7 @@ from medtokenbudget.report.figures.style import ACCENT, MUTED, SECONDARY, new_fi
 from medtokenbudget.report.results import Results
 
 DRAWN = ("lats", "random", "tome_post", "centre", "no_pruning", "lats_mask_free", "oracle")
+TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 def overview(results: Results) -> Figure:
@@ -20,14 +21,10 @@ def overview(results: Results) -> Figure:
     patches = int(results.lesions["patches"].iloc[0])
     kept = token_count(results.budget, patches)
     stages = [  # title, detail, whether it is trained
-        ("Image", f"{size} \N{MULTIPLICATION SIGN} {size}\npixels", False),
+        ("Image", f"{size} {TIMES} {size}\npixels", False),
         ("Frozen ViT", f"{patches} tokens;\nentropy, norm\nand contrast", False),
         ("LATS", "a score for\neach token", True),
-        (
-            "Top-K router",
-            f"3 \N{MULTIPLICATION SIGN} 3 smoothing;\nkeeps {kept}\nat β = {results.budget:g}",
-            False,
-        ),
+        ("Top-K router", f"3 {TIMES} 3 smoothing;\nkeeps {kept}\nat β = {results.budget:g}", False),
         ("Head", f"mean of the kept\ntokens to\n{classes} classes", True),
     ]
     figure = new_figure(height=1.75)
@@ -54,15 +51,11 @@ def retention_curves(results: Results) -> Figure:
     methods = {*results.after(), *results.own} - {"no_pruning"}
     curves = results.summary[results.summary["method"].isin(methods)].dropna(subset="retention")
     if curves.empty:
-        return style.nothing_to_show(
-            "No retention: this study has no masks, or no method that selects."
-        )
+        reason = "No retention: this study has no masks, or no method that selects."
+        return style.nothing_to_show(reason)
     figure = new_figure(height=3.2)
-    panels = {
-        "Baselines": results.after("lats", "baseline"),
-        "Variants and controls": results.after("lats", "variant", "control", "ceiling")
-        + results.own,
-    }
+    others = results.after("lats", "variant", "control", "ceiling") + results.own
+    panels = {"Baselines": results.after("lats", "baseline"), "Variants and controls": others}
     for axes, title in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
         _draw_lines(axes, results, panels[title], curves, "retention")
         axes.set(title=title, ylabel="Lesion retention (%)", ylim=(0, 102))
@@ -75,9 +68,8 @@ def curve(results: Results, table: pd.DataFrame, measure: str, title: str) -> Fi
     """Of the paper's main methods, our controls and the user's own."""
     figure = new_figure(height=3.4, width=4.0)
     axes = figure.subplots(subplot_kw={"ylabel": title})
-    _draw_lines(
-        axes, results, (results.ran(*DRAWN) or results.after()) + results.own, table, measure
-    )
+    methods = results.ran(*DRAWN) or results.after()
+    _draw_lines(axes, results, methods + results.own, table, measure)
     if axes.lines:
         figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
@@ -88,13 +80,10 @@ def _draw_lines(
 ) -> None:
     """Means over seeds by budget, in a band of one standard deviation where `table` has it."""
     table = table.dropna(subset=measure)
-    for method, line in style.styled(
-        results, filter(set(table["method"]).__contains__, dict.fromkeys(methods))
-    ):
+    measured = [method for method in dict.fromkeys(methods) if method in set(table["method"])]
+    for method, line in style.styled(results, measured):
         rows = table[table["method"] == method]
-        mean, sd = rows[measure], rows.get(f"{measure}_sd", 0)
-        axes.plot(rows["budget"], mean, **line)
-        axes.fill_between(
-            rows["budget"], mean - sd, mean + sd, color=line["color"], alpha=0.2, lw=0
-        )
+        budgets, mean, sd = rows["budget"], rows[measure], rows.get(f"{measure}_sd", 0)
+        axes.plot(budgets, mean, **line)
+        axes.fill_between(budgets, mean - sd, mean + sd, color=line["color"], alpha=0.2, lw=0)
     axes.set_xlabel("Token budget β")

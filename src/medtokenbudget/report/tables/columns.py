@@ -4,6 +4,8 @@ from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.table import Column, Groups, Table, number, spread
 
+SCORES = ("accuracy", "macro_f1")
+
 
 def by_method(
     results: Results, caption: str, columns: list[Column], groups: Groups, unit: str = "β"
@@ -26,6 +28,5 @@ def mean(results: Results, name: str, heading: str = "", decimals: int = 1) -> C
 
 
 def mean_and_sd(results: Results, name: str) -> Column:
-    return MEASURES[name].heading, lambda *row: spread(
-        *results.over_seeds(*row)[[name, f"{name}_sd"]]
-    )
+    both = [name, f"{name}_sd"]
+    return MEASURES[name].heading, lambda *row: spread(*results.over_seeds(*row)[both])

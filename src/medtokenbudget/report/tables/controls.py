@@ -43,16 +43,15 @@ def _retention(results: Results) -> list[Table]:
     if not methods:
         return []
     overall = [results.over_seeds(method, results.headline(method)) for method in methods]
-    images = f"{results.counts['reported_masked'].sum():,}"
+    images = count(results.counts["reported_masked"].sum())
     whole = {"All": "retention", "Of the oracle's": "retention_of_oracle"}
     groups = [[[name, images, *(number(own[m]) for own in overall)] for name, m in whole.items()]]
     for by in (*THIRDS, "class"):
         groups.append([])
         for level, rows in strata[strata["by"] == by].groupby("level", sort=False):
             cells = map(number, rows.set_index("method")["retention"][methods])
-            groups[-1].append(
-                [f"{by.capitalize()}: {level}", f"{rows['images'].iloc[0]:,}", *cells]
-            )
+            images = count(rows["images"].iloc[0])
+            groups[-1].append([f"{by.capitalize()}: {level}", images, *cells])
     caption = (
         f"Retention (%) at β = {results.budget:g}, by thirds of the lesions' size and distance "
         "from the image's centre, and by class."
@@ -71,15 +70,12 @@ def _melanoma(results: Results) -> list[Table]:
 
 def _sensitivity(results: Results) -> list[Table]:
     def cell(name: str, method: str, budget: float) -> str:
-        return number(
-            one_row(results.recall, method=method, budget=budget, **{"class": name})["recall"]
-        )
+        own = results.recall[results.recall["class"] == name]
+        return number(one_row(own, method=method, budget=budget)["recall"])
 
     columns: list[Column] = [(name, partial(cell, name)) for name in results.provenance["classes"]]
-    groups = [
-        [row for row in rows if row[0] in set(results.recall["method"])]
-        for rows in results.by_stage()
-    ]
+    classifying = set(results.recall["method"])
+    groups = [[row for row in rows if row[0] in classifying] for rows in results.by_stage()]
     caption = "Sensitivity (%), as means over seeds. Methods after the backbone come first."
     return [by_method(results, caption, columns, groups, "Budget")]
 

@@ -45,12 +45,8 @@ def curriculum(results: Results) -> Table:
 
 def class_counts(results: Results) -> Table:
     split = results.split.capitalize()
-    names = {
-        split: "reported",
-        f"{split}, masked": "reported_masked",
-        "Training, masked": "train_masked",
-    }
-    counts = {name: results.counts[subset] for name, subset in names.items()}
+    names = [split, f"{split}, masked", "Training, masked"]
+    counts = results.counts[["reported", "reported_masked", "train_masked"]].set_axis(names, axis=1)
     rows = [[name, *map(count, [*own, own.sum()])] for name, own in counts.items()]
     header = ["Images", *results.provenance["classes"], "All"]
     return Table("Images by class. Training masks are those shown to LATS.", header, [rows])
@@ -138,9 +134,8 @@ def _single_run(results: Results, caption: str, groups: list[list[str]], columns
     unranked = [m for m in methods if m == "no_pruning" or m in results.after("ceiling")]
     rows = {method: [results.label(method)] for method in methods}
     for _, budget, measure in columns:
-        values = pd.Series(
-            [results.first_seed(m, budget)[measure] for m in methods], methods, float
-        )
+        found = {method: results.first_seed(method, budget)[measure] for method in methods}
+        values = pd.Series(found, dtype=float)
         best = values.drop(unranked).max()
         for method, value in values.items():
             wins = method not in unranked and pd.notna(value) and number(value) == number(best)

@@ -9,6 +9,7 @@ from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.table import MINUS, UNDEFINED, Section, Table, number
+from medtokenbudget.report.tables.columns import SCORES
 
 _SUBSETS = {"val": "reported", "val_masked": "reported_masked", "train_masked": "train_masked"}
 
@@ -57,18 +58,12 @@ def _side_by_side(results: Results, numeral: int, rows: pd.DataFrame) -> Table:
     groups = []
     for (subject, what), own in rows.groupby(["subject", "what"], sort=False):
         theirs, ours = own.set_index("column").reindex(columns)[["value", "ours"]].T.to_numpy(float)
-        lines = {
-            "published": (theirs, "-"),
-            "ours": (ours, "-"),
-            "difference": (ours - theirs, "+"),
-        }
-        names = [_title(subject, what), "", ""]
-        groups.append(
-            [
-                [name, line, *(number(value, decimals, sign) for value in values)]
-                for name, (line, (values, sign)) in zip(names, lines.items(), strict=True)
-            ]
-        )
+        lines = [
+            [_title(subject, what), "published", *(number(value, decimals) for value in theirs)],
+            ["", "ours", *(number(value, decimals) for value in ours)],
+            ["", "difference", *(number(value, decimals, "+") for value in ours - theirs)],
+        ]
+        groups.append(lines)
     caption = f"The paper's Table {numeral}" + (", by budget." if by_budget else ".")
     return Table(caption, ["", "", *columns], groups, text_columns=2)
 
@@ -85,9 +80,7 @@ def _directions(results: Results, published: pd.DataFrame) -> Table:
         (against, claim.budget, measure): None
         for claim in CLAIMS.values()
         for against in results.ran(*claim.against)
-        for measure in (
-            [claim.measure] if claim.measure == "retention" else ["accuracy", "macro_f1"]
-        )
+        for measure in (["retention"] if claim.measure == "retention" else SCORES)
     }
     for against, budget, measure in comparisons:
         theirs = _published_gap(published, against, budget, measure)

@@ -6,9 +6,7 @@ from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.table import MINUS, Section, Table, number, with_interval
-from medtokenbudget.report.tables.columns import by_keep, mean
-
-SCORES = ("accuracy", "macro_f1")
+from medtokenbudget.report.tables.columns import SCORES, by_keep, mean
 
 
 def saving_sections(results: Results) -> list[Section]:
@@ -48,9 +46,8 @@ def _against_unreduced(results: Results, methods: list[str], caption: str, last:
     columns += [] if results.speed is None else [mean(results, "speed_up", "Speed-up", 2)]
     for measure in SCORES:
         columns += [mean(results, measure), (f"{MINUS} unreduced", partial(gap, measure))]
-    return by_keep(
-        results, f"{caption} {results.timed_on}", [*columns, mean(results, last)], methods
-    )
+    columns.append(mean(results, last))
+    return by_keep(results, f"{caption} {results.timed_on}", columns, methods)
 
 
 def _against_control(results: Results, method: str, control: str) -> Table:

@@ -5,24 +5,19 @@ import pandas as pd
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.priors import PRIORS
 from medtokenbudget.report.results import Results, source_line
-from medtokenbudget.report.table import UNDEFINED, Column, Table, interval, number
-from medtokenbudget.report.tables.columns import by_keep, by_method, mean, mean_and_sd
-
-_TIMINGS = [
-    ("images_per_second", "Images/s", 1),
-    ("speed_up", "Speed-up", 2),
-    ("latency_ms", "ms, batch 1", 1),
-]
+from medtokenbudget.report.table import UNDEFINED, Table, interval, number
+from medtokenbudget.report.tables.columns import SCORES, by_keep, mean, mean_and_sd
 
 
 def accuracy_and_cost(results: Results) -> Table:
-    columns = [mean_and_sd(results, "accuracy"), mean_and_sd(results, "macro_f1")]
-    timings = [] if results.speed is None else [mean(results, *timing) for timing in _TIMINGS]
+    columns = [*(mean_and_sd(results, measure) for measure in SCORES), mean(results, "gflops")]
+    if results.speed is not None:
+        columns.append(mean(results, "images_per_second", "Images/s"))
+        columns.append(mean(results, "speed_up", "Speed-up", 2))
+        columns.append(mean(results, "latency_ms", "ms, batch 1"))
     caption = "Accuracy and cost. Scores are in %: mean ± sd over the classifier's seeds. "
     caption += f"FLOPs count multiply-adds. {results.timed_on}"
-    return by_keep(
-        results, caption, [*columns, mean(results, "gflops"), *timings], results.borrowing
-    )
+    return by_keep(results, caption, columns, results.borrowing)
 
 
 def preservation(results: Results) -> Table:
@@ -35,40 +30,31 @@ def preservation(results: Results) -> Table:
 
 
 def against_tome(results: Results) -> Table:
-    def gap(measure: str, method: str, keep: float) -> pd.Series:
-        return results.contrast(method, "tome", keep, measure)
+    decimals = {"accuracy": 2, "macro_f1": 2, "spread": 3}
 
-    def pair(measure: str, decimals: int) -> list[Column]:
-        return [
-            (
-                MEASURES[measure].heading,
-                lambda *row: number(gap(measure, *row)["mean"], decimals, "+"),
-            ),
-            ("95% CI", lambda *row: interval(gap(measure, *row), decimals)),
-        ]
+    def row(method: str, keep: float) -> list[str]:
+        cells = [results.label(method), f"{keep:g}"]
+        gaps = {measure: results.contrast(method, "tome", keep, measure) for measure in decimals}
+        for measure, places in decimals.items():
+            cells += [number(gaps[measure]["mean"], places, "+"), interval(gaps[measure], places)]
+        return [*cells, standing(gaps["accuracy"])]
 
-    columns = [*pair("accuracy", 2), *pair("macro_f1", 2), *pair("spread", 3)]
-    columns.append(("In accuracy", lambda *row: standing(gap("accuracy", *row))))
+    headings = [cell for measure in decimals for cell in (MEASURES[measure].heading, "95% CI")]
     others = [m for m in results.borrowing if m != "tome" and results.ran("tome")]
     caption = (
         "Each method minus ToMe, on the same images. Intervals are from a bootstrap over lesions, "
         "or over images where there are no lesion ids, and are not corrected for their number."
     )
-    groups = [[(method, keep) for method in others] for keep in results.keeps]
-    return by_method(results, caption, columns, groups, "Keep")
+    groups = [[row(method, keep) for method in others] for keep in results.keeps]
+    return Table(caption, ["Method", "Keep", *headings, "In accuracy"], groups, text_columns=2)
 
 
 def prior_search(results: Results) -> Table:
-    rows = [
-        [
-            ", ".join(results.label(method) for method in found["used_by"].split()),
-            *(f"{found[name]:g}" for name in PRIORS),
-            number(found["log_loss"], 3),
-            number(found["accuracy"]),
-            number(found["spread"], 3),
-        ]
-        for _, found in results.priors.fillna({"used_by": ""}).iterrows()
-    ]
+    rows = []
+    for _, found in results.priors.fillna({"used_by": ""}).iterrows():
+        users = ", ".join(map(results.label, found["used_by"].split()))
+        scores = number(found["log_loss"], 3), number(found["accuracy"]), number(found["spread"], 3)
+        rows.append([users, *(f"{found[name]:g}" for name in PRIORS), *scores])
     search = results.provenance["params"]["priors"]
     caption = (
         f"The priors tried on up to {search['images']} validation images at keep "
@@ -84,15 +70,9 @@ def prior_search(results: Results) -> Table:
 def standing(difference: pd.Series) -> str:
     """Where a paired interval lies."""
     low, high = difference[["low", "high"]]
-    return (
-        UNDEFINED
-        if pd.isna(low)
-        else "ahead"
-        if low > 0
-        else "behind"
-        if high < 0
-        else "within noise"
-    )
+    if pd.isna(low):
+        return UNDEFINED
+    return "ahead" if low > 0 else "behind" if high < 0 else "within noise"
 
 
 TABLES = {"S1": accuracy_and_cost, "S2": preservation, "S3": against_tome, "S4": prior_search}
