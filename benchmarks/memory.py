@@ -23,8 +23,8 @@ from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.pipeline.steps import predict, train
 from medtokenbudget.runtime import Compute
 from medtokenbudget.training.adamw import Optimiser
+from medtokenbudget.training.classifier import Setup
 from medtokenbudget.training.schedules import Schedule
-from medtokenbudget.training.setup import Setup
 
 IMAGES, TRAIN, SHARD = 25_331, 20_264, 500
 BUDGETS = [step / 10 for step in range(1, 11)]

@@ -29,9 +29,9 @@ from medtokenbudget.methods.after.lats import Scorer
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.runtime import Compute
 from medtokenbudget.training.adamw import Optimiser
+from medtokenbudget.training.classifier import Setup
 from medtokenbudget.training.objectives import Objective
 from medtokenbudget.training.schedules import Schedule
-from medtokenbudget.training.setup import Setup
 from medtokenbudget.training.trainer import Trainer
 
 BATCH, SIZE = 64, 224

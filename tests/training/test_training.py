@@ -14,10 +14,10 @@ from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.pipeline.steps import train
 from medtokenbudget.runtime import Compute
 from medtokenbudget.training.adamw import AdamW, Optimiser
+from medtokenbudget.training.classifier import Setup
 from medtokenbudget.training.objectives import Objective
 from medtokenbudget.training.protocols import schedule_for
 from medtokenbudget.training.schedules import Schedule
-from medtokenbudget.training.setup import Setup
 from medtokenbudget.training.trainer import Trainer
 
 from support import default_params, random_features

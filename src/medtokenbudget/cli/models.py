@@ -12,6 +12,8 @@ _IMAGES = typer.Argument(metavar="IMAGE...", help="Image files, folders or zips.
 _OUT = typer.Option(help="The folder for the CSV and the overlays.")
 _BACKBONE = typer.Option(help="A local copy of the model's backbone.")
 _TRUST = typer.Option("--trust-code", help="Run the method.py that a user's method comes with.")
+_VIT = typer.Option(help="A timm ViT. Its weights are random: speed does not depend on them.")
+_MERGES = typer.Option(help="Merges per block, in place of --keep: times only merging.")
 
 
 def predict(
@@ -32,14 +34,10 @@ def predict(
 
 
 def bench(
-    architecture: Annotated[
-        str, typer.Option(help="A timm ViT. Its weights are random: speed does not depend on them.")
-    ] = "vit_small_patch16_224",
+    architecture: Annotated[str, _VIT] = "vit_small_patch16_224",
     image_size: Annotated[int, typer.Option(min=1, help="Pixels a side.")] = 224,
     keep: Annotated[float, typer.Option(help="The share of patch tokens left at the end.")] = 0.3,
-    r: Annotated[
-        int | None, typer.Option(help="Merges per block, in place of --keep: times only merging.")
-    ] = None,
+    r: Annotated[int | None, _MERGES] = None,
     batch: Annotated[int, typer.Option(min=1, help="For throughput; latency is at 1.")] = 16,
     repeats: Annotated[int, typer.Option(min=1, help="Timed turns, after one to warm up.")] = 7,
     threads: Annotated[int, typer.Option(min=1, help="CPU threads.")] = 1,

@@ -4,7 +4,6 @@ import hashlib
 import io
 import math
 import warnings
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -54,12 +53,9 @@ def open_images(source: Path) -> ImageFiles:
 def look_at(files: ImageFiles, names: pd.Series, problems: Problems, masks: bool) -> pd.DataFrame:
     """A `Look` for each of `names`, with its index."""
     looks = [_look(files, name, masks) for name in track(names, "masks" if masks else "images")]
-    faulty = defaultdict(list)
-    for name, look in zip(names, looks, strict=True):
-        faulty[look.fault].append(name)
-    for fault in filter(None, faulty):
-        problems.error(f"Files in {files.path} {fault}", faulty[fault])
     found = pd.DataFrame(map(vars, looks), names.index, list(vars(Look())))
+    for fault in filter(None, found["fault"].unique()):
+        problems.error(f"Files in {files.path} {fault}", names[found["fault"] == fault])
     warn("only the first page of these files is read", names[found["several_pages"].astype(bool)])
     dark = names[found["dark"].astype(bool)]
     warn("images are very dark, as when a 16-bit file uses only its low bits", dark)

@@ -44,9 +44,6 @@ class ImageFiles:
             raise UserError(f"{name} in {self.path} changed during the run. Run again.")
         return content
 
-    def checksum(self, name: str) -> str:
-        return hashlib.sha256(self.read(name)).hexdigest()
-
 
 def _open_zip(path: Path) -> zipfile.ZipFile:
     try:  # macOS writes names in UTF-8 without saying so

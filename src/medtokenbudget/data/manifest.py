@@ -13,8 +13,6 @@ from medtokenbudget.errors import UserError
 
 log = logging.getLogger(__name__)
 
-LEADING_COLUMNS = ["image", "label", "group", "split", "has_mask"]
-
 
 def apply_protocol(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
     """Add `split` and `has_mask`. A data set that comes with splits keeps them."""
@@ -37,7 +35,7 @@ def apply_protocol(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
         raise UserError(f"Classes have no training image under {protocol}: {untrained}.")
     gaps = (f"{label} in {name}" for label, name in empty)
     warn(f"under {protocol}, classes have no image in a split", gaps)
-    return manifest[[*LEADING_COLUMNS, "row", "file", "checksum"]]
+    return manifest[["image", "label", "group", "split", "has_mask", "row", "file", "checksum"]]
 
 
 def to_targets(manifest: pd.DataFrame, shown_masks: int | None) -> Targets:

@@ -46,6 +46,7 @@ def with_masks(
         new = found["file"][rows["mask_file"] == ""]
         if files:
             own = look_at(files, new, problems, masks=True)
+            rows.loc[new.index, "mask_checksum"] = own["checksum"]
             rows.loc[new.index, "mask_orientation"] = check_masks(own, looks, new, problems)
         rows.loc[new.index, "mask_source"] = index
         rows.loc[new.index, "mask_file"] = new

@@ -29,12 +29,6 @@ class Measure:
         values = np.nan if arrays is None else [self.of(array, truth) for array in arrays]
         return np.broadcast_to(np.array(values, float), seeds)
 
-    def draws(self, prediction: Prediction, truth: Truth) -> Floats | None:
-        """Averaged over seeds."""
-        if self.drawn is None or (arrays := getattr(prediction, self.reads)) is None:
-            return None
-        return np.mean([self.drawn(array, truth) for array in arrays], axis=0)
-
 
 def _of_classes(heading: str, name: str, interval: bool = True) -> Measure:
     def of(probabilities: Array, truth: Truth) -> float:
@@ -103,3 +97,12 @@ def measures_in(file: str) -> dict[str, Measure]:
     """In the order of its columns, of which merging.csv has retention_of_oracle last."""
     names = sorted(MEASURES, key=lambda name: file == WITHIN and name == "retention_of_oracle")
     return {name: MEASURES[name] for name in names if file in MEASURES[name].files}
+
+
+def draws_of(prediction: Prediction, truth: Truth, file: str) -> dict[str, Floats]:
+    """Each measure of `file` that has an interval, under the bootstrap, averaged over seeds."""
+    return {
+        name: np.mean([measure.drawn(array, truth) for array in arrays], axis=0)
+        for name, measure in measures_in(file).items()
+        if measure.drawn and (arrays := getattr(prediction, measure.reads)) is not None
+    }

@@ -12,13 +12,13 @@ Models = Mapping[str, Callable[[Tensor], object]]
 
 def throughput_and_latency(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
     """On the whole batch and, in columns that start with `latency_`, on one image."""
-    many = compare_speed(models, images, repeats).drop(columns="ms")
-    one = compare_speed(models, images[:1], 3 * repeats).drop(columns="images_per_second")
+    many = _compare(models, images, repeats).drop(columns="ms")
+    one = _compare(models, images[:1], 3 * repeats).drop(columns="images_per_second")
     return many.join(one.add_prefix("latency_"))
 
 
 @torch.inference_mode()
-def compare_speed(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
+def _compare(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
     """Per model: the median time of a batch, and its speed-up over the first model, with quartiles.
 
     Models take turns and ratios are taken within a turn, so a drifting machine affects all alike.

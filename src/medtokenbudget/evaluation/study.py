@@ -12,7 +12,7 @@ from medtokenbudget.evaluation import by_class, preservation
 from medtokenbudget.evaluation.bootstrap import ESTIMATE, estimate
 from medtokenbudget.evaluation.claims import BUDGET, SMALL_BUDGET
 from medtokenbudget.evaluation.classification import Floats
-from medtokenbudget.evaluation.measures import AFTER, WITHIN, measures_in
+from medtokenbudget.evaluation.measures import AFTER, WITHIN, draws_of, measures_in
 from medtokenbudget.evaluation.predictions import Array, Prediction, Run
 from medtokenbudget.evaluation.truth import Record, Truth, class_counts, lesion_sizes
 from medtokenbudget.methods.budgets import nearest
@@ -54,7 +54,7 @@ def evaluate_study(
             names = (f"{run.name}/{seed}" for seed in run.seeds)
             predicted[run.protocol] |= zip(names, probabilities.argmax(-1), strict=True)
         drawn[run.protocol][run.name] = {
-            budget: _drawn(prediction, truth, file)
+            budget: draws_of(prediction, truth, file)
             for budget, prediction in predictions.items()
             if not spec.after or budget in (headline, BUDGET, SMALL_BUDGET)
         }
@@ -108,11 +108,6 @@ def _rows(
     for name, rows in {"strata.csv": by_class.strata, "leakage.csv": by_class.leakage}.items():
         for row in rows(predictions[shown], truth):
             yield name, {"budget": shown} | row
-
-
-def _drawn(prediction: Prediction, truth: Truth, file: str) -> dict[str, Floats]:
-    draws = {name: m.draws(prediction, truth) for name, m in measures_in(file).items()}
-    return {name: values for name, values in draws.items() if values is not None}
 
 
 def _differences(

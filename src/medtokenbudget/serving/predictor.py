@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from operator import itemgetter
 from pathlib import Path
 
 import torch
@@ -103,7 +102,8 @@ def _with_backbone(
 ) -> Predictor:
     fast = build(backbone, spec.target, card.budget, card.options, weights if spec.masks else None)
     fast.to(compute.dtype)
-    weight, bias = itemgetter("weight", "bias")(load_file(weights))
+    saved = load_file(weights)
+    weight, bias = saved["weight"], saved["bias"]
 
     def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         seen = observe(fast, normalise(pixels, backbone).to(compute.dtype))

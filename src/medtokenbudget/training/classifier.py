@@ -1,15 +1,21 @@
-"""A method and the head that classifies its pooled tokens."""
+"""A method and the head that classifies its pooled tokens: building and applying them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
 from medtokenbudget.backbone.features import FeatureStore
+from medtokenbudget.data.targets import Targets
 from medtokenbudget.methods.base import Method, Reduction
 from medtokenbudget.methods.dropout import dropout_mask
+from medtokenbudget.methods.loading import resolve
 from medtokenbudget.progress import track
-from medtokenbudget.runtime import Compute
+from medtokenbudget.runtime import Compute, seeded
 
 INFERENCE_BATCH = 32  # fixed, because results depend on a batch's shape
 
@@ -53,3 +59,31 @@ def reduce_rows(
         with compute.autocast():
             reduction = method.reduce(features, counts, generator)
         yield reduction
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What training and prediction both start from."""
+
+    features: list[Path]  # every shard of the first view, then of the next
+    targets: Path
+    masks: Path | None
+    views: int
+    reads_masks: Literal["shown", "all"] | None
+    method: str  # module:Class
+    options: dict[str, Any]
+    compute: Compute
+
+    def open(self, seed: int) -> tuple[Classifier, FeatureStore, Targets]:
+        self.compute.activate()
+        targets, masks = Targets.load(self.targets), None
+        if self.masks:
+            usable = targets.mask_shown if self.reads_masks == "shown" else targets.has_mask
+            masks = np.load(self.masks), usable
+        shards = np.reshape(np.array(self.features), (self.views, -1)).tolist()
+        store = FeatureStore(shards, self.compute.device, masks)
+        method = resolve(self.method, Method)
+        with seeded("weights", seed):
+            head = Head(store.width, targets.class_count)  # first: the same for every method
+            model = Classifier(method(store.width, **self.options), head)
+        return model.to(self.compute.device), store, targets

@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.manifest import apply_protocol, to_targets
 from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SEED
@@ -57,7 +55,8 @@ def run(
         masked[protocol] = int(targets.has_mask.sum())
         reported_split[protocol] = "test" if "test" in set(manifest["split"]) else "validation"
 
-    listed, outlines = rows[["file", "checksum"]].to_numpy().tolist(), _list_masks(rows, sources)
+    listed = rows[["file", "checksum"]].to_numpy().tolist()
+    outlines = [_outline(row) if row.mask_file else None for row in rows.itertuples()]
     (out / "masks.json").write_text(json.dumps(outlines))
     shards = {"all": _write_shards(out / "all", listed, shard_size)}
     if "strict" in protocols:
@@ -91,18 +90,15 @@ def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:
     return [len(shard) for shard in shards]
 
 
-def _list_masks(rows: pd.DataFrame, sources: Sources) -> list[dict[str, Any] | None]:
-    files = [ImageFiles(source) for source in sources.masks]
-    outlines: list[dict[str, Any] | None] = [None] * len(rows)
-    for row in rows[rows["mask_file"] != ""].itertuples():
-        outlines[row.Index] = {
-            "source": row.mask_source,
-            "file": row.mask_file,
-            "checksum": files[row.mask_source].checksum(row.mask_file),
-            "orientation": row.mask_orientation,
-            "image_checksum": row.checksum,
-        }
-    return outlines
+def _outline(row: Any) -> dict[str, Any]:
+    """Where a row's mask is, and how to read it."""
+    return {
+        "source": row.mask_source,
+        "file": row.mask_file,
+        "checksum": row.mask_checksum,
+        "orientation": row.mask_orientation,
+        "image_checksum": row.checksum,
+    }
 
 
 def _sample(rows: Rows, most: int) -> list[int]:

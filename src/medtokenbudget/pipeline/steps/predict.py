@@ -10,8 +10,7 @@ from safetensors.torch import load_file
 from medtokenbudget.evaluation.predictions import Array, Run
 from medtokenbudget.methods.budgets import token_count
 from medtokenbudget.runtime import generator_for
-from medtokenbudget.training.classifier import reduce_rows
-from medtokenbudget.training.setup import Setup
+from medtokenbudget.training.classifier import Setup, reduce_rows
 
 
 def run(out: Path, setup: Setup, models: list[Path] | None, budgets: list[float], run: Run) -> None:

@@ -8,9 +8,9 @@ from safetensors.torch import save
 
 from medtokenbudget.methods.base import Learned
 from medtokenbudget.training.adamw import Optimiser
+from medtokenbudget.training.classifier import Setup
 from medtokenbudget.training.objectives import Objective, PooledObjective
 from medtokenbudget.training.schedules import Schedule
-from medtokenbudget.training.setup import Setup
 from medtokenbudget.training.trainer import Trainer
 
 

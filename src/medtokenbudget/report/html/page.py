@@ -1,18 +1,30 @@
-"""The reproduction report as one HTML page that needs no other file."""
+"""The reproduction report as one HTML page that needs no other file. R images, N patches."""
 
 import base64
+import io
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from PIL import Image
 
+from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
+from medtokenbudget.report.figures.examples import choose_examples
 from medtokenbudget.report.figures.routing import curve
 from medtokenbudget.report.figures.style import as_svg
+from medtokenbudget.report.pictures import Pictures
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import ORIGIN_NOTES, Results
 from medtokenbudget.report.tables.controls import melanoma_recall
+
+DROPPED, KEPT, MERGED = range(3)
+Fates = dict[str, dict[float, NDArray[Any]]]  # by label and budget, [R, N] of the three above
+_AFTER = "The first seed's selections. Dropped patches are dark."
+_WITHIN = "The patches after the last block. Dropped ones are dark, and merged ones blue."
 
 
 def render_page(report: Report, galleries: list[dict[str, Any]], regions: Figure | None) -> str:
@@ -23,7 +35,7 @@ def render_page(report: Report, galleries: list[dict[str, Any]], regions: Figure
             "With a classifier of their own": frontier(within) if within.refitted else None,
             "Final tokens": regions,
         }
-        drawn = [(title, _svg_uri(figure), True) for title, figure in wide.items() if figure]
+        drawn = [(title, _uri("svg+xml", as_svg(f)), True) for title, f in wide.items() if f]
         plots.append((f"{within.source} {within.timed_on}", drawn))
     environment = Environment(
         loader=PackageLoader("medtokenbudget.report.html"),
@@ -47,8 +59,60 @@ def _curves(results: Results) -> Iterator[tuple[str, str, bool]]:
     }
     for title, (table, measure) in measures.items():
         if table[measure][table["method"].isin(results.after())].notna().any():
-            yield title, _svg_uri(curve(results, table, measure, title)), False
+            yield title, _uri("svg+xml", as_svg(curve(results, table, measure, title))), False
 
 
-def _svg_uri(figure: Figure) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(as_svg(figure)).decode()}"
+def gallery(pictures: Pictures, after: bool) -> dict[str, Any] | None:
+    """What methods keep, in the first seed, of images chosen as for Figure 3 by the first shown."""
+    results, fates = pictures.results, {}
+    for method, by_budget in pictures.predictions(after).items():
+        found = {budget: f for budget, p in by_budget.items() if (f := _fates(p)) is not None}
+        if any((fate != KEPT).any() for fate in found.values()):
+            fates[method] = found
+    if not fates:
+        return None
+    leads = {m: spec.role == "lats" or spec.has_scorer for m, spec in results.specs.items()}
+    order = sorted(fates, key=lambda method: not leads[method])
+    first, start = fates[order[0]], results.headline(order[0])
+    ranked = after or leads[order[0]]
+    chosen = choose_examples(first[start] == KEPT, pictures.lesions & ranked)
+    labelled = {results.label(method): fates[method] for method in order}
+    return {
+        "place": "after the backbone" if after else "inside the backbone",
+        "legend": _AFTER if after else _WITHIN,
+        "source": results.source,
+        "ranked_by": results.label(order[0]) if ranked else None,
+        "budgets": list(first),
+        "start": start,
+        "images": [_image(title, index, labelled, pictures) for title, index in chosen],
+    }
+
+
+def _fates(prediction: Prediction) -> NDArray[Any] | None:
+    """[R, N]"""
+    if prediction.owners is None:
+        return None if prediction.kept is None else prediction.kept[0]
+    owners = prediction.owners[0]
+    sizes = np.stack([np.bincount(row)[row] for row in owners + 1])
+    return np.select([owners < 0, sizes > 1], [DROPPED, MERGED], KEPT)
+
+
+def _image(title: str, index: int, fates: Fates, pictures: Pictures) -> dict[str, Any]:
+    lesion = pictures.lesion(index)
+    jpeg = io.BytesIO()
+    Image.fromarray(pictures.pixels(index)).save(jpeg, "JPEG", quality=85)
+    return {
+        "title": title,
+        "name": pictures.name(index),
+        "uri": _uri("jpeg", jpeg.getvalue()),
+        "lesion": None if lesion is None else _digits(lesion),
+        "kept": {label: [_digits(f[index]) for f in own.values()] for label, own in fates.items()},
+    }
+
+
+def _digits(fates: NDArray[Any]) -> str:
+    return "".join(map(str, fates.astype(int)))
+
+
+def _uri(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
