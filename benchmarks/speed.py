@@ -9,6 +9,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +85,7 @@ def main(images: Path, threads: int = 1, rounds: int = 3, precision: str = "auto
     compute.activate()
     print(f"{hardware.describe()}; {compute.precision}, {threads} thread(s)")
     files = ImageFiles(images)
-    listed = [(name, files.checksum(name)) for name in files.names()[-BATCH:]]
+    listed = [(name, sha256(files.read(name)).hexdigest()) for name in files.names()[-BATCH:]]
     model = load_backbone("facebook/dinov2-small", SIZE)
     extractor = Extractor(model, compute)
 

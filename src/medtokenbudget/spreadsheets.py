@@ -22,9 +22,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def read_csv(path: Path) -> pd.DataFrame:
     """The inverse of `write_csv`. Only an empty cell is missing: a class may be named NA."""
-    table = pd.read_csv(
-        path, dtype=dict.fromkeys(_NAMES, str), keep_default_na=False, na_values=[""]
-    )
+    as_text = dict.fromkeys(_NAMES, str)
+    table = pd.read_csv(path, dtype=as_text, keep_default_na=False, na_values=[""])
     for column in table.columns.intersection(_NAMES):
         table[column] = table[column].str.replace(f"^'(?={_FORMULA.pattern})", "", regex=True)
     return table

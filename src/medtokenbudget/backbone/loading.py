@@ -51,13 +51,12 @@ def find_checkpoint(name: str | Path, revision: str | None = None) -> Path:
     if not folder.is_dir():
         repository = _repository(str(name))
         try:
-            folder = Path(
-                snapshot_download(repository, revision=revision, allow_patterns=CHECKPOINT_FILES)
-            )
+            path = snapshot_download(repository, revision=revision, allow_patterns=CHECKPOINT_FILES)
         except (OSError, HFValidationError) as error:
             raise UserError(
                 f"{name} is not a local folder, and fetching it from the hub failed: {error}"
             ) from error
+        folder = Path(path)
     for required in ("config.json", "model.safetensors"):
         if not (folder / required).exists():
             raise UserError(f"The checkpoint {name} has no {required}.")

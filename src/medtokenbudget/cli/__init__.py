@@ -1,10 +1,8 @@
-"""`mtb`. Commands import what they need themselves, so that help is quick."""
+"""`mtb`."""
 
 import typer
 
-from medtokenbudget.cli.data import init, inspect
-from medtokenbudget.cli.models import bench, predict
-from medtokenbudget.cli.study import run, verify
+from medtokenbudget.cli.commands import bench, init, inspect, predict, run, verify
 from medtokenbudget.messages import plain_errors
 
 app = typer.Typer(

@@ -32,10 +32,6 @@ _MEDMNIST = {
 }
 
 CATALOGUE = {
-    **{
-        name: Download(f"{_ISIC}/2019/{name}", size, f"md5:{md5}")
-        for name, (size, md5) in _ISIC_2019.items()
-    },
     "ISIC2018_Task1_Training_GroundTruth.zip": Download(
         f"{_ISIC}/2018/ISIC2018_Task1_Training_GroundTruth.zip", 27_000_000, None, images=2594
     ),
@@ -49,8 +45,8 @@ CATALOGUE = {
         2_489_312_085,
         "sha256:1c7129a377a7730d019e1d18808e26bb33d5b0af986bfd067783ba986d297fc4",
     ),
-    **{
-        name: Download(f"{_ZENODO}/{name}?download=1", size, f"md5:{md5}")
-        for name, (size, md5) in _MEDMNIST.items()
-    },
 }
+for name, (size, md5) in _ISIC_2019.items():
+    CATALOGUE[name] = Download(f"{_ISIC}/2019/{name}", size, f"md5:{md5}")
+for name, (size, md5) in _MEDMNIST.items():
+    CATALOGUE[name] = Download(f"{_ZENODO}/{name}?download=1", size, f"md5:{md5}")

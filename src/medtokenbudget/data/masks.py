@@ -37,6 +37,7 @@ def with_masks(
 ) -> pd.DataFrame:
     """The first source that has an image's mask supplies it. `looks` are the images'."""
     rows = rows.assign(mask_source=-1, mask_file="", mask_exact=False, mask_orientation=1)
+    rows["mask_checksum"] = ""
     wanted = rows["file"].where(rows["file"] != "", rows["image"]).map(without_suffix)
     for index, source in enumerate(sources):
         files = None if is_listing(source) else open_images(source)
@@ -56,10 +57,8 @@ def with_masks(
 
 def _match(images: pd.Series, masks: list[str], source: Path, problems: Problems) -> pd.DataFrame:
     """For those `images` that have one: its `file`, and whether the names are `exact`ly alike."""
-    exactly, loosely = (
-        match_names(names, masks, masked_image)
-        for names in (images, images.str.removesuffix("_downsampled"))
-    )
+    exactly = match_names(images, masks, masked_image)
+    loosely = match_names(images.str.removesuffix("_downsampled"), masks, masked_image)
     found = {
         row: {"file": files[0], "exact": bool(exact), "others": files[1:]}
         for row, exact, loose in zip(images.index, exactly, loosely, strict=True)

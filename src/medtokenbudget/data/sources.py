@@ -124,10 +124,9 @@ def _with_folder_splits(rows: pd.DataFrame, problems: Problems) -> pd.DataFrame:
 def _with_groups(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd.DataFrame:
     if sources.metadata:
         groups = read_groups(sources.metadata, sources.columns, problems)
-        by_file, by_name, by_stem = (
-            match_names(names, groups.index)
-            for names in (rows["file"], rows["image"], rows["image"].map(without_suffix))
-        )
+        by_file = match_names(rows["file"], groups.index)
+        by_name = match_names(rows["image"], groups.index)
+        by_stem = match_names(rows["image"].map(without_suffix), groups.index)
         found = pd.Series([a or b or c for a, b, c in zip(by_file, by_name, by_stem, strict=True)])
         unknown = rows["image"][found.map(len) != 1]
         problems.error(f"{sources.metadata} must have exactly one row for", unknown)

@@ -34,11 +34,9 @@ def _compare(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
     turns = [{name: seconds(model) for name, model in models.items()} for _ in range(repeats + 1)]
     times = pd.DataFrame(turns[1:])  # the first turn warms up
     speed_up = times.rdiv(times.iloc[:, 0], axis=0)
-    columns = {
-        "images_per_second": len(images) / times.median(),
-        "ms": 1000 * times.median(),
-        "speed_up": speed_up.median(),
-        "speed_up_q25": speed_up.quantile(0.25),
-        "speed_up_q75": speed_up.quantile(0.75),
-    }
-    return pd.DataFrame(columns)
+    table = pd.DataFrame({"images_per_second": len(images) / times.median()})
+    table["ms"] = 1000 * times.median()
+    table["speed_up"] = speed_up.median()
+    table["speed_up_q25"] = speed_up.quantile(0.25)
+    table["speed_up_q75"] = speed_up.quantile(0.75)
+    return table

@@ -118,6 +118,6 @@ def _differences(
     rivals = [name for name in rivals if name in drawn and name != method]
     for (budget, ours), against in product(drawn[method].items(), rivals):
         theirs = drawn[against][1 if specs[against].role == "reference" else budget]
-        for name in filter(theirs.__contains__, ours):
-            if pd.notna((difference := ours[name] - theirs[name])[0]):
+        for name in ours:
+            if name in theirs and pd.notna((difference := ours[name] - theirs[name])[0]):
                 yield {"against": against, "budget": budget, "measure": name} | estimate(difference)

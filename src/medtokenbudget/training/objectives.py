@@ -2,7 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +65,12 @@ class PooledObjective(Objective):
 
     scratch: Path
 
+    def __post_init__(self) -> None:
+        budgets = {budget for epoch in self.schedule.budgets for budget in epoch}
+        self._counts = sorted({token_count(budget, self.store.patches) for budget in budgets})
+        self._table = self._training_vectors()
+        self._validation = super()._validation_vectors()
+
     def _pool(self, examples: Tensor, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
         variants = torch.randint(len(self._table), examples.shape, generator=generator)
         pooled = self._table[variants, examples, self._counts.index(count)]
@@ -73,17 +79,7 @@ class PooledObjective(Objective):
     def _validation_vectors(self) -> Tensor:
         return self._validation
 
-    @cached_property
-    def _validation(self) -> Tensor:
-        return super()._validation_vectors()
-
-    @cached_property
-    def _counts(self) -> list[int]:
-        budgets = {budget for epoch in self.schedule.budgets for budget in epoch}
-        return sorted({token_count(budget, self.store.patches) for budget in budgets})
-
-    @cached_property
-    def _table(self) -> Tensor:
+    def _training_vectors(self) -> Tensor:
         """[views * draws, training rows, counts, D], mapped from a file: it can be gigabytes."""
         method, rows = self.model.method, torch.from_numpy(self.targets.train)
         generator = generator_for("pooling", self.seed)

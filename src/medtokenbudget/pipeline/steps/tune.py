@@ -7,15 +7,11 @@ import numpy as np
 
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.encodings import classify, read_encoded, read_probe
+from medtokenbudget.methods.priors import Setting
 
 
 def run(
-    out: Path,
-    trials: Path,
-    probe: Path,
-    targets: Path,
-    rows: Path,
-    settings: list[dict[str, float]],
+    out: Path, trials: Path, probe: Path, targets: Path, rows: Path, settings: list[Setting]
 ) -> None:
     """`trials` holds the images at `rows`, encoded under each of `settings`."""
     labels = Targets.load(targets).labels[json.loads(rows.read_bytes())]
@@ -24,6 +20,6 @@ def run(
         probabilities = classify(read_encoded([trials], "pooled", index), layer).astype(float)
         given = probabilities[np.arange(len(labels)), labels].clip(1e-30)
         accuracy = 100 * (probabilities.argmax(1) == labels).mean()
-        records.append(setting | {"log_loss": -np.log(given).mean(), "accuracy": accuracy})
+        records.append({**setting, "log_loss": -np.log(given).mean(), "accuracy": accuracy})
     (out / "trials.json").write_text(json.dumps({"trials": records}))
     np.save(out / "owners.npy", [read_encoded([trials], "owners", i) for i in range(len(settings))])

@@ -44,9 +44,8 @@ def draw_examples(pictures: Pictures) -> Figure:
     examples = choose_examples(found.kept[0], pictures.lesions)
     side = math.isqrt(found.kept.shape[2])
     figure = new_figure(height=1.55 * len(examples) + 0.45)
-    grid = _tiles(
-        figure, len(examples), ["Image", "Mask", "LATS scores", f"Kept at β = {budget:g}"]
-    )
+    titles = ["Image", "Mask", "LATS scores", f"Kept at β = {budget:g}"]
+    grid = _tiles(figure, len(examples), titles)
     for (image, mask, scores, kept), (title, index) in zip(grid, examples, strict=True):
         pixels, lesion = pictures.pixels(index), pictures.lesion(index)
         patches = {"extent": (0, 1, 0, 1), "interpolation": "nearest"}

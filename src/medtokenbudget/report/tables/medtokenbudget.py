@@ -92,11 +92,8 @@ def paired_differences(results: Results) -> Table:
             cells += [spread(found["mean"], found["sd"], sign="+"), interval(found)]
         return cells
 
-    groups = [
-        [row(against, budget) for budget in results.evaluated(SMALL_BUDGETS)]
-        for against in results.ran("random", "tome_post")
-        if results.ran("lats")
-    ]
+    rivals = results.ran("random", "tome_post") if results.ran("lats") else []
+    groups = [[row(against, b) for b in results.evaluated(SMALL_BUDGETS)] for against in rivals]
     header = ["", "β", *(cell for m in HEADLINE for cell in (MEASURES[m].heading, "95% CI"))]
     caption = (
         f"Differences in points, paired by seed: mean ± sd over {len(results.seeds)} seeds, "

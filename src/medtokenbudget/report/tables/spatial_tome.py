@@ -56,12 +56,10 @@ def prior_search(results: Results) -> Table:
         scores = number(found["log_loss"], 3), number(found["accuracy"]), number(found["spread"], 3)
         rows.append([users, *(f"{found[name]:g}" for name in PRIORS), *scores])
     search = results.provenance["params"]["priors"]
-    caption = (
-        f"The priors tried on up to {search['images']} validation images at keep "
-        f"{search['keep']:g}, and chosen by log-loss. The first row is ToMe."
-        if results.provenance["study"]["tune_priors"]
-        else "The priors used. They were not tuned."
-    )
+    caption = "The priors used. They were not tuned."
+    if results.provenance["study"]["tune_priors"]:
+        caption = f"The priors tried on up to {search['images']} validation images at keep "
+        caption += f"{search['keep']:g}, and chosen by log-loss. The first row is ToMe."
     priors = ["\N{GREEK SMALL LETTER SIGMA}", "Spatial weight", "Attention weight", "From depth"]
     source = source_line(results.provenance, results.protocol, "validation")
     return Table(caption, ["Used by", *priors, "Log-loss", "Accuracy", "Spread"], [rows], 1, source)

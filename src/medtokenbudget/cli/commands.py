@@ -1,0 +1,191 @@
+"""The commands and their options. Each imports what it needs itself, so that help is quick."""
+
+import subprocess
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from medtokenbudget.errors import UserError
+from medtokenbudget.report.table import Table, number
+
+SHOWN_DIFFERENCES = 50
+
+
+class Protocol(StrEnum):
+    paper = "paper"
+    strict = "strict"
+
+
+_IMAGES = typer.Option(help="A folder or zip of images, or a MedMNIST npz.")
+Labels = Annotated[
+    Path | None,
+    typer.Option(help="A CSV, TSV or xlsx table. Without it, folders name the classes."),
+]
+Metadata = Annotated[Path | None, typer.Option(help="A table of lesion or patient ids.")]
+Masks = Annotated[list[Path] | None, typer.Option(help="A folder or zip of masks. Repeatable.")]
+Split = Annotated[Protocol, typer.Option(help="Split by image (paper) or by lesion (strict).")]
+ImageColumn = Annotated[str | None, typer.Option(help="The header over the images' names.")]
+LabelColumn = Annotated[str | None, typer.Option(help="The header over the classes.")]
+GroupColumn = Annotated[str | None, typer.Option(help="The header over lesion or patient ids.")]
+SplitColumn = Annotated[str | None, typer.Option(help="The header over train, val and test.")]
+
+
+def inspect(
+    images: Annotated[Path | None, _IMAGES] = None,
+    labels: Labels = None,
+    metadata: Metadata = None,
+    masks: Masks = None,
+    protocol: Split = Protocol.strict,
+    image_column: ImageColumn = None,
+    label_column: LabelColumn = None,
+    group_column: GroupColumn = None,
+    split_column: SplitColumn = None,
+    out: Annotated[Path | None, typer.Option(help="Write the manifest to this CSV.")] = None,
+) -> None:
+    """Check a data set, and count its classes, masks and leakage."""
+    from medtokenbudget.cli.inspection import check_data
+    from medtokenbudget.data.labels import Columns
+    from medtokenbudget.data.sources import Sources
+
+    given = [path for path in (images, labels, metadata, *(masks or [])) if path]
+    if out and out.resolve() in [path.resolve() for path in given]:
+        raise UserError(f"--out would overwrite {out}, which is an input.")
+    columns = Columns(image_column, label_column, group_column, split_column)
+    check_data(Sources(images, labels, metadata, masks or [], columns=columns), protocol, out)
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the study will live.")],
+    images: Annotated[Path, _IMAGES],
+    labels: Labels = None,
+    metadata: Metadata = None,
+    masks: Masks = None,
+    protocol: Split = Protocol.strict,
+    image_column: ImageColumn = None,
+    label_column: LabelColumn = None,
+    group_column: GroupColumn = None,
+    split_column: SplitColumn = None,
+) -> None:
+    """Check your data, and start a study of it."""
+    from medtokenbudget.cli.folder import start_study
+    from medtokenbudget.data.labels import Columns
+    from medtokenbudget.data.sources import Sources
+
+    columns = Columns(image_column, label_column, group_column, split_column)
+    start_study(folder, Sources(images, labels, metadata, masks or [], columns=columns), protocol)
+
+
+_ARGUMENTS = typer.Argument(
+    metavar="[DIR] ...", help="The study's folder, then Snakemake's arguments."
+)
+_RESULTS = typer.Argument(metavar="[DIR]", help="results/<study>, or a project for all of them.")
+_LABELS = typer.Option(
+    help="The study's label file: check the headline figures, without DVC's files."
+)
+
+
+def run(arguments: Annotated[list[str] | None, _ARGUMENTS] = None) -> None:
+    """Run a study's workflow, and show its results."""
+    arguments = list(arguments or [])
+    folder = Path(arguments.pop(0) if arguments and not arguments[0].startswith("-") else ".")
+    if not (folder / "params.yaml").exists():
+        raise UserError(f"{folder} has no params.yaml. Start a study with `mtb init`.")
+    command = [sys.executable, "-P", "-m", "snakemake", *arguments]
+    raise typer.Exit(subprocess.run(command, cwd=folder, check=False).returncode)
+
+
+def verify(
+    folder: Annotated[Path, _RESULTS] = Path(), labels: Annotated[Path | None, _LABELS] = None
+) -> None:
+    """Recompute a study's figures from its predictions, and name any that differ."""
+    from medtokenbudget.evaluation.provenance import PROVENANCE, find_results
+    from medtokenbudget.pipeline import verification
+
+    studies = [folder] if (folder / PROVENANCE).exists() else find_results(folder)
+    if not studies:
+        raise UserError(f"{folder} holds no study's results.")
+    checked = failed = False
+    for study in studies:
+        try:
+            found = verification.verify(study, labels)
+        except verification.Unverifiable as reason:
+            typer.echo(f"{study}: not checked. {reason}")
+            continue
+        differing = len(found.differences)
+        typer.echo(f"{study}: {found.checked:,} figures from {found.basis}; {differing:,} differ.")
+        for difference in found.differences[:SHOWN_DIFFERENCES]:
+            typer.echo(f"  {difference}")
+        checked, failed = True, failed or bool(differing)
+    if failed or not checked:
+        raise typer.Exit(1)
+
+
+_NEW_IMAGES = typer.Argument(metavar="IMAGE...", help="Image files, folders or zips.")
+_OUT = typer.Option(help="The folder for the CSV and the overlays.")
+_BACKBONE = typer.Option(help="A local copy of the model's backbone.")
+_TRUST = typer.Option("--trust-code", help="Run the method.py that a user's method comes with.")
+_VIT = typer.Option(help="A timm ViT. Its weights are random: speed does not depend on them.")
+_MERGES = typer.Option(help="Merges per block, in place of --keep: times only merging.")
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A folder results/<study>/models/<method>.")],
+    images: Annotated[list[Path], _NEW_IMAGES],
+    out: Annotated[Path, _OUT] = Path("predictions"),
+    backbone: Annotated[Path | None, _BACKBONE] = None,
+    trust_code: Annotated[bool, _TRUST] = False,
+) -> None:
+    """Class probabilities as CSV, and pictures of what was kept. Not a medical device."""
+    from medtokenbudget.serving.batch import predict_files
+    from medtokenbudget.serving.card import NOTICE
+
+    typer.echo(NOTICE, err=True)
+    written = predict_files(model, images, out, backbone, trust_code)
+    typer.echo(written.read_text(encoding="utf-8"), nl=False)
+    typer.echo(f"Saved as {written}.", err=True)
+
+
+def bench(
+    architecture: Annotated[str, _VIT] = "vit_small_patch16_224",
+    image_size: Annotated[int, typer.Option(min=1, help="Pixels a side.")] = 224,
+    keep: Annotated[float, typer.Option(help="The share of patch tokens left at the end.")] = 0.3,
+    r: Annotated[int | None, _MERGES] = None,
+    batch: Annotated[int, typer.Option(min=1, help="For throughput; latency is at 1.")] = 16,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed turns, after one to warm up.")] = 7,
+    threads: Annotated[int, typer.Option(min=1, help="CPU threads.")] = 1,
+) -> None:
+    """Throughput and latency of the methods inside the backbone, against stock timm, in fp32."""
+    import timm
+    import torch
+
+    from medtokenbudget import accelerate, hardware
+    from medtokenbudget.evaluation.speed import throughput_and_latency
+    from medtokenbudget.methods.registry import ACCELERATORS, METHODS, UNREDUCED
+    from medtokenbudget.runtime import Compute
+
+    if architecture not in timm.list_models(module=["vision_transformer", "deit"]):
+        raise UserError(f"{architecture} is not one of timm's plain ViT or DeiT architectures.")
+    device, _ = hardware.resolve("auto", "fp32")
+    Compute(device, "fp32", threads).activate()  # type: ignore[arg-type]
+    model: Any = timm.create_model(architecture, img_size=image_size).eval().to(device)
+    size: Any = {"keep": keep} if r is None else {"r": r}
+    methods = [m for m in ACCELERATORS if r is None or "r" in (METHODS[m].accelerate or ())]
+    models = {UNREDUCED: model} | {m: accelerate(model, m, **size) for m in methods}
+    images = torch.randn(batch, 3, image_size, image_size, device=device)
+    timings = throughput_and_latency(models, images, repeats)
+
+    def speed_up(found: Any, column: str) -> str:
+        return f"{found[column]:.2f} ({found[column + '_q25']:.2f}-{found[column + '_q75']:.2f})"
+
+    rows = []
+    for name, found in timings.iterrows():
+        many = [number(found["images_per_second"]), speed_up(found, "speed_up")]
+        one = [number(found["latency_ms"]), speed_up(found, "latency_speed_up")]
+        rows.append([name, *many, *one])
+    caption = f"At batch {batch}, then at batch 1. Medians, with quartiles in brackets."
+    source = f"{hardware.describe()}; {device}, fp32, {threads} thread(s); {architecture}, {size}"
+    header = ["method", "images/s", "speed-up", "ms", "speed-up"]
+    Table(caption, header, [rows], source=source).show()
