@@ -1,4 +1,4 @@
-"""`mtb`."""
+"""`mtb`, the command line."""
 
 import typer
 

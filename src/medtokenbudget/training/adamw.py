@@ -40,8 +40,8 @@ class AdamW:
         means, squares, steps = (
             [self.state[f"{name}{index}"] for index in used] for name in ("mean", "square", "steps")
         )
-        lr = self.settings.lr * rate_factor
-        options = _DEFAULTS | {"lr": lr, "weight_decay": self.settings.weight_decay}
+        options = _DEFAULTS.copy()
+        options.update(lr=self.settings.lr * rate_factor, weight_decay=self.settings.weight_decay)
         with torch.no_grad():
             adamw([*used.values()], gradients, means, squares, [], steps, **options)
         return norm

@@ -1,6 +1,5 @@
 """Accuracy against cost, for the methods that save the backbone's work."""
 
-from functools import partial
 from itertools import cycle
 
 from matplotlib.figure import Figure
@@ -36,8 +35,9 @@ def _draw(
             rows = results.summary[results.summary["method"] == method]
             axes.plot(rows[cost], rows[measure], marker=marker, **style)
             if bands:
-                gap = partial(results.contrast, method, results.unreduced, measure=measure)
-                band = full[measure] + rows["budget"].apply(gap)[["low", "high"]].to_numpy(float).T
+                keeps = rows["budget"]
+                gaps = [results.contrast(method, results.unreduced, k, measure) for k in keeps]
+                band = ([full[measure] + gap[end] for gap in gaps] for end in ("low", "high"))
                 axes.fill_between(rows[cost], *band, color=style["color"], alpha=0.15, linewidth=0)
         axes.axhline(full[measure], color="k", linewidth=0.6, linestyle=":")
         axes.plot(full[cost], full[measure], "k*", ms=9, label=results.label(results.unreduced))

@@ -63,7 +63,7 @@ def _curves(results: Results) -> Iterator[tuple[str, str, bool]]:
 
 
 def gallery(pictures: Pictures, after: bool) -> dict[str, Any] | None:
-    """What methods keep, in the first seed, of images chosen as for Figure 3 by the first shown."""
+    """Of the first seed. The images are chosen as for Figure 3, by the first method shown."""
     results, fates = pictures.results, {}
     for method, by_budget in pictures.predictions(after).items():
         found = {budget: f for budget, p in by_budget.items() if (f := _fates(p)) is not None}
