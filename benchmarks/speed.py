@@ -9,6 +9,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +29,10 @@ from medtokenbudget.data.targets import Targets
 from medtokenbudget.methods.after.lats import Scorer
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.runtime import Compute
+from medtokenbudget.training.adamw import Optimiser
+from medtokenbudget.training.classifier import Setup
 from medtokenbudget.training.objectives import Objective
-from medtokenbudget.training.schedules import Optimiser, Schedule
-from medtokenbudget.training.setup import Setup
+from medtokenbudget.training.schedules import Schedule
 from medtokenbudget.training.trainer import Trainer
 
 BATCH, SIZE = 64, 224
@@ -83,7 +85,7 @@ def main(images: Path, threads: int = 1, rounds: int = 3, precision: str = "auto
     compute.activate()
     print(f"{hardware.describe()}; {compute.precision}, {threads} thread(s)")
     files = ImageFiles(images)
-    listed = [(name, files.checksum(name)) for name in files.names()[-BATCH:]]
+    listed = [(name, sha256(files.read(name)).hexdigest()) for name in files.names()[-BATCH:]]
     model = load_backbone("facebook/dinov2-small", SIZE)
     extractor = Extractor(model, compute)
 

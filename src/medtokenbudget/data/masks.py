@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from medtokenbudget.data.checks import check_masks, look_at, open_images, warn_of_unread
+from medtokenbudget.data.checks import check_masks, look_at, open_images
 from medtokenbudget.data.names import masked_image, match_names, named_as_masks, without_suffix
-from medtokenbudget.data.problems import Problems
+from medtokenbudget.data.problems import Problems, warn
 from medtokenbudget.data.tables import read_text
 
 
@@ -37,15 +37,17 @@ def with_masks(
 ) -> pd.DataFrame:
     """The first source that has an image's mask supplies it. `looks` are the images'."""
     rows = rows.assign(mask_source=-1, mask_file="", mask_exact=False, mask_orientation=1)
+    rows["mask_checksum"] = ""
     wanted = rows["file"].where(rows["file"] != "", rows["image"]).map(without_suffix)
     for index, source in enumerate(sources):
-        files, root = None if is_listing(source) else open_images(source), source.resolve()
+        files = None if is_listing(source) else open_images(source)
+        root = source.resolve()
         names = files.names() if files else read_text(source).split()
         found = _match(wanted, [n for n in names if root / n not in image_files], source, problems)
         new = found["file"][rows["mask_file"] == ""]
         if files:
-            warn_of_unread(files, problems)
             own = look_at(files, new, problems, masks=True)
+            rows.loc[new.index, "mask_checksum"] = own["checksum"]
             rows.loc[new.index, "mask_orientation"] = check_masks(own, looks, new, problems)
         rows.loc[new.index, "mask_source"] = index
         rows.loc[new.index, "mask_file"] = new
@@ -55,10 +57,8 @@ def with_masks(
 
 def _match(images: pd.Series, masks: list[str], source: Path, problems: Problems) -> pd.DataFrame:
     """For those `images` that have one: its `file`, and whether the names are `exact`ly alike."""
-    exactly, loosely = (
-        match_names(names, masks, masked_image)
-        for names in (images, images.str.removesuffix("_downsampled"))
-    )
+    exactly = match_names(images, masks, masked_image)
+    loosely = match_names(images.str.removesuffix("_downsampled"), masks, masked_image)
     found = {
         row: {"file": files[0], "exact": bool(exact), "others": files[1:]}
         for row, exact, loose in zip(images.index, exactly, loosely, strict=True)
@@ -69,7 +69,7 @@ def _match(images: pd.Series, masks: list[str], source: Path, problems: Problems
         problems.errors.append(f"No mask in {source} is named <image> or <image>_mask.")
     else:
         unused = sorted(set(masks).difference(*exactly, *loosely))
-        problems.warning(f"masks in {source} belong to no labelled image", unused)
+        warn(f"masks in {source} belong to no labelled image", unused)
     shared = matches["file"][matches[["file", "exact"]].duplicated()]
     problems.error(f"Masks in {source} fit several images", shared.unique())
     problems.error(f"Images have a second mask in {source}", matches["others"].explode().dropna())

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from operator import itemgetter
 from pathlib import Path
 
 import torch
@@ -83,9 +82,8 @@ def _after_backbone(
     def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         features, generator = extractor(pixels), torch.Generator()
         # The model was trained on tokens that had been stored in half precision.
-        stored = {
-            name: getattr(features, name).half().float() for name in ("tokens", "class_token")
-        }
+        stored = {"tokens": features.tokens.half().float()}
+        stored["class_token"] = features.class_token.half().float()
         patches, lesion = features.tokens.shape[1], torch.zeros_like(features.norm)
         stored |= {"lesion": lesion, "has_mask": lesion.any(1)}  # as for any test image
         with compute.autocast():
@@ -104,7 +102,8 @@ def _with_backbone(
 ) -> Predictor:
     fast = build(backbone, spec.target, card.budget, card.options, weights if spec.masks else None)
     fast.to(compute.dtype)
-    weight, bias = itemgetter("weight", "bias")(load_file(weights))
+    saved = load_file(weights)
+    weight, bias = saved["weight"], saved["bias"]
 
     def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         seen = observe(fast, normalise(pixels, backbone).to(compute.dtype))

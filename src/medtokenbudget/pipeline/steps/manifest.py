@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.manifest import apply_protocol, to_targets
 from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SEED
@@ -35,7 +33,8 @@ def run(
     tuning_images: int,
 ) -> None:
     """Images may be missing only from one of `downloads` that was accepted as unofficial."""
-    unofficial = [entry for entry in downloads if not _is_official(entry)]
+    notes = {entry: json.loads((entry / "download.json").read_bytes()) for entry in downloads}
+    unofficial = [entry for entry, note in notes.items() if not note["official"]]
     labelled = join_sources(sources)
     if problem := missing_images(labelled):
         if not (sources.images and sources.images.parent in unofficial):
@@ -56,7 +55,8 @@ def run(
         masked[protocol] = int(targets.has_mask.sum())
         reported_split[protocol] = "test" if "test" in set(manifest["split"]) else "validation"
 
-    listed, outlines = rows[["file", "checksum"]].to_numpy().tolist(), _list_masks(rows, sources)
+    listed = rows[["file", "checksum"]].to_numpy().tolist()
+    outlines = [_outline(row) if row.mask_file else None for row in rows.itertuples()]
     (out / "masks.json").write_text(json.dumps(outlines))
     shards = {"all": _write_shards(out / "all", listed, shard_size)}
     if "strict" in protocols:
@@ -65,16 +65,11 @@ def run(
         shards["test"] = _write_shards(out / "test", tested, shard_size)
         tuning = _sample(targets.val, tuning_images)
         shown = _sample(np.flatnonzero(targets.mask_shown), MOST_SCORER_IMAGES)
-        shards["tuning"] = _write_shards(
-            out / "tuning", [listed[row] for row in tuning], len(listed)
-        )
-        samples = {
-            "tuning-rows": tuning,
-            "shown": [listed[row] for row in shown],
-            "shown-masks": [outlines[row] for row in shown],
-        }
-        for name, sample in samples.items():
-            (out / f"{name}.json").write_text(json.dumps(sample))
+        tried = [listed[row] for row in tuning]
+        shards["tuning"] = _write_shards(out / "tuning", tried, len(listed))
+        (out / "tuning-rows.json").write_text(json.dumps(tuning))
+        (out / "shown.json").write_text(json.dumps([listed[row] for row in shown]))
+        (out / "shown-masks.json").write_text(json.dumps([outlines[row] for row in shown]))
 
     summary = {
         "origin": "unofficial" if unofficial else origin,
@@ -87,10 +82,6 @@ def run(
     (out / "summary.json").write_text(json.dumps(summary | {"shards": shards}))
 
 
-def _is_official(download: Path) -> bool:
-    return json.loads((download / "download.json").read_bytes())["official"]
-
-
 def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:
     """Returns the size of each."""
     shards = [listed[start : start + size] for start in range(0, len(listed), size)]
@@ -99,20 +90,15 @@ def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:
     return [len(shard) for shard in shards]
 
 
-def _list_masks(rows: pd.DataFrame, sources: Sources) -> list[dict[str, Any] | None]:
-    files = [ImageFiles(source) for source in sources.masks]
-    return [
-        {
-            "source": row.mask_source,
-            "file": row.mask_file,
-            "checksum": files[row.mask_source].checksum(row.mask_file),
-            "orientation": row.mask_orientation,
-            "image_checksum": row.checksum,
-        }
-        if row.mask_file
-        else None
-        for row in rows.itertuples()
-    ]
+def _outline(row: Any) -> dict[str, Any]:
+    """Where a row's mask is, and how to read it."""
+    return {
+        "source": row.mask_source,
+        "file": row.mask_file,
+        "checksum": row.mask_checksum,
+        "orientation": row.mask_orientation,
+        "image_checksum": row.checksum,
+    }
 
 
 def _sample(rows: Rows, most: int) -> list[int]:
