@@ -3,10 +3,6 @@ cores: all
 # Caps the jobs that run at once. On a large machine, raise it with --resources mem_mb=...
 resources:
   mem_mb: 12000
-# For the rules that name no more. A runtime, in minutes, matters only on a cluster.
-default-resources:
-  mem_mb: 1000
-  runtime: 120
 # Keys decide what is out of date, not Snakemake's records of code and parameters.
 rerun-triggers: mtime
 drop-metadata: true

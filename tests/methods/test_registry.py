@@ -44,7 +44,11 @@ def test_a_users_stage_is_read_from_the_files_text(tmp_path, text, stage, classi
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("class Mine(Inside):\n refit = x", "True or False"), ("\nclass Mine(", "mine.py, line 2")],
+    [
+        ("class Mine(Inside):\n refit = x", "True or False"),
+        ("class Mine(Inside):\n def f(self): self.refit = True", "body of the class"),
+        ("\nclass Mine(", "mine.py, line 2"),
+    ],
 )
 def test_a_file_that_cannot_be_read_so_is_refused(tmp_path, text, message):
     (tmp_path / "mine.py").write_text(text)
@@ -53,5 +57,13 @@ def test_a_file_that_cannot_be_read_so_is_refused(tmp_path, text, message):
 
 
 def test_the_base_classes_are_still_where_they_were_released():
-    for name in ("Method", "Selector", "Learned", "Reduction"):
+    for name in (
+        "Method",
+        "Selector",
+        "Learned",
+        "Reduction",
+        "top_k",
+        "weighted_mean",
+        "Features",
+    ):
         assert getattr(released, name) is getattr(base, name)

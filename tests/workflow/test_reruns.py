@@ -143,6 +143,15 @@ def test_two_studies_in_one_command_are_both_brought_up_to_date(project, referen
     assert project.differences_from(reference) == []
 
 
+def test_a_study_whose_name_begins_with_anothers(mixed, tmp_path):
+    project = mixed.copy(tmp_path / "copy")
+    studies = project.params["studies"]
+    small = studies["tiny"] | {"methods": ["tome"]}
+    project.configure(study="tiny-small", studies=studies | {"tiny-small": small})
+    project.run(ALL)
+    assert (project.results / "models/tome/model.json").exists()
+
+
 def test_any_folder_of_the_store_may_be_deleted(project, reference):
     shutil.rmtree(project.results / "artifacts")
     shutil.rmtree(project.entry("backbone"))

@@ -58,7 +58,9 @@ def test_a_new_budget_retrains_nothing(project):
 def test_edited_and_deleted_results_are_put_right_and_a_users_file_stays(project, reference):
     project.edit("results/tiny/metrics.csv", "100.0", "999.0")
     (project.generated / "table1-strict.tex").rename(project.generated / "table1-paper.tex")
-    assert project.run("snakemake --cores 2 all").jobs == ["Publishing to results/tiny"]
+    outcome = project.run("snakemake --cores 2 all")
+    assert outcome.jobs == ["Publishing to results/tiny"]
+    assert "unless they are yours: paper/generated/tiny/table1-paper.tex." in outcome.output
     assert project.differences_from(reference) == ["paper/generated/tiny/table1-paper.tex"]
 
 
@@ -193,3 +195,9 @@ def test_the_only_lint_is_the_one_that_the_manual_explains(project):
     )
     assert found == {"Specify a conda environment or container for each rule."}
     assert "conda environment" in (ROOT / "docs/development.md").read_text()
+
+
+def test_every_rule_that_goes_to_a_cluster_declares_what_it_needs():
+    rules = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))
+    for rule in re.split(r"\n(?:rule|checkpoint) ", rules)[1:]:
+        assert re.search(r"localrule: True|\*\*LIGHT|mem_mb=\d+,\s+runtime=", rule), rule

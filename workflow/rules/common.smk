@@ -25,6 +25,7 @@ from medtokenbudget.training.protocols import schedule_for
 PARAMS = plain_errors()(validate_params)(config)
 COMPUTE = StudySettings(PARAMS).compute
 GPUS = int(COMPUTE["device"] == "cuda")
+LIGHT = {"mem_mb": 1000, "runtime": 120}  # in minutes, which matter only on a cluster
 VIEWS = PARAMS.features.views + 1
 RESULT_FILES = [*REPORTED_TABLES, "predictions.csv", "metrics.json"]
 PYTHON = f"{shlex.quote(sys.executable)} -P -m medtokenbudget.pipeline"
@@ -46,6 +47,7 @@ wildcard_constraints:
     method=r"\w+",
     split="all|test|tuning",
     protocol="paper|strict",
+    seed=r"\d+",
 
 
 def study(w) -> StudySettings:

@@ -27,6 +27,8 @@ rule synthesize:
         stored("synthesize/{study}", "images.zip", "masks.zip", "labels.csv"),
     log:
         "logs/synthesize/{study}-{key}.log",
+    resources:
+        **LIGHT,
     params:
         images=lambda w: study(w).given.synthetic_images,
     shell:
@@ -41,6 +43,8 @@ rule unpack:
         stored("unpack/{study}", "images.zip", "labels.csv", size=unpacked_bytes),
     log:
         "logs/unpack/{study}-{key}.log",
+    resources:
+        **LIGHT,
     shell:
         STEP
 
@@ -75,6 +79,8 @@ checkpoint manifest:
         stored("manifest/{study}", "summary.json", "masks.json"),
     log:
         "logs/manifest/{study}-{key}.log",
+    resources:
+        **LIGHT,
     params:
         lesion_prefix=lambda w: study(w).sources.lesion_prefix,
         columns=lambda w: study(w).sources.columns.model_dump(),
@@ -97,6 +103,8 @@ rule masks:
         stored("masks/{study}", "lesion.npy"),
     log:
         "logs/masks/{study}-{key}.log",
+    resources:
+        **LIGHT,
     params:
         views=VIEWS,
     shell:

@@ -18,6 +18,7 @@ rule extract:
     threads: PARAMS.compute.threads
     resources:
         mem_mb=2000,
+        runtime=120,
         gpu=GPUS,
     params:
         view=lambda w: int(w.view),
@@ -75,6 +76,7 @@ rule predict:
     threads: PARAMS.compute.threads
     resources:
         mem_mb=1500,
+        runtime=120,
         gpu=GPUS,
     params:
         method=lambda w: method(w).spec.target,

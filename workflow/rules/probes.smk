@@ -22,6 +22,7 @@ rule scorer:
         "logs/scorer/{study}-{method}-{key}.log",
     resources:
         mem_mb=3000,
+        runtime=120,
     params:
         method=lambda w: method(w).spec.target,
         options=lambda w: method(w).options,
@@ -68,6 +69,7 @@ rule probe:
         "logs/probe/{study}-{method}-{seed}-{key}.log",
     resources:
         mem_mb=2500,
+        runtime=120,
     params:
         keeps=lambda w: method(w).keeps,
         optimiser=PARAMS.train.model_dump(),
@@ -88,6 +90,8 @@ rule tune:
         stored("tune/{study}", "trials.json", "owners.npy"),
     log:
         "logs/tune/{study}-{key}.log",
+    resources:
+        **LIGHT,
     params:
         settings=lambda w: study(w).tried,
     shell:
@@ -106,6 +110,8 @@ rule classify:
         stored("classify/{study}-{method}", "predictions.safetensors"),
     log:
         "logs/classify/{study}-{method}-{key}.log",
+    resources:
+        **LIGHT,
     params:
         run=lambda w: {"protocol": "strict", "name": w.method, "seeds": PARAMS.seeds},
         keeps=lambda w: method(w).keeps,

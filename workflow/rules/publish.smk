@@ -28,7 +28,9 @@ rule published_file:
     input:
         ancient("results/{study}/provenance.json"),
     output:
-        update("{root,results|paper/generated}/{study}/{name,(table|figure|models/|artifacts/).+}"),
+        update(
+            "{root,results|paper/generated}/{study}/{name,(table|figure|models/.+/|artifacts/).+}"
+        ),
     log:
         "logs/{root}/{study}/{name}.log",
     localrule: True
@@ -73,6 +75,7 @@ rule bench:
     threads: workflow.resource_settings.cores or PARAMS.compute.threads
     resources:
         mem_mb=3000,
+        runtime=120,
         gpu=GPUS,
     shell:
         f"(at=$(dirname {{input}}); {PYTHON}.bench $at && {PYTHON}.saved $at) {LOGGED}"

@@ -26,6 +26,8 @@ rule evaluate:
         stored("evaluate/{study}", *RESULT_FILES),
     log:
         "logs/evaluate/{study}-{key}.log",
+    resources:
+        **LIGHT,
     params:
         methods=lambda w: study(w).methods,
         candidates=lambda w: study(w).candidates,
@@ -58,6 +60,8 @@ rule latex:
         stored("latex/{study}", "report.tex", "numbers.tex"),
     log:
         "logs/latex/{study}-{key}.log",
+    resources:
+        **LIGHT,
     shell:
         STEP
 
@@ -70,6 +74,8 @@ rule figures:
         stored("figures/{study}", "stamp.json"),
     log:
         "logs/figures/{study}-{key}.log",
+    resources:
+        **LIGHT,
     shell:
         STEP
 
@@ -86,6 +92,8 @@ rule pictures:
         stored("pictures/{study}", "report.html"),
     log:
         "logs/pictures/{study}-{key}.log",
+    resources:
+        **LIGHT,
     shell:
         STEP
 
@@ -103,6 +111,8 @@ rule export:
         stored("export/{study}-{method}", "model.json", "model.safetensors"),
     log:
         "logs/export/{study}-{method}-{key}.log",
+    resources:
+        **LIGHT,
     params:
         card=lambda w: method(w).card,
         priors=lambda w: method(w).spec.priors,

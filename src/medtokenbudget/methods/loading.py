@@ -57,6 +57,7 @@ def declaration(target: str) -> tuple[Stage, bool]:
     found = [*lineage(name)]
     stage: Stage = next((_STAGES[base] for base in found if base in _STAGES), "after")
     refit = next((line for line in found if line.startswith(("refit =", "refit:"))), "False")
-    if not refit.endswith(("True", "False")):
-        raise UserError(f"In {file}, refit must be written as True or False.")
+    unread = not refit.endswith(("True", "False")) or any("self.refit =" in line for line in found)
+    if unread and stage != "after":
+        raise UserError(f"In {file}, set refit to True or False in the body of the class.")
     return stage, refit.endswith("True")

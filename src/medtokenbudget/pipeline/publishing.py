@@ -5,6 +5,7 @@ deleted only if a record beside it lists its name and its checksum: the rest are
 """
 
 import json
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,7 @@ from pathlib import Path
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import UNFINISHED
 from medtokenbudget.messages import plain_errors
+from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.pipeline.store import FORMAT, STAMP, Store, entries_in, place, read_stamp
 
 _FOR_THE_PAPER = (".tex", ".pdf", ".svg")
@@ -22,6 +24,7 @@ ARCHIVED = {  # the folders of artifacts/, by DVC's stage
     "data": ("download", "synthesize", "backbone", "manifest", "masks"),
     "models": ("train", "predict", "scorer", "probe", "tune", "classify"),
 }
+_NUMBERED = re.compile(r"(table|figure)(S?\d+|[A-Z])-(paper|strict)")
 _NO_LONGER_ARCHIVED = ("normalisation",)
 
 
@@ -60,6 +63,12 @@ class Publication:
     def is_current(self) -> bool:
         unfinished = "report" in self.stages and (self.results / UNFINISHED).exists()
         return not (unfinished or self._outdated() or self._strays() or self._unwritten())
+
+    def leftovers(self) -> list[Path]:
+        """Files with names that we use, which this run does not make and no record vouches for."""
+        numbered = filter(lambda file: _NUMBERED.fullmatch(file.stem), self.paper.glob("*"))
+        models = (file for name in METHODS for file in self.models.glob(f"{name}/model.json"))
+        return sorted({*numbered, *models} - self.copies.keys())
 
     def publish(self) -> None:
         if "report" in self.stages:
@@ -130,7 +139,9 @@ def main(study: str, stages: str, *files: str) -> None:
     entries = [Path(file).parent for file in files]
     with (store := Store(entries[0].parents[1])).hold():
         store.verify(entries)
-        Publication(store, study, stages.split(",")).add(entries).publish()
+        (publication := Publication(store, study, stages.split(",")).add(entries)).publish()
+    if "report" in stages and (old := ", ".join(map(str, publication.leftovers()))):
+        print(f"Warning: these are not from this run. Delete them unless they are yours: {old}.")
 
 
 if __name__ == "__main__":

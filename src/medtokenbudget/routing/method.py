@@ -1,5 +1,3 @@
-"""The same classes as in `medtokenbudget.methods.base`."""
+"""The same names as in `medtokenbudget.methods.base`."""
 
-from medtokenbudget.methods.base import Learned, Method, Reduction, Selector
-
-__all__ = ["Learned", "Method", "Reduction", "Selector"]
+from medtokenbudget.methods.base import *  # noqa: F403
