@@ -31,11 +31,10 @@ check-tables: $(READY)
 	git diff --exit-code HEAD -- paper/generated
 	! git ls-files --others --exclude-standard paper/generated | grep .
 
-# The rules past the manifest are known once it is made. With tuned priors, `tune` is among them.
-GRAPH = .venv/bin/snakemake --config 'studies={demo: {tune_priors: true}}'
+# The rules past the manifest are known once it is made.
 graph: $(READY)
-	$(GRAPH) --until manifest
-	$(GRAPH) --forceall --rulegraph | tred | dot -Tsvg -Grankdir=LR -o docs/rules.svg
+	.venv/bin/snakemake --until manifest
+	.venv/bin/snakemake --forceall --rulegraph | tred | dot -Tsvg -Grankdir=LR -o docs/rules.svg
 
 $(READY): pyproject.toml constraints.txt
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv

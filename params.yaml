@@ -84,7 +84,7 @@ studies:
     # Names the data in captions.
     title: Demo
     # Generate this many images, in place of `sources`.
-    synthetic_images: 200
+    synthetic_images: 120
     # A timm name, a Hugging Face repository or a local folder.
     backbone: facebook/dinov2-small
     # The repository's commit.
@@ -92,7 +92,7 @@ studies:
     # Images are resized whole to this many pixels a side.
     image_size: 224
     # Images per extraction job.
-    shard_size: 100
+    shard_size: 60
     # Passes over the training images.
     epochs:
       # For LATS, and under `strict` for every method after the backbone.
