@@ -69,6 +69,7 @@ def test_results_of_other_hardware_are_explained_and_can_be_kept(project):
     assert "Note" not in project.planned.output
 
 
+@pytest.mark.slow
 def test_keys_do_not_depend_on_pythons_hash_seed(wide, tmp_path):
     project = wide.copy(tmp_path / "copy")
     assert not plan(project, PYTHONHASHSEED="1")

@@ -49,6 +49,7 @@ def test_a_finished_study_has_nothing_to_do_wherever_it_is_moved(project):
     assert "Nothing to be done" in project.run("snakemake --cores 8 all").output
 
 
+@pytest.mark.slow
 def test_a_new_budget_retrains_nothing(project):
     assert project.run("snakemake --cores 2 all --config budget=0.4").steps == TAIL
     assert set(project.metrics()["budget"]) == {0.3, 0.4, 0.5, 1.0}
@@ -87,6 +88,7 @@ def test_a_wrong_setting_is_refused_by_name_before_any_job(project):
     assert not outcome.jobs
 
 
+@pytest.mark.slow
 def test_tables_need_no_data_weights_models_or_torch(project, tmp_path):
     clone = project.commit().clone(tmp_path / "clone")
     shutil.rmtree(clone.root / "data")
@@ -171,6 +173,7 @@ def test_a_run_tells_what_it_does_and_ends_with_the_result(reference):
     assert f"Report: {reference.results / 'report.html'}" in output
 
 
+@pytest.mark.slow
 def test_any_published_file_is_a_target(project, reference):
     names = ["paper/generated/tiny/table3-strict.tex", "results/tiny/models/lats/model.json"]
     for name in names:
