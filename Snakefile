@@ -17,8 +17,11 @@ configfile: params_file()
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/sources.smk"
+include: "workflow/rules/backbone.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/heads.smk"
+include: "workflow/rules/encode.smk"
 include: "workflow/rules/probes.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/publish.smk"

@@ -14,6 +14,7 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
+    JsonValue,
     ValidationError,
     model_validator,
 )
@@ -125,6 +126,10 @@ class Sources(Section):
     lesion_prefix: str | None = None
     columns: Columns = Columns()
 
+    @property
+    def named(self) -> list[str]:
+        return [*filter(None, [self.images, *self.masks, self.labels, self.metadata])]
+
     @model_validator(mode="after")
     def _one_set_of_labels(self) -> Self:
         if self.images.lower().endswith(".npz") and self.labels:
@@ -146,6 +151,9 @@ class Study(Section):
     synthetic_images: Annotated[Whole, Field(ge=60)] | None = None
     backbone: str
     revision: str | None = None
+    backbone_args: dict[str, JsonValue] = {}
+    keep_head: bool = False
+    head_classes: list[str] | None = None
     image_size: Count
     shard_size: Count
     shown_masks: Whole | None = None

@@ -9,8 +9,8 @@ import torch
 from timm.models import VisionTransformer
 
 from medtokenbudget.backbone.loading import load_backbone
+from medtokenbudget.data.batches import read_batches
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.images import read_batches
 from medtokenbudget.runtime import Compute
 
 

@@ -1,6 +1,6 @@
 """Images and masks as arrays, plain or as an augmented view."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -49,18 +49,6 @@ def to_pixels(
     if augmentation:
         image = augmentation.move(augmentation.recolour(image))
     return np.asarray(image)
-
-
-def read_batches(
-    files: ImageFiles, listed: Sequence[tuple[str, str]], size: int, batch_size: int, view: int = 0
-) -> Iterator[NDArray[np.uint8]]:
-    """[B, size, size, 3] at a time, of the images `listed` by name and checksum."""
-    for start in track(range(0, len(listed), batch_size), "batches"):
-        batch = []
-        for name, checksum in listed[start : start + batch_size]:
-            image = decode(files, name, checksum)
-            batch.append(to_pixels(image, size, Augmentation.draw(checksum, view)))
-        yield np.stack(batch)
 
 
 def read_lesions(

@@ -30,6 +30,7 @@ class Observation:
     pooled: Tensor  # [B, 2D]: the class token, and the size-weighted mean of the patch tokens
     owners: Tensor  # [B, N], as `trace` gives them
     attention: Tensor  # [B, N]: the class token's last, shared evenly among a token's patches
+    output: Tensor  # [B, C]: the model's own
 
 
 class Accelerated(nn.Module):
@@ -49,6 +50,10 @@ class Accelerated(nn.Module):
             tokens, _ = _run_block(model.blocks[-1], tokens, None, first=tokens.prefix)
         else:
             tokens, _ = _run_block(model.blocks[-1], tokens, last_cut)
+        return self._head(tokens)
+
+    def _head(self, tokens: Tokens) -> Tensor:
+        model = self.model
         features = model.norm(tokens.features)
         if model.global_pool == "avg" and tokens.sizes is not None:
             # Scaled so that the model's plain mean becomes the size-weighted one.
@@ -104,7 +109,8 @@ def observe(fast: Accelerated, images: Tensor) -> Observation:
     positions, held = before.owners.clamp_min(0), before.owners >= 0
     sharing = torch.zeros_like(before.weights).scatter_add(1, positions, held.float())
     attention = (attended.class_attention() / sharing).gather(1, positions).where(held, 0)
-    return Observation(torch.cat([features[:, 0], mean], dim=1), _patch_owners(tokens), attention)
+    pooled = torch.cat([features[:, 0], mean], dim=1)
+    return Observation(pooled, _patch_owners(tokens), attention, fast._head(tokens).float())
 
 
 def count_gflops(fast: Accelerated, image_size: int) -> float:

@@ -25,7 +25,7 @@ class StudySettings:
         self.tried = [Priors().model_dump(), *self.candidates]  # no priors first, for comparison
 
         self.sources = own = given.sources or Sources.model_construct(images="")
-        named = [*filter(None, [own.images, *own.masks, own.labels, own.metadata])]
+        named = own.named
         own_data = [name for name in named if not name.startswith(OFFICIAL)]
         self.own_backbone = given.backbone if locate(given.backbone).is_dir() else None
         self.own_files = [*own_data, *filter(None, [self.own_backbone])]

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,12 @@ def run(
     scorer: Path | None,
     tuning: Path | None,
     priors: tuple[str, ...],
+    keep_head: bool,
 ) -> None:
     """Writes `gflops` and the fields of an `Observation`, each [variants, images, ...].
 
     A variant is a `keep` and the method's options, to which `tuning` adds the best of `priors`.
+    With `keep_head`, the model's own logits stand for what is pooled.
     """
     vit, compute = shard.vit, shard.compute
     tuned = choose(json.loads(tuning.read_bytes())["trials"], priors) if tuning else {}
@@ -44,6 +47,7 @@ def run(
         for pixels in shard.batches(size):
             batch = normalise(pixels, vit).to(compute.device, compute.dtype)
             seen = [observe(fast, batch) for fast in models]
+            seen = [replace(s, pooled=s.output) if keep_head else s for s in seen]
             for name, dtype in _STORED_AS.items():
                 parts[name].append(torch.stack([getattr(s, name) for s in seen]).to("cpu", dtype))
     tensors = {name: torch.cat(part, dim=1) for name, part in parts.items()}
