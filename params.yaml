@@ -7,7 +7,7 @@ budgets: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
 # One training run per method and seed. Single-run tables show the first.
 seeds: [42, 43, 44]
 
-# A folder or base URL that holds the downloads under their official file names.
+# A folder or base URL that holds some or all of the downloads, under their official file names.
 mirror: null
 # Accept files whose checksum is not the official one. Every table and figure then says so.
 allow_unofficial: false
@@ -120,7 +120,8 @@ studies:
     title: ISIC 2019
     # Each is official:<file name> for a download, or the path of your own file.
     sources:
-      # A folder, zip or MedMNIST npz. Without `labels`, an image's folder names its class.
+      # A folder or zip, a list of them, or a MedMNIST npz. Without `labels`, folders name classes.
+      # docs/own-data.md has the keys `columns`, `layout`, `leave_out` and `leave_out_classes`.
       images: official:ISIC_2019_Training_Input.zip
       # A CSV, TSV or xlsx table with `image`, and `label` or one column of 0 and 1 per class.
       labels: official:ISIC_2019_Training_GroundTruth.csv
@@ -183,6 +184,48 @@ studies:
               lats_early, downscale_matched]
     keeps: [0.1, 0.3, 0.5, 0.7]
     tune_priors: true
+
+  busi:
+    title: BUSI
+    sources:
+      images: official:Dataset_BUSI.zip
+      # BUSI has no patient ids. These groups of near-copies were computed; see docs/data.md.
+      metadata: workflow/resources/busi-groups.csv
+      masks: ["official:Dataset_BUSI.zip"]
+    backbone: facebook/dinov2-small
+    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+    image_size: 224
+    shard_size: 200
+    epochs:
+      lats: 50
+      baselines: 50
+      probe: 100
+    protocols: [strict]
+    methods: [no_pruning, random, lats, lats_mask_free, centre, attention_pool, oracle,
+              tome, spatial_tome, downscale, lats_early, downscale_matched]
+    keeps: [0.3, 0.5]
+
+  brain_mri:
+    title: Brain MRI
+    sources:
+      # These hold the labels, patient ids and masks too.
+      images:
+        - official:brainTumorDataPublic_1-766.zip
+        - official:brainTumorDataPublic_767-1532.zip
+        - official:brainTumorDataPublic_1533-2298.zip
+        - official:brainTumorDataPublic_2299-3064.zip
+    backbone: facebook/dinov2-small
+    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+    image_size: 224
+    shard_size: 400
+    epochs:
+      lats: 30
+      baselines: 30
+      probe: 50
+    protocols: [strict]
+    methods: [no_pruning, random, lats, lats_mask_free, centre, attention_pool, oracle,
+              tome, spatial_tome, downscale, lats_early, downscale_matched]
+    keeps: [0.3, 0.5]
 
   bloodmnist:
     title: BloodMNIST

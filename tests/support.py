@@ -10,7 +10,9 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import h5py
 import numpy as np
+import pydicom
 import pytest
 import timm
 import torch
@@ -19,6 +21,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from medtokenbudget.backbone.features import Features
+from medtokenbudget.data.catalogue import CATALOGUE
 from medtokenbudget.data.synthetic import KINDS, generate
 
 ROOT = Path(__file__).parents[1]
@@ -97,6 +100,36 @@ def save_npz(path, size=28, **changes):
     return arrays
 
 
+def dicom(pixels, **fields):
+    """The bytes of a grey CT slice, unless `fields` say otherwise."""
+    data = pydicom.Dataset()
+    data.SOPClassUID = pydicom.uid.CTImageStorage
+    data.set_pixel_data(pixels, "MONOCHROME2", 8 * pixels.itemsize)
+    data.update(fields)
+    data.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    return buffer.getvalue()
+
+
+def save_brain_mri(folder, count=64):
+    """The four zips, in miniature. Patients have two scans. Returns them, and the slices."""
+    names = [name for name in CATALOGUE if name.startswith("brainTumor")]
+    members, slices = [{} for _ in names], {}
+    for number, sample in enumerate(generate(count), 1):
+        image, mask = (
+            np.asarray(own.convert("L").resize((40, 32))) for own in (sample.image, sample.mask)
+        )
+        with h5py.File(content := io.BytesIO(), "w", userblock_size=512) as mat:
+            mat["cjdata/image"] = image.T.astype(np.int16) * 9
+            mat["cjdata/tumorMask"] = np.uint8(mask.T > 127)
+            mat["cjdata/label"] = [[1.0 + number // 2 % 3]]
+            mat["cjdata/PID"] = np.uint16(
+                [[ord(c)] for c in f"MR9{number // 2}{'B' * (number % 2)}"]
+            )
+        members[(number - 1) * 4 // count][f"{number}.mat"] = content.getvalue()
+        slices[number] = image, mask > 127
+    return [save_zip(folder / name, own) for name, own in zip(names, members, strict=True)], slices
+
+
 def encoded(image=None, kind="PNG", **options):
     buffer = io.BytesIO()
     (image or Image.new("RGB", (8, 8))).save(buffer, kind, **options)
@@ -115,7 +148,7 @@ class Mirror(ThreadingHTTPServer):
 
     def __init__(self, files):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.files, self.faults, self.ranges = files, [], []
+        self.files, self.faults, self.ranges, self.agents = files, [], [], set()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.closing = threading.Event()
 
@@ -135,6 +168,7 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.server.files.get(self.path.lstrip("/"))
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         self.server.ranges.append(start)
+        self.server.agents.add(self.headers["User-Agent"])
         if content is None or isinstance(fault, int):
             return self.send_error(fault or 404)
         if fault == "no ranges":

@@ -45,6 +45,20 @@ def test_inspect_counts_and_writes_the_manifest(tmp_path):
     assert "missing: 004" in mtb("inspect", *data, "--images", tmp_path / "photos", fails=True)
 
 
+def test_inspect_rules_leakage_out_only_where_it_has_ids(tmp_path):
+    save_own_data(tmp_path, 60)
+    labels = tmp_path / "labels.csv"
+    assert "Leakage: 0 of" in mtb("inspect", "--labels", labels)
+    pd.read_csv(labels).drop(columns="lesion_id").to_csv(labels, index=False)
+    output = mtb("inspect", "--labels", labels)
+    assert "Leakage: 0" not in output
+    assert "not ruled out: 60 images have no lesion or patient id" in output
+
+
+def test_a_second_table_does_not_replace_the_first():
+    assert "takes one table" in mtb("inspect", "--labels", "a.csv", "--labels", "b.csv", fails=True)
+
+
 def test_inspect_needs_something_to_read(tmp_path):
     assert "Give a label table" in mtb("inspect", fails=True)
     assert "nothing.csv" in mtb("inspect", "--labels", tmp_path / "nothing.csv", fails=True)

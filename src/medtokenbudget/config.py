@@ -12,14 +12,17 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     FiniteFloat,
     JsonValue,
+    Tag,
     ValidationError,
     model_validator,
 )
 
-from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL
+from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL, packed_parts
+from medtokenbudget.data.omissions import Reason
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.priors import suits
 from medtokenbudget.methods.registry import CHOICES, METHODS, method_name, method_spec
@@ -58,6 +61,7 @@ Keep = Annotated[Number, Field(gt=0, lt=1)]
 Source = Annotated[str, Field(min_length=1), AfterValidator(_known_source)]
 StudyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 Protocol = Literal["paper", "strict"]
+_ONE, _SEVERAL = _SHAPES = "<one>", "<several>"  # so that only one of them is complained of
 _A_SET = Field(min_length=1), AfterValidator(_distinct)
 
 
@@ -119,21 +123,32 @@ class Columns(Section):
 
 
 class Sources(Section):
-    images: Source
+    images: Annotated[
+        Annotated[Source, Tag(_ONE)] | Annotated[list[Source], *_A_SET, Tag(_SEVERAL)],
+        Discriminator(lambda given: _SEVERAL if isinstance(given, list) else _ONE),
+    ]
     labels: Source | None = None
     metadata: Source | None = None
     masks: list[Source] = []
     lesion_prefix: str | None = None
     columns: Columns = Columns()
+    layout: str | None = None
+    leave_out: list[Reason] = []
+    leave_out_classes: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = []
+
+    @property
+    def image_sources(self) -> list[str]:
+        return self.images if isinstance(self.images, list) else [self.images]
 
     @property
     def named(self) -> list[str]:
-        return [*filter(None, [self.images, *self.masks, self.labels, self.metadata])]
+        given = [*self.image_sources, *self.masks, self.labels, self.metadata]
+        return [*dict.fromkeys(filter(None, given))]
 
     @model_validator(mode="after")
     def _one_set_of_labels(self) -> Self:
-        if self.images.lower().endswith(".npz") and self.labels:
-            raise ValueError("an npz file holds its own labels")
+        if self.labels and packed_parts(self.image_sources):
+            raise ValueError("such a set holds its own labels")
         return self
 
 
@@ -223,7 +238,7 @@ def validate_params(raw: Mapping[str, Any]) -> Params:
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
-    key = ".".join(map(str, problem["loc"]))
+    key = ".".join(str(part) for part in problem["loc"] if part not in _SHAPES)
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":
         known = [name for section in Section.__subclasses__() for name in section.model_fields]

@@ -1,6 +1,8 @@
 import hashlib
 import json
 import random
+from dataclasses import replace
+from importlib.metadata import version
 
 import pytest
 
@@ -73,12 +75,24 @@ def test_a_silently_short_download_is_an_error_and_resumes(
     assert mirror.ranges == [0, len(archive) // 2]
 
 
-@pytest.mark.parametrize(("faults", "requests"), [([404], 1), ([503] * 9, download.ATTEMPTS)])
+@pytest.mark.parametrize(("faults", "requests"), [([403], 1), ([503] * 9, download.ATTEMPTS)])
 def test_a_failure_says_how_to_use_a_mirror(faults, requests, mirror, tmp_path):
     mirror.faults += faults
     with pytest.raises(UserError, match=rf"(?s){faults[0]}.*mirror"):
         fetch(tmp_path, mirror)
     assert len(mirror.ranges) == requests
+
+
+def test_what_the_mirror_lacks_comes_from_the_publisher(mirror, archive, tmp_path, caplog):
+    with Mirror({}) as partial:
+        CATALOGUE[NAME] = replace(CATALOGUE[NAME], url=f"{mirror.url}/{NAME}")
+        assert fetch(tmp_path, partial) == (archive, True)
+    assert f"the mirror has no {NAME}, so it comes from {mirror.url}" in caplog.text
+
+
+def test_requests_name_the_product(mirror, tmp_path):
+    fetch(tmp_path, mirror)
+    assert mirror.agents == {f"medtokenbudget/{version('medtokenbudget')}"}
 
 
 def test_another_file_is_set_aside_unless_allowed(mirror, archive, tmp_path):
@@ -101,5 +115,5 @@ def test_a_login_page_is_never_accepted_as_a_table(mirror, tmp_path):
 
 def test_an_archive_without_a_checksum_is_checked_by_its_images(archive, tmp_path):
     original = tmp_path / "original.zip"
-    assert download.mismatch(original, Download("unused", 0, None, images=3)) is None
-    assert download.mismatch(original, Download("unused", 0, None, images=4)) == "3 images, not 4"
+    assert download.mismatch(original, Download("unused", 0, None, pngs=3)) is None
+    assert download.mismatch(original, Download("unused", 0, None, pngs=4)) == "3 PNG files, not 4"

@@ -91,7 +91,7 @@ def test_exif_rotation_is_applied_once(tmp_path, kind, tag):
     ("content", "message"),
     [
         (encoded(corner_mask(), "JPEG")[:900], "damaged"),
-        (b"text", "not an image"),
+        (b"text", "not images"),
         (encoded(Image.new("F", (4, 4)), "TIFF"), "floating-point"),
         (encoded(Image.new("I", (4, 4), -1000), "TIFF"), "negative"),
         (encoded(Image.new("I;16", (4, 4)), "TIFF", tiffinfo={262: 0}), "white as zero"),
@@ -127,10 +127,29 @@ def test_sixteen_bit_files_give_the_pixels_of_the_eight_bit_image(tmp_path, kind
     assert (to_pixels(decode(ImageFiles(tmp_path), "a"), 16) == ramp[..., None]).all()
 
 
-@pytest.mark.parametrize(("mode", "kind"), [("RGBA", "PNG"), ("P", "PNG"), ("CMYK", "TIFF")])
+@pytest.mark.parametrize(("first", "step"), [(32768 - 1024, 16), (29000, 2), (0, 17), (0, 2)])
+def test_sixteen_bit_files_that_use_little_of_their_range_keep_their_greys(tmp_path, first, step):
+    ramp = np.arange(256, dtype=np.uint16).reshape(16, 16)
+    (tmp_path / "a").write_bytes(encoded(Image.fromarray(first + step * ramp)))
+    assert np.array_equal(decode(ImageFiles(tmp_path), "a"), ramp)
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [
+        ("RGB", "WEBP"),
+        ("P", "GIF"),
+        ("RGB", "PPM"),
+        ("RGBA", "PNG"),
+        ("P", "PNG"),
+        ("CMYK", "TIFF"),
+    ],
+)
 def test_every_colour_mode_gives_the_same_pixels(tmp_path, mode, kind):
     colours = 51 * np.random.default_rng(0).integers(6, size=(8, 8, 3), dtype=np.uint8)
-    (tmp_path / "a").write_bytes(encoded(Image.fromarray(colours).convert(mode), kind))
+    (tmp_path / "a").write_bytes(
+        encoded(Image.fromarray(colours).convert(mode), kind, lossless=True)
+    )
     assert (to_pixels(decode(ImageFiles(tmp_path), "a"), 8) == colours).all()
 
 

@@ -104,6 +104,21 @@ def test_formatting_far_from_the_table_is_passed_over(tmp_path):
     assert read_labels(tmp_path / "a.xlsx").to_dict("list") == {"image": ["a"], "label": ["x"]}
 
 
+@pytest.mark.parametrize(
+    "header", ["id_code,diagnosis", "img_id,diagnostic", "Image Index,Finding Labels"]
+)
+def test_the_headers_of_public_tables_are_known(tmp_path, header):
+    assert read(tmp_path, f"{header}\na.png,x\n").to_dict("list") == {
+        "image": ["a"],
+        "label": ["x"],
+    }
+
+
+def test_a_rarer_header_yields_to_a_usual_one(tmp_path):
+    table = read(tmp_path, "img_id,id,diagnostic,label\n1,2,3,4\n")
+    assert table.to_dict("list") == {"image": ["2"], "label": ["4"]}
+
+
 def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
     (path := tmp_path / "t.csv").write_text("image,Foto,label,Befund,Fall,Teil\nx,a,y,b,c,Valid\n")
     table = read_labels(path, Columns("foto", "Befund", "Fall", "Teil"))
@@ -121,14 +136,16 @@ def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
         ("image,label\na,#N/A\nb,#REF!\nc,#NV\nd,#1\n", "row 2, 3, 4: a formula's error"),
         ("image,label\na,x\n,y\n", "row 3: no image name"),
         ("image,label\na,x,y\n", "row 2: a cell under no column name"),
-        ("image,A,B\na,1,1\nb,0,1\nc,0,0\n", "row 2, 4: no class or more than one"),
+        ("image,A,B\na,1,1\nb,0,1\nc,0,0\n", r"(?s)row 4: no class.*row 2: more than one class"),
         ("image,A,age\na,1,55\n", r"other values: age \(row 2"),
         ("image,diagnosis,target\na,x,1\n", "diagnosis, target. Name the label column"),
         ('image,label\na,x\nb,"y\nc,x\n', "row 3: a quotation mark is never closed"),
         ("image,malignant\na,0\nb,1\n", "If malignant is the class"),
         ("image,label\n,x\n", "names no image"),
         ("image,label,split\na,x,dev\n", "row 2: split is not"),
-        ("foto,label\na,x\n", "--image-column"),
+        ("Our study\nfoto,label\na,x\n", "--image-column.* It starts with: foto, label."),
+        ("image,level,eye\na,2,left\n", "--label-column.* Its headers are image, level, eye."),
+        ("image,label\na,x\nb,x|rare\n", "row 3: more than one class.*--leave-out multilabel"),
         ("image,label\n", "at least one row"),
         (CLEAN.encode("cp1252"), "not UTF-8 or UTF-16"),
     ],

@@ -8,7 +8,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from medtokenbudget.data import checks
-from medtokenbudget.data.names import masked_image, match_names
+from medtokenbudget.data.mask_names import masked_image
+from medtokenbudget.data.names import match_names
 from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline.steps import manifest, masks
@@ -71,7 +72,7 @@ def test_warnings_do_not_stop_a_run(data, caplog):
     (data / "photos/042.png").unlink()
     page = Image.new("L", (64, 48), 15)
     page.save(data / "photos/042.tif", append_images=[page], save_all=True)
-    (data / "masks/043.png").rename(data / "masks/043.gif")
+    (data / "masks/043.png").rename(data / "masks/043.nii.gz")
     for name in ("spare.png", "phone.jfif"):
         shutil.copy(data / "photos/001.png", data / "photos" / name)
     lines = (data / "labels.csv").read_text().splitlines()
@@ -81,12 +82,13 @@ def test_warnings_do_not_stop_a_run(data, caplog):
     (data / "labels.csv").write_text("\n".join([f"{lines[0]},split", *splits]))
     assert len(join(data)) == 60
     for part in (
-        "left out: spare.png",
+        "left out: phone.jfif, spare.png",
         "too dark to read: 002.png",
         "first page of these files is read: 042.tif",
         "only its low bits: 042.tif, 044.png.",
-        "not read: phone.jfif",
-        "not read: 043.gif",
+        "not read: 043.nii.gz",
+        "almost no contrast: 040.png",
+        f"each counts as an image: 001 and {other}",
         "only the brightest count as lesion: 003.png",
         "brightened to the full range: 041.png",
         f"classes: 001 and {other}",
@@ -239,7 +241,7 @@ def test_ids_from_both_tables_and_in_any_case_keep_a_patient_together(data, clea
 
 
 def test_folders_that_would_be_misread_are_refused(data):
-    archive = save_zip(data / "set.zip", {"2023/a/1.png": encoded(), "2024/a/2.png": encoded()})
+    archive = save_zip(data / "set.zip", {"2023/a/1.png": encoded(), "2024/b/2.png": encoded()})
     with pytest.raises(UserError, match=r"train, val and test; found 2023/a/1\.png, 2024"):
         join_sources(Sources(archive))
     archive = save_zip(data / "set.zip", {"train/1.png": encoded(), "test/2.png": encoded()})

@@ -36,11 +36,11 @@ rule synthesize:
 
 
 rule unpack:
-    """Unpacking the npz file."""
+    """Unpacking the arrays into image files."""
     input:
-        npz=files(lambda w: named(w, study(w).sources.images)),
+        packed=files(lambda w: [named(w, name) for name in study(w).sources.image_sources]),
     output:
-        stored("unpack/{study}", "images.zip", "labels.csv", size=unpacked_bytes),
+        stored("unpack/{study}", "images.zip", "masks.zip", "labels.csv", size=unpacked_bytes),
     log:
         "logs/unpack/{study}-{key}.log",
     resources:
@@ -67,6 +67,9 @@ checkpoint manifest:
     params:
         lesion_prefix=lambda w: study(w).sources.lesion_prefix,
         columns=lambda w: study(w).sources.columns.model_dump(),
+        layout=lambda w: study(w).sources.layout,
+        leave_out=lambda w: study(w).sources.leave_out,
+        leave_out_classes=lambda w: study(w).sources.leave_out_classes,
         origin=lambda w: study(w).origin,
         protocols=lambda w: study(w).protocols,
         shown_masks=lambda w: study(w).given.shown_masks,

@@ -1,22 +1,25 @@
 # Where a study's files are: among the user's own, or in the store.
 
-from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL, is_url
+from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL, is_url, packed_parts
 from medtokenbudget.pipeline.dvc import locate
 from medtokenbudget.pipeline.keys import Input
 
 
 def source_of(w, role: str) -> Input | list[Input] | None:
     """A study's `images`, `labels`, `metadata` or `masks`."""
-    given, file = study(w).given.sources, {"images": "images.zip", "labels": "labels.csv"}.get(role)
-    if role == "masks":
-        return (
-            [named(w, n) for n in given.masks]
-            if given
-            else [made_by("synthesize", "masks.zip").find(w)]
-        )
-    if file and (given is None or given.images.lower().endswith(".npz")):
-        return made_by("unpack" if given else "synthesize", file).find(w)
-    return given and named(w, getattr(given, role))
+    given, file = study(w).given.sources, f"{role}.csv" if role == "labels" else f"{role}.zip"
+    if given is None:
+        found = None if role == "metadata" else made_by("synthesize", file).find(w)
+        return [found] if role == "masks" else found
+    packed = role in packed_parts(given.image_sources)
+    if role == "masks":  # the user's come first
+        own = [named(w, source) for source in given.masks]
+        return [*own, made_by("unpack", file).find(w)] if packed else own
+    if packed:
+        return made_by("unpack", file).find(w)
+    if role == "images":
+        return [named(w, source) for source in given.image_sources]
+    return named(w, getattr(given, role))
 
 
 def named(w, source: str | None) -> Input | None:
@@ -28,11 +31,14 @@ def named(w, source: str | None) -> Input | None:
 def location(w) -> Input:
     """Only the official file is accepted unless told otherwise, so its address is immaterial."""
     official, mirror, lenient = CATALOGUE[w.file], PARAMS.mirror, PARAMS.allow_unofficial
+    if mirror and not is_url(mirror) and not locate(mirror).is_dir():
+        raise UserError(f"The mirror {mirror} is neither a folder nor an address.")
     if not mirror or is_url(mirror):
         url = f"{mirror.rstrip('/')}/{w.file}" if mirror else official.url
         return Input(url, url if lenient else official.checksum)
     if not (file := locate(mirror) / w.file).is_file():
-        raise UserError(f"The mirror {file.parent} has no {w.file}.")
+        note(f"Note: the mirror has no {w.file}, so it comes from {official.url}.")
+        return Input(official.url, official.url if lenient else official.checksum)
     return Input(file, official.checksum) if official.checksum and not lenient else keyed.own(file)
 
 
@@ -42,5 +48,5 @@ def source_bytes(source: Input, name: str) -> int:
 
 
 def unpacked_bytes(w) -> int:
-    """PNG compresses about as well as the npz did."""
-    return source_bytes(named(w, npz := study(w).sources.images), npz)
+    """PNG compresses about as well as the arrays did."""
+    return sum(source_bytes(named(w, name), name) for name in study(w).sources.image_sources)

@@ -4,12 +4,16 @@ import subprocess
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from medtokenbudget.cli.options import with_data_options
 from medtokenbudget.errors import UserError
 from medtokenbudget.report.table import Table, number
+
+if TYPE_CHECKING:
+    from medtokenbudget.data.sources import Sources
 
 SHOWN_DIFFERENCES = 50
 
@@ -19,63 +23,33 @@ class Protocol(StrEnum):
     strict = "strict"
 
 
-_IMAGES = typer.Option(help="A folder or zip of images, or a MedMNIST npz.")
-Labels = Annotated[
-    Path | None,
-    typer.Option(help="A CSV, TSV or xlsx table. Without it, folders name the classes."),
-]
-Metadata = Annotated[Path | None, typer.Option(help="A table of lesion or patient ids.")]
-Masks = Annotated[list[Path] | None, typer.Option(help="A folder or zip of masks. Repeatable.")]
 Split = Annotated[Protocol, typer.Option(help="Split by image (paper) or by lesion (strict).")]
-ImageColumn = Annotated[str | None, typer.Option(help="The header over the images' names.")]
-LabelColumn = Annotated[str | None, typer.Option(help="The header over the classes.")]
-GroupColumn = Annotated[str | None, typer.Option(help="The header over lesion or patient ids.")]
-SplitColumn = Annotated[str | None, typer.Option(help="The header over train, val and test.")]
 
 
+@with_data_options
 def inspect(
-    images: Annotated[Path | None, _IMAGES] = None,
-    labels: Labels = None,
-    metadata: Metadata = None,
-    masks: Masks = None,
+    sources: "Sources",
     protocol: Split = Protocol.strict,
-    image_column: ImageColumn = None,
-    label_column: LabelColumn = None,
-    group_column: GroupColumn = None,
-    split_column: SplitColumn = None,
     out: Annotated[Path | None, typer.Option(help="Write the manifest to this CSV.")] = None,
 ) -> None:
     """Check a data set, and count its classes, masks and leakage."""
     from medtokenbudget.cli.inspection import check_data
-    from medtokenbudget.data.labels import Columns
-    from medtokenbudget.data.sources import Sources
 
-    given = [path for path in (images, labels, metadata, *(masks or [])) if path]
-    if out and out.resolve() in [path.resolve() for path in given]:
+    if out and out.resolve() in [path.resolve() for path in sources.paths]:
         raise UserError(f"--out would overwrite {out}, which is an input.")
-    columns = Columns(image_column, label_column, group_column, split_column)
-    check_data(Sources(images, labels, metadata, masks or [], columns=columns), protocol, out)
+    check_data(sources, protocol, out)
 
 
+@with_data_options
 def init(
+    sources: "Sources",
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the study will live.")],
-    images: Annotated[Path, _IMAGES],
-    labels: Labels = None,
-    metadata: Metadata = None,
-    masks: Masks = None,
     protocol: Split = Protocol.strict,
-    image_column: ImageColumn = None,
-    label_column: LabelColumn = None,
-    group_column: GroupColumn = None,
-    split_column: SplitColumn = None,
 ) -> None:
     """Check your data, and start a study of it."""
     from medtokenbudget.cli.folder import start_study
-    from medtokenbudget.data.labels import Columns
-    from medtokenbudget.data.sources import Sources
 
-    columns = Columns(image_column, label_column, group_column, split_column)
-    start_study(folder, Sources(images, labels, metadata, masks or [], columns=columns), protocol)
+    start_study(folder, sources, protocol)
 
 
 _ARGUMENTS = typer.Argument(

@@ -16,6 +16,8 @@ from dulwich.repo import Repo
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from medtokenbudget.cli.inspection import check_data
+from medtokenbudget.data.checks import refuse_undecodable
+from medtokenbudget.data.files import as_paths
 from medtokenbudget.data.manifest import to_targets
 from medtokenbudget.data.masks import is_listing
 from medtokenbudget.data.sources import Sources
@@ -40,7 +42,10 @@ WRITTEN = ("params.yaml", "dvc.yaml", "Snakefile")
 def start_study(folder: Path, sources: Sources, protocol: str) -> None:
     if taken := [name for name in (*WRITTEN, *COPIED) if (folder / name).exists()]:
         raise UserError(f"{folder} already has {', '.join(taken)}. Choose another folder.")
-    for source in filter(None, [sources.images, *sources.masks]):
+    if not sources.images:
+        raise UserError("A study needs --images.")
+    refuse_undecodable([folder.resolve(), *map(Path.resolve, sources.paths)])
+    for source in [*as_paths(sources.images), *sources.masks]:
         if is_listing(source):
             raise UserError(f"{source} only lists masks. A study needs the masks themselves.")
         if folder.resolve().is_relative_to(source.resolve()):
@@ -92,6 +97,7 @@ def _write_study(folder: Path, sources: Sources, protocol: str, methods: list[st
         "format": FOLDER_FORMAT,
     }
     values |= {"name": name, "title": title, "sources": sources}
+    values["images"] = [_seen_from(folder, path) for path in as_paths(sources.images)]
     for file in WRITTEN:
         template = environment.get_template(f"{file}.jinja")
         texts[file] = template.render(values, protocol=protocol, methods=methods)
@@ -115,9 +121,8 @@ def _seen_from(folder: Path, path: Path | None) -> str | None:
 
 def _private_files(folder: Path, sources: Sources) -> str:
     """Lines for .gitignore."""
-    given = filter(None, [sources.images, sources.labels, sources.metadata, *sources.masks])
-    root = folder.resolve()
-    within = [p.relative_to(root).as_posix() for p in map(Path.resolve, given) if root in p.parents]
+    root, given = folder.resolve(), dict.fromkeys(map(Path.resolve, sources.paths))
+    within = [p.relative_to(root).as_posix() for p in given if root in p.parents]
     lines = "".join(f"/{glob.escape(path)}\n" for path in ["predictions", *within])
     return f"\n# Your data, and pictures of it.\n{lines}"
 

@@ -7,7 +7,11 @@ from pathlib import Path
 import pandas as pd
 import typer
 
+from medtokenbudget.data.catalogue import packed_parts
+from medtokenbudget.data.files import as_paths
+from medtokenbudget.data.groups import has_id
 from medtokenbudget.data.manifest import apply_protocol
+from medtokenbudget.data.omissions import describe
 from medtokenbudget.data.problems import collecting
 from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SPLITS
@@ -22,20 +26,32 @@ def check_data(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Print the counts. Returns the joined rows, and the manifest."""
     with tempfile.TemporaryDirectory() as name:
-        if sources.images and sources.images.suffix.lower() == ".npz":
-            if sources.labels:
-                raise UserError("An npz file holds its own labels. Leave --labels out.")
-            unpack.run(scratch := Path(name), sources.images)
-            sources = replace(sources, images=scratch / "images.zip", labels=scratch / "labels.csv")
+        sources = _unpacked(sources, Path(name))
         rows = join_sources(sources)
     with collecting() as problems:
         if sources.images and (missing := missing_images(rows)):
-            problems.errors.append(missing)
+            problems.add(missing)
         manifest = apply_protocol(rows, protocol)
         _print_counts(manifest, protocol)
+        _print_leakage(manifest)
+        if left_out := describe(rows.attrs["left_out"]):
+            typer.echo(left_out)
         if out:
             write_csv(manifest, out)
     return rows, manifest
+
+
+def _unpacked(sources: Sources, scratch: Path) -> Sources:
+    """As they are, unless the images are shipped as arrays."""
+    if not (parts := packed_parts(images := as_paths(sources.images))):
+        return sources
+    if sources.labels:
+        raise UserError(f"{images[0]} holds its own labels. Leave --labels out.")
+    unpack.run(scratch, images)
+    masks = [*sources.masks, *[scratch / "masks.zip"] * ("masks" in parts)]
+    return replace(
+        sources, images=scratch / "images.zip", labels=scratch / "labels.csv", masks=masks
+    )
 
 
 def _print_counts(manifest: pd.DataFrame, protocol: str) -> None:
@@ -46,8 +62,17 @@ def _print_counts(manifest: pd.DataFrame, protocol: str) -> None:
         f"{manifest['has_mask'].sum():,} with a mask, under the {protocol} protocol."
     )
     Table(caption, ["class", *counts], [rows]).show()
+
+
+def _print_leakage(manifest: pd.DataFrame) -> None:
+    """Only ids can show that there is none."""
+    unknown = int((~has_id(manifest)).sum())
     for name, (seen, size) in leakage(manifest).items():
-        typer.echo(f"Leakage: {seen:,} of {size:,} {name} images share a group with training.")
+        if seen or not unknown:
+            share = f"{'at least ' * bool(unknown)}{seen:,} of {size:,}"
+            typer.echo(f"Leakage: {share} {name} images share a group with training.")
+    if unknown:
+        typer.echo(f"Leakage is not ruled out: {unknown:,} images have no lesion or patient id.")
 
 
 def class_counts(manifest: pd.DataFrame) -> pd.DataFrame:

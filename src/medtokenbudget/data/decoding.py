@@ -1,13 +1,20 @@
 """From the many ways of saving an image or a mask, to one."""
 
 import io
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.files import ImageFiles, is_dicom
+from medtokenbudget.data.limits import MAX_PIXELS
+from medtokenbudget.data.problems import DAMAGED, TOO_LARGE, Unreadable
 from medtokenbudget.errors import UserError
 
+_FEWEST_GREYS = 32
+BROKEN = (OSError, SyntaxError, ValueError, EOFError)
+_RARE_TIFF = "are damaged, or a kind of TIFF that must be saved as PNG"
 _TAG, _TURN = ExifTags.Base, Image.Transpose
 _UPRIGHT = {
     2: _TURN.FLIP_LEFT_RIGHT,
@@ -22,18 +29,41 @@ _UPRIGHT = {
 
 def decode(files: ImageFiles, name: str, checksum: str | None = None) -> Image.Image:
     """Upright, and in 8 bits a channel."""
-    content = files.read(name, checksum)
+    try:
+        image = open_image(files.read(name, checksum))
+        return as_shown(loaded(image))
+    except Unreadable as fault:
+        raise UserError(f"{name} in {files} is among the files that {fault}.") from fault
+
+
+def open_image(content: bytes) -> Image.Image:
+    """By its content, whatever its file's ending. It may be yet to be `loaded`."""
+    if is_dicom(content):  # first, because a DICOM file may be a TIFF as well
+        from medtokenbudget.data.dicom import render  # slow to import, and seldom needed
+
+        return render(content)
     try:
         image = Image.open(io.BytesIO(content))
+    except Image.DecompressionBombError as error:
+        raise Unreadable(TOO_LARGE) from error
+    except BROKEN as error:
+        raise Unreadable(_RARE_TIFF if content[:2] in (b"II", b"MM") else DAMAGED) from error
+    if image.width * image.height > MAX_PIXELS:
+        raise Unreadable(TOO_LARGE)
+    return image
+
+
+def loaded(image: Image.Image) -> Image.Image:
+    try:
         image.load()
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UserError(f"{name} in {files.path} is damaged or not an image.") from error
-    if kind := unread_kind(image):
-        raise UserError(f"{name} in {files.path} has {kind}.")
-    return as_shown(image)
+    except BROKEN as error:
+        raise Unreadable(_RARE_TIFF if image.format == "TIFF" else DAMAGED) from error
+    if kind := _unread_kind(image):
+        raise Unreadable(f"have {kind}, and must be converted")
+    return image
 
 
-def unread_kind(image: Image.Image) -> str:
+def _unread_kind(image: Image.Image) -> str:
     """What it has that would be misread, if anything."""
     tiff = getattr(image, "tag_v2", {})
     if 16 in tiff.get(_TAG.BitsPerSample, ()):
@@ -49,9 +79,23 @@ def unread_kind(image: Image.Image) -> str:
 def as_shown(image: Image.Image) -> Image.Image:
     """Of a loaded image. Loading a TIFF turns it, and removes its tag."""
     orientation = orientation_of(image)
-    if depth := used_depth(image):  # Pillow's own conversion would clip at 255
+    if is_narrow(image):
+        image = Image.fromarray(stretched(np.asarray(image)))
+    elif depth := used_depth(image):  # Pillow's own conversion would clip at 255
         image = Image.fromarray((np.asarray(image) >> (depth - 8)).astype(np.uint8))
     return turned(image, orientation)
+
+
+def stretched(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """From the darkest to the brightest."""
+    return np.interp(values, [values.min(), values.max()], [0, 255]).round().astype(np.uint8)
+
+
+def is_narrow(image: Image.Image) -> bool:
+    """Whether its top 8 bits hold hardly any greys, as in CT that is stored with an offset."""
+    if (depth := used_depth(image)) <= 8:
+        return False
+    return bool(0 < np.ptp(np.asarray(image)) < _FEWEST_GREYS << (depth - 8))
 
 
 def used_depth(image: Image.Image) -> int:

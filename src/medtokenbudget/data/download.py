@@ -4,6 +4,7 @@ import hashlib
 import logging
 import shutil
 from http import HTTPStatus
+from importlib.metadata import version
 from pathlib import Path
 
 import requests
@@ -22,6 +23,10 @@ TIMEOUT = 60
 MB = 10**6
 
 
+class NotThere(UserError):
+    """The server answers, and says that it has no such file."""
+
+
 def fetch(location: str, target: Path) -> None:
     """Copy a file, or download an address, going on from whatever `target` already holds."""
     if not is_url(location):
@@ -37,7 +42,8 @@ def fetch(location: str, target: Path) -> None:
     try:
         retrying(_download_rest, location, target)
     except requests.RequestException as error:
-        raise UserError(
+        absent = error.response is not None and error.response.status_code == HTTPStatus.NOT_FOUND
+        raise (NotThere if absent else UserError)(
             f"Downloading {location} failed: {error}\n"
             f"Run again to resume, or fetch {target.name} another way, put it in a folder and "
             "name that folder as `mirror`."
@@ -47,8 +53,8 @@ def fetch(location: str, target: Path) -> None:
 def mismatch(file: Path, official: Download) -> str | None:
     """How the file differs from the official one, if it does."""
     if official.checksum is None:
-        images = len(ImageFiles(file).names())
-        return None if images == official.images else f"{images} images, not {official.images}"
+        pngs = sum(name.endswith(".png") for name in ImageFiles(file).listing())
+        return None if pngs == official.pngs else f"{pngs:,} PNG files, not {official.pngs:,}"
     if (size := file.stat().st_size) != official.size:
         return f"{size:,} bytes, not {official.size:,}"
     algorithm, _, expected = official.checksum.partition(":")
@@ -59,7 +65,9 @@ def mismatch(file: Path, official: Download) -> str | None:
 
 def _download_rest(url: str, target: Path) -> None:
     held = target.stat().st_size if target.exists() else 0
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
+    # Zenodo and Harvard Dataverse have refused the default agent of requests.
+    headers = {"User-Agent": f"medtokenbudget/{version('medtokenbudget')}"}
+    headers |= {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
     with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
         if held and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             if response.headers.get("Content-Range") != f"bytes */{held}":

@@ -1,48 +1,141 @@
-"""A folder or a zip, read alike and in place."""
+"""Folders and zips, read alike and in place."""
 
 import hashlib
+import os
 import zipfile
 import zlib
-from collections.abc import Collection
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import IO
 
 from medtokenbudget.errors import UserError
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"}
+# Where an image is there in two types, one of these is taken.
+USUAL_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
+_RARER = (".dcm", ".dicom", ".webp", ".gif", ".avif", ".jfif", ".jpe", ".jp2", ".pgm", ".ppm")
+IMAGE_SUFFIXES = (*USUAL_SUFFIXES, *_RARER)
+_LITTER = ("__MACOSX", "@eaDir", "DICOMDIR")
+_UNREADABLE = (OSError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+Paths = Path | Sequence[Path]
 
 
 class ImageFiles:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        if not path.exists():
-            raise UserError(f"{path} does not exist.")
-        try:
-            self._root: Path | zipfile.ZipFile = path if path.is_dir() else _open_zip(path)
-        except zipfile.BadZipFile as error:
-            raise UserError(f"{path} is neither a folder nor a complete zip file.") from error
-        # Some Windows tools part folders with backslashes.
-        members = [] if isinstance(self._root, Path) else self._root.namelist()
-        self._members = {member.replace("\\", "/"): member for member in members}
+    """Several sources read as if they were folders side by side."""
 
-    def names(self, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[str]:
-        """Sorted relative paths, without system litter."""
-        if isinstance(self._root, Path):
-            names = [file.relative_to(self._root).as_posix() for file in self._root.rglob("*")]
-        else:
-            names = list(self._members)
-        return sorted(name for name in names if _is_listed(PurePosixPath(name), suffixes))
+    def __init__(self, paths: Paths) -> None:
+        paths = as_paths(paths)
+        self.parts = dict(zip(_prefixes(paths), map(_Part, paths), strict=True))
+
+    def __str__(self) -> str:
+        return " and ".join(str(part.path) for part in self.parts.values())
+
+    def listing(self) -> list[str]:
+        """The sorted relative paths of all files but system litter."""
+        names = (prefix + name for prefix, part in self.parts.items() for name in part.names())
+        return sorted(names)
+
+    def is_image(self, name: str) -> bool:
+        """By its ending, or by its first bytes: DICOM files have any ending, or none."""
+        if name.lower().endswith(IMAGE_SUFFIXES):
+            return True
+        try:
+            with self._open(name) as file:
+                return is_dicom(file.read(132))
+        except _UNREADABLE:
+            return False
+
+    def names(self) -> list[str]:
+        return [name for name in self.listing() if self.is_image(name)]
 
     def read(self, name: str, checksum: str | None = None) -> bytes:
         try:
-            if isinstance(self._root, Path):
-                content = (self._root / name).read_bytes()
-            else:
-                content = self._root.read(self._members[name])
-        except (OSError, KeyError, zipfile.BadZipFile, zlib.error) as error:
-            raise UserError(f"Cannot read {name} in {self.path}: {error}") from error
+            with self._open(name) as file:
+                content = file.read()
+        except _UNREADABLE as error:
+            raise UserError(f"Cannot read {name} in {self}: {error}") from error
         if checksum is not None and hashlib.sha256(content).hexdigest() != checksum:
-            raise UserError(f"{name} in {self.path} changed during the run. Run again.")
+            raise UserError(f"{name} in {self} changed during the run. Run again.")
         return content
+
+    def place(self, name: str) -> str:
+        """The same text for one file, through whichever source it is reached."""
+        part, inner = self._find(name)
+        return f"{part.place}{inner}"
+
+    def _find(self, name: str) -> tuple["_Part", str]:
+        prefix = max(filter(name.startswith, self.parts), key=len)
+        return self.parts[prefix], name.removeprefix(prefix)
+
+    def _open(self, name: str) -> IO[bytes]:
+        part, inner = self._find(name)
+        return part.open(inner)
+
+
+class _Part:
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise UserError(f"{path} does not exist.")
+        try:
+            self._zip = None if path.is_dir() else _open_zip(path)
+        except zipfile.BadZipFile as error:
+            raise UserError(f"{path} is neither a folder nor a complete zip file.") from error
+        self.path, self.place = path, place_of(path)
+        # Some Windows tools part folders with backslashes.
+        members = self._zip.namelist() if self._zip else []
+        self._members = {member.replace("\\", "/"): member for member in members}
+
+    def names(self) -> Iterator[str]:
+        for name in self._members if self._zip else _walk(self.path):
+            parts = name.split("/")
+            if parts[-1] and not any(_is_litter(part) for part in parts):
+                yield name
+
+    def open(self, name: str) -> IO[bytes]:
+        return self._zip.open(self._members[name]) if self._zip else (self.path / name).open("rb")
+
+
+def as_paths(paths: Paths | None) -> list[Path]:
+    """Each once."""
+    given = [paths] if isinstance(paths, Path) else paths or []
+    return [*{path.resolve(): path for path in given}.values()]
+
+
+def place_of(source: Path) -> str:
+    """What the `place` of each of its files starts with."""
+    return os.path.join(source.resolve(), "")  # noqa: PTH118 (Path drops the last slash)
+
+
+def is_dicom(start: bytes) -> bool:
+    """By its mark or, in old files without one, by the first tag."""
+    return start[128:132] == b"DICM" or (start[:2] in (b"\2\0", b"\b\0") and start[3:4] == b"\0")
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _prefixes(paths: list[Path]) -> list[str]:
+    """The fewest last parts of the paths that tell them apart."""
+    if len(paths) == 1:
+        return [""]
+    parts = [Path(os.path.abspath(path)).parts for path in paths]  # noqa: PTH100 (keeps links)
+    endings = (["/".join(own[-depth:]) for own in parts] for depth in count(1))
+    names = next(own for own in endings if len(set(own)) == len(own))
+    plain = [name.removesuffix(".zip") for name in names]
+    return [f"{name}/" for name in (plain if len(set(plain)) == len(plain) else names)]
+
+
+def _walk(folder: Path) -> Iterator[str]:
+    for parent, _, files in os.walk(folder):
+        within = Path(parent).relative_to(folder).as_posix()
+        yield from (file if within == "." else f"{within}/{file}" for file in files)
+
+
+def _is_litter(part: str) -> bool:
+    return (part.startswith(".") and part != ".") or part in _LITTER
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:
@@ -50,13 +143,3 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
         return zipfile.ZipFile(path, metadata_encoding="utf-8")
     except UnicodeDecodeError:  # Windows keeps to the format's own code page
         return zipfile.ZipFile(path)
-
-
-def _is_listed(path: PurePosixPath, suffixes: Collection[str]) -> bool:
-    litter = any(part.startswith(".") or part in ("__MACOSX", "@eaDir") for part in path.parts)
-    return path.suffix.lower() in suffixes and not litter
-
-
-def file_checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

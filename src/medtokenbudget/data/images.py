@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageChops, ImageEnhance, ImageOps
 
 from medtokenbudget.data.decoding import decode, turned, white_on_black
 from medtokenbudget.data.files import ImageFiles
@@ -59,12 +60,20 @@ def read_lesions(
     lesion = np.zeros((views, len(listed), side * side), bool)
     for row, entry in enumerate(track(listed, "masks")):
         if entry is not None:
-            mask = decode(files[entry["source"]], entry["file"], entry["checksum"])
-            mask = turned(mask, entry["orientation"])
+            source = files[entry["source"]]
+            mask = _joined([turned(decode(source, *file), turn) for *file, turn in entry["files"]])
             for view in range(views):
                 augmentation = Augmentation.draw(entry["image_checksum"], view)
                 lesion[view, row] = to_lesion_patches(mask, side, augmentation)
     return lesion
+
+
+def _joined(masks: list[Image.Image]) -> Image.Image:
+    """Lesion wherever any of them is."""
+    if len(masks) == 1:
+        return masks[0]
+    alike = (white_on_black(mask).resize(masks[0].size, BILINEAR) for mask in masks)
+    return reduce(ImageChops.lighter, alike)
 
 
 def to_lesion_patches(

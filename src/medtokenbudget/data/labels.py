@@ -1,12 +1,14 @@
 """Label and metadata tables."""
 
 import re
+from collections.abc import Collection
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from medtokenbudget.data.names import class_name, shortest_names
+from medtokenbudget.data.omissions import Reason
 from medtokenbudget.data.problems import Problems, collecting, some, warn
 from medtokenbudget.data.splits import split_named
 from medtokenbudget.data.tables import read_cells
@@ -16,14 +18,15 @@ GROUP_COLUMNS = ("lesion_id", "patient_id")
 # Headers, without case, spaces or punctuation. Of several for the image, the first here is used.
 _HEADERS = {
     "image": "image imageid imagename imagefile imagepath filename filepath file path img isicid "
-    "name id",
+    "name id imgid idcode imageindex",
     "label": "label labels dx class diagnosis target category",
     "lesion_id": "lesionid",
     "patient_id": "patientid patient subjectid",
     "split": "split set subset",
 }
+_RARER_LABELS = ("diagnostic", "findinglabels", "classname")  # only where none of those is there
 _FORMULA_ERROR = r"^#(N/[A-Z]|NV|DIV/0!|\D+[!?])$"  # #N/A, #REF! and their translations
-_NO_ID = r"(?i)^(na|#?n/a|nan|null|none|unknown|-|\?)$"  # or all such images would be one lesion
+UNKNOWN = r"(?i)^(na|#?n/a|nan|null|none|unknown|-|\?)$"  # as an id, it would link all
 _DECIMAL_COMMA = r"^(\d+),(\d+)$"
 _FLAGS = {"true": "1", "false": "0", "": "0"}
 
@@ -38,28 +41,35 @@ class Columns:
     split: str | None = None
 
 
-def read_labels(path: Path, columns: Columns | None = None) -> pd.DataFrame:
-    with collecting() as problems:
-        return label_rows(path, columns or Columns(), problems)
+def read_labels(
+    path: Path, columns: Columns | None = None, leave_out: Collection[str] = ()
+) -> pd.DataFrame:
+    with collecting(leave_out) as problems:
+        return label_rows(path, columns or Columns(), problems).drop(columns="left_out")
 
 
 def label_rows(path: Path, columns: Columns, problems: Problems) -> pd.DataFrame:
-    """`image`, a categorical `label`, and any group and `split` columns, by row number."""
+    """`image`, a categorical `label`, and any group and `split` columns, by row number.
+
+    An image without one class has no `label`, and the reason in `left_out`.
+    """
     table = read_table(path, columns, problems)
     for role in ("label", "split"):
         if (name := getattr(columns, role)) and role not in table:
-            raise UserError(f"{path} has no column named {name}.")
+            raise UserError(f"{path} has no column named {name}. {_headers(table)}")
     kept = [name for name in ("image", *GROUP_COLUMNS, "split") if name in table]
     if "label" in table:
         warn(f"columns of {path} are not used", table.columns.drop([*kept, "label"]))
-        label = _from_one_column(table["label"], path, problems)
+        labelled = _from_one_column(table["label"], path, problems)
     else:
-        label = _from_one_hot(table.drop(columns=kept), path, problems)
+        labelled = _from_one_hot(table, kept, path, problems)
     if "split" in table:
         table["split"] = table["split"].map(split_named)
         unknown = table.index[table["split"].isna()]
         problems.in_rows(path, unknown, "split is not train, val or test")
-    return _one_row_per_image(table[kept].assign(label=label), path, problems)
+    return _one_row_per_image(
+        _joined_findings(table[kept].join(labelled), path, problems), path, problems
+    )
 
 
 def read_groups(path: Path, columns: Columns, problems: Problems) -> pd.DataFrame:
@@ -69,7 +79,8 @@ def read_groups(path: Path, columns: Columns, problems: Problems) -> pd.DataFram
     warn(f"a split is read only from the labels, not from {path}", splits)
     groups = [name for name in GROUP_COLUMNS if name in table]
     if not groups:
-        raise UserError(f"{path} has no column named {columns.group or 'lesion_id or patient_id'}.")
+        wanted = columns.group or "lesion_id or patient_id, or another given with --group-column"
+        raise UserError(f"{path} has no column named {wanted}. {_headers(table)}")
     unused = table.columns.drop(["image", *groups, *splits])
     warn(f"columns of {path} are not used", unused)
     return _one_row_per_image(table[["image", *groups]], path, problems).set_index("image")
@@ -103,15 +114,27 @@ def read_table(
         table = table.drop(columns="")
     if len(repeated := table.columns[table.columns.duplicated()]):
         raise UserError(f"{path} has two columns named {repeated[0]}.")
+    headers = [*table.columns]
+    if (
+        "label" in roles
+        and not columns.label
+        and not {*map(_plain, headers)} & {*accepted["label"]}
+    ):
+        accepted["label"] = [name for name in _RARER_LABELS if name not in taken]
     table = _named_by_role(table, accepted, path)
+    table.attrs["headers"] = headers
     problems.in_rows(path, table.index[table["image"] == ""], "no image name")
     images = shortest_names(table.pop("image"))
     if (images == "").all():
         raise UserError(f"{path} names no image.")
     for name in set(GROUP_COLUMNS) & set(table):
         ids = _with_decimal_points(table[name])
-        table[name] = ids.replace([_NO_ID, _FORMULA_ERROR], "", regex=True)
+        table[name] = ids.replace([UNKNOWN, _FORMULA_ERROR], "", regex=True)
     return table.assign(image=images)[images != ""]
+
+
+def _headers(table: pd.DataFrame) -> str:
+    return f"Its headers are {some(table.attrs['headers'], limit=40)}."
 
 
 def _plain(header: str) -> str:
@@ -135,28 +158,34 @@ def _named_by_role(table: pd.DataFrame, accepted: dict[str, list[str]], path: Pa
     return table.rename(columns=roles | others)
 
 
-def _from_one_column(cells: pd.Series, path: Path, problems: Problems) -> pd.Series:
+def _from_one_column(cells: pd.Series, path: Path, problems: Problems) -> pd.DataFrame:
     names = cells.map(class_name).replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
-    problems.in_rows(path, names.index[names == ""], "no class")
+    problems.in_rows(path, names.index[names == ""], "no class", Reason.unlabelled)
     failed = names.str.match(_FORMULA_ERROR)
-    problems.in_rows(path, names.index[failed], "a formula's error in place of a class")
+    problem = "a formula's error in place of a class"
+    problems.in_rows(path, names.index[failed], problem, Reason.unlabelled)
     names = names.mask(failed, "")
     classes = set(names) - {""}
 
-    def joining(separators: str) -> list[str]:
+    def joining(separators: str, known: int = 2) -> list[str]:
         parts = {name: set(map(str.strip, re.split(separators, name))) for name in sorted(classes)}
-        return [name for name, own in parts.items() if len(own & classes) > 1]
+        return [name for name, own in parts.items() if len(own & classes - {name}) >= known]
 
     decimals = [name for name in joining(",") if re.fullmatch(_DECIMAL_COMMA, name)]
     warn("these are read as decimal numbers, not as two classes", decimals)
-    listed = [name for name in joining("[|;,]") if name not in decimals]
+    # A rare finding may never stand alone, and a bar is hardly ever part of a name.
+    listed = sorted({*joining("[|;,]"), *joining(r"\|", known=1)} - {*decimals})
     problem = f"more than one class ({some(listed)}); if that is a class of its own, rename it"
-    problems.in_rows(path, names.index[names.isin(listed)], problem)
-    warn("names that join two classes count as classes of their own", joining("[+&/]"))
-    return _with_decimal_points(names).where(~names.isin(["", *listed])).astype("category")
+    problems.in_rows(path, names.index[names.isin(listed)], problem, Reason.multilabel)
+    joined = {*joining("[+&/ ]"), *(name for name in classes if "|" in name)} - {*listed}
+    warn("names that join two classes count as classes of their own", sorted(joined))
+    return _labelled(_with_decimal_points(names), none=names == "", several=names.isin(listed))
 
 
-def _from_one_hot(classes: pd.DataFrame, path: Path, problems: Problems) -> pd.Series:
+def _from_one_hot(
+    table: pd.DataFrame, kept: list[str], path: Path, problems: Problems
+) -> pd.DataFrame:
+    classes = table.drop(columns=kept)
     flags = classes.map(str.lower).apply(_with_decimal_points).replace(_FLAGS)
     values = flags.apply(pd.to_numeric, errors="coerce")
     wrong = ~values.isin([0, 1])
@@ -164,17 +193,37 @@ def _from_one_hot(classes: pd.DataFrame, path: Path, problems: Problems) -> pd.S
     if classes.empty or other:
         raise UserError(
             f"{path} needs a column named label, dx or class, another given with --label-column, "
-            "or one column of 0 and 1 per class and no others. "
+            f"or one column of 0 and 1 per class and no others. {_headers(table)} "
             f"Columns with other values: {some(other) or 'none'}."
         )
     if len(values.columns) == 1:
         raise UserError(
             f"If {values.columns[0]} is the class in {path}, say so with --label-column."
         )
-    single = values.sum(axis=1) == 1
-    problems.in_rows(path, values.index[~single], "no class or more than one")
+    none, several = values.sum(axis=1) == 0, values.sum(axis=1) > 1
+    problems.in_rows(path, values.index[none], "no class", Reason.unlabelled)
+    problem = "more than one class; to study one finding, name it with --label-column"
+    problems.in_rows(path, values.index[several], problem, Reason.multilabel)
     used = values.columns[values.any()]  # ISIC 2019's UNK is all zero, and no class
-    return values.idxmax(axis=1).where(single).astype(pd.CategoricalDtype(used))
+    return _labelled(values.idxmax(axis=1).astype(pd.CategoricalDtype(used)), none, several)
+
+
+def _labelled(names: pd.Series, none: pd.Series, several: pd.Series) -> pd.DataFrame:
+    left_out = pd.Series("", names.index).mask(none, "unlabelled").mask(several, "multilabel")
+    label = names.where(left_out == "").astype("category")
+    return pd.DataFrame({"label": label, "left_out": left_out})
+
+
+def _joined_findings(table: pd.DataFrame, path: Path, problems: Problems) -> pd.DataFrame:
+    """Some tables give each of an image's findings a row."""
+    findings = table.drop_duplicates(["image", "label", "left_out"])
+    several = table["image"].isin(findings["image"][findings["image"].duplicated()])
+    problem = "an image listed twice, with different classes"
+    problems.in_rows(path, table.index[several], problem, Reason.multilabel)
+    table = table.assign(
+        label=table["label"].mask(several), left_out=table["left_out"].mask(several, "multilabel")
+    )
+    return table[~(several & table["image"].duplicated())]
 
 
 def _one_row_per_image(table: pd.DataFrame, path: Path, problems: Problems) -> pd.DataFrame:

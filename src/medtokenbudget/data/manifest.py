@@ -24,7 +24,7 @@ def apply_protocol(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
         if not any(name in rows for name in GROUP_COLUMNS):
             log.warning(
                 "Note: without lesion or patient ids, only identical files stay together. "
-                "If a column holds them, name it with --group-column."
+                "If a column holds them, name it with --group-column; if paths do, give --layout."
             )
         split = split_by_group(rows["label"], rows["group"])
     has_mask = rows["mask_exact"] if protocol == "paper" else rows["mask_file"] != ""
@@ -32,10 +32,14 @@ def apply_protocol(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
     counts = pd.crosstab(manifest["label"], manifest["split"]).stack()
     empty = counts.index[counts == 0]
     if untrained := some(label for label, name in empty if name == "train"):
-        raise UserError(f"Classes have no training image under {protocol}: {untrained}.")
+        raise UserError(
+            f"Classes have no training image under {protocol}: {untrained}. "
+            "To go on without them, name each with --leave-out-class."
+        )
     gaps = (f"{label} in {name}" for label, name in empty)
     warn(f"under {protocol}, classes have no image in a split", gaps)
-    return manifest[["image", "label", "group", "split", "has_mask", "row", "file", "checksum"]]
+    columns = ["image", "label", "group", "split", "has_mask", "row", "file", "checksum"]
+    return manifest[[*columns, *(name for name in GROUP_COLUMNS if name in rows)]]
 
 
 def to_targets(manifest: pd.DataFrame, shown_masks: int | None) -> Targets:

@@ -3,18 +3,24 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 
 import pandas as pd
 
 from medtokenbudget.data.files import IMAGE_SUFFIXES
 
-_MASK_ENDING = re.compile(r"_(segmentation|seg|mask)(_\d+)?$", re.IGNORECASE)
+Backwards = tuple[str, ...]  # a stem, and then its folders from the innermost on
 
 
 def without_suffix(name: str) -> str:
     stem, dot, suffix = name.rpartition(".")
     return stem if dot and f".{suffix.lower()}" in IMAGE_SUFFIXES else name
+
+
+def without_ending(file: str) -> str:
+    """Of any type, since DICOM files have any. The last number of a UID is no ending."""
+    return re.sub(r"\.[A-Za-z][A-Za-z0-9]*$", "", file)
 
 
 def shortest_names(names: pd.Series) -> pd.Series:
@@ -24,49 +30,64 @@ def shortest_names(names: pd.Series) -> pd.Series:
     return stems.where(files.groupby(stems).transform("nunique") < 2, names)
 
 
+def common_start(lists: Iterable[Sequence[str]]) -> list[str]:
+    columns = takewhile(lambda column: len(set(column)) == 1, zip(*lists, strict=False))
+    return [column[0] for column in columns]
+
+
 def class_name(text: str) -> str:
     """Without the stray or invisible spaces that would make a second class of the same name."""
     return re.sub("[\\s\0\u200b]+", " ", text).strip()
 
 
-def masked_image(mask: str) -> str:
-    """The name of the image that a mask's file belongs to."""
-    return _MASK_ENDING.sub("", without_suffix(mask))
-
-
-def named_as_masks(files: list[str]) -> list[str]:
-    """Those that lie beside a file of whose mask they have the name."""
-    stems = set(map(without_suffix, files))
-    return [f for f in files if masked_image(f) != without_suffix(f) and masked_image(f) in stems]
-
-
 def match_names(
-    names: Iterable[str], files: Iterable[str], name_of: Callable[[str], str] = without_suffix
+    names: Iterable[str], files: Iterable[str], name_of: Callable[[str], str] = without_ending
 ) -> list[list[str]]:
     """For each name, the files of that stem whose folders agree with the name's the furthest.
 
-    `a/1` never finds `b/1.png` if either side knows of both folders.
+    `a/1` never finds `b/1.png` if either side knows of both folders. Folders that only one side
+    knows are passed over to break a tie, so `a/images/1` finds `a/masks/1.png`.
     """
-    wanted, by_stem = [*map(_backwards, names)], defaultdict(list)
+    wanted = [*map(_backwards, names)]
+    endings = {path[:length] for path in wanted for length in range(1, len(path) + 1)}
+    named = {folder for path in wanted for folder in path[1:]}
+    present: set[str] = set()
+    offered = []
     for file in files:
-        for name in {file, without_suffix(file), name_of(file)}:
-            stem, *folders = _backwards(name)
-            by_stem[stem].append((folders, file))
-    named = {folder for _, *folders in wanted for folder in folders}
-    present = {folder for found in by_stem.values() for folders, _ in found for folder in folders}
+        for path in dict.fromkeys(map(_backwards, (file, without_suffix(file), name_of(file)))):
+            present.update(path[1:])
+            offered += [(path, file)] * (path[:1] in endings)
 
-    def agreement(ours: list[str], theirs: list[str]) -> int:
-        for depth, (our, their) in enumerate(zip(ours, theirs, strict=False)):
-            if our != their:
-                return -1 if our in present or their in named else depth
-        return min(len(ours), len(theirs))
+    def shared(path: Backwards) -> Backwards:
+        return path[0], *(folder for folder in path[1:] if folder in named and folder in present)
 
-    def best(stem: str, *folders: str) -> list[str]:
-        scored = {file: agreement([*folders], own) for own, file in by_stem.get(stem, [])}
-        return [file for file, score in scored.items() if score == max(0, *scored.values())]
+    # Indexed by ending, because thousands of patients' folders may each hold a `1.png`.
+    claimed = set(map(shared, wanted))
+    within: dict[Backwards, list[str]] = defaultdict(list)  # files whose path has this ending
+    whole: dict[Backwards, list[str]] = defaultdict(list)  # or is nothing but it
+    parting: dict[tuple[Backwards, Backwards | None], list[str]] = defaultdict(list)
+    for path, file in offered:
+        claim = shared(path) if shared(path) in claimed else None
+        for length in range(1, len(path) + 1):
+            if (ending := path[:length]) not in endings:
+                break
+            within[ending].append(file)
+            if length == len(path):
+                whole[ending].append(file)
+            elif path[length] not in named:
+                parting[ending, claim].append(file)
 
-    return [best(*name) for name in wanted]
+    def best(path: Backwards) -> list[str]:
+        found, length = within.get(path, []), len(path)
+        while not found and (length := length - 1):
+            ending = path[:length]
+            if path[length] not in present:
+                found = parting.get((ending, shared(path))) or parting.get((ending, None), [])
+            found = whole[ending] + found if ending in whole else found
+        return found
+
+    return [*map(best, wanted)]
 
 
-def _backwards(path: str) -> list[str]:
-    return unicodedata.normalize("NFC", path).replace("\\", "/").split("/")[::-1]
+def _backwards(path: str) -> Backwards:
+    return tuple(unicodedata.normalize("NFC", path).replace("\\", "/").split("/")[::-1])

@@ -1,35 +1,56 @@
 """Collecting all that is wrong with a data set, so that it can be fixed in one go."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from medtokenbudget.data.limits import MAX_PIXELS
+from medtokenbudget.data.omissions import Reason
 from medtokenbudget.errors import UserError
 
 log = logging.getLogger(__name__)
 
+DAMAGED = "are truncated, damaged or not images"
+TOO_LARGE = f"have more than the limit of {MAX_PIXELS:,} pixels"
+NO_IMAGE = "are DICOM without an image"
+
+
+class Unreadable(Exception):
+    """Its text completes "These files ..."."""
+
 
 class Problems:
-    """The errors found so far, which will stop the run."""
+    """The errors found so far, which will stop the run.
 
-    def __init__(self) -> None:
+    A problem that has a `reason` is no error if the user lets such rows be left out.
+    """
+
+    def __init__(self, leave_out: Collection[str] = ()) -> None:
         self.errors: list[str] = []
+        self.leave_out = leave_out
 
-    def error(self, problem: str, cases: Iterable[object]) -> None:
+    def error(self, problem: str, cases: Iterable[object], reason: Reason | None = None) -> None:
         """Nothing is recorded without `cases`."""
         if listed := some(cases):
-            self.errors.append(f"{problem}: {listed}.")
+            self.add(f"{problem}: {listed}.", reason)
 
-    def in_rows(self, path: Path, rows: Iterable[int], problem: str) -> None:
+    def in_rows(
+        self, path: Path, rows: Iterable[int], problem: str, reason: Reason | None = None
+    ) -> None:
         if listed := some(rows):
-            self.errors.append(f"{path}, row {listed}: {problem}.")
+            self.add(f"{path}, row {listed}: {problem}.", reason)
+
+    def add(self, message: str, reason: Reason | None = None) -> None:
+        if reason not in self.leave_out:
+            way_out = f" To go on without them, add --leave-out {reason}." if reason else ""
+            self.errors.append(message + way_out)
 
 
 @contextmanager
-def collecting() -> Iterator[Problems]:
+def collecting(leave_out: Collection[str] = ()) -> Iterator[Problems]:
     """Stops with every error found, also those before one that ends the search."""
-    problems = Problems()
+    problems = Problems(leave_out)
     try:
         yield problems
     except UserError as error:
@@ -41,10 +62,10 @@ def collecting() -> Iterator[Problems]:
         raise UserError(f"The data has {len(problems.errors)} problems to fix:{lines}")
 
 
-def warn(problem: str, cases: Iterable[object]) -> None:
+def warn(problem: str, cases: Iterable[object], advice: str = "") -> None:
     """Shown at once, if there are `cases`, and the run goes on."""
     if listed := some(cases):
-        log.warning("Warning: %s: %s.", problem, listed)
+        log.warning("Warning: %s: %s.%s", problem, listed, advice and f" {advice}")
 
 
 def some(items: Iterable[object], limit: int = 20) -> str:

@@ -1,62 +1,69 @@
 """Joining images, labels, lesion ids and masks into one table."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import pandas as pd
 
-from medtokenbudget.data.checks import look_at, open_images
-from medtokenbudget.data.labels import GROUP_COLUMNS, Columns, label_rows, read_groups
+from medtokenbudget.data.checks import Survey, refuse_undecodable
+from medtokenbudget.data.files import USUAL_SUFFIXES, Paths, as_paths
+from medtokenbudget.data.folders import read_layout, rows_from_paths, with_folder_splits
+from medtokenbudget.data.groups import has_id, with_groups, with_metadata
+from medtokenbudget.data.labels import GROUP_COLUMNS, UNKNOWN, Columns, label_rows
+from medtokenbudget.data.mask_names import named_as_masks
 from medtokenbudget.data.masks import with_masks, without_masks
-from medtokenbudget.data.names import class_name, match_names, named_as_masks, without_suffix
+from medtokenbudget.data.names import class_name, match_names, without_ending
+from medtokenbudget.data.omissions import Reason
 from medtokenbudget.data.problems import Problems, collecting, some, warn
-from medtokenbudget.data.splits import SPLITS, link_groups, split_named
+from medtokenbudget.data.splits import SPLITS
 from medtokenbudget.errors import UserError
-
-_LIKE_A_SPLIT = re.compile(r"(?i)(?<![a-z])((train|test)(ing|set)?|val(id|idation)?|dev)(?![a-z])")
 
 
 @dataclass(frozen=True)
 class Sources:
-    images: Path | None = None
-    labels: Path | None = None  # without one, an image's class is its folder
+    images: Paths | None = None
+    labels: Path | None = None  # without one, an image's path names its class
     metadata: Path | None = None
     masks: Sequence[Path] = ()  # folders, zips, or text files that only list the masked images
     lesion_prefix: str | None = None  # keep only the images whose lesion_id starts with this
     columns: Columns = field(default_factory=Columns)
+    layout: str | None = None
+    leave_out: Sequence[Reason] = ()
+    leave_out_classes: Sequence[str] = ()
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*as_paths(self.images), *filter(None, [self.labels, self.metadata]), *self.masks]
 
 
 def join_sources(sources: Sources) -> pd.DataFrame:
-    """One row per labelled image. `file` is empty where it is missing, if nothing else is wrong."""
-    with collecting() as problems:
-        files = open_images(sources.images) if sources.images else None
-        names = without_masks(files.names(), files.path, sources.masks) if files else []
-        if sources.labels:
-            rows = _from_table(sources, sources.labels, names, problems)
-        elif sources.columns.label or sources.columns.split:
-            raise UserError("A label or split column must be in the table given as labels.")
-        elif files:
-            rows = _from_class_folders(names, files.path, problems)
-        else:
-            raise UserError("Give a label table, or images in one folder per class.")
-        rows = _with_folder_splits(rows, problems)
-        rows["row"] = rows.index  # how committed predictions refer to an image
-        rows = _with_groups(rows, sources, problems)
-        rows["label"] = rows["label"].cat.remove_unused_categories()
+    """One row per labelled image. `file` is empty where it is missing, if nothing else is wrong.
 
-        present = rows["file"][rows["file"] != ""]
-        looks = look_at(files, present, problems, masks=False) if files else None
-        rows["checksum"] = "" if looks is None else looks["checksum"].reindex(rows.index).fillna("")
-        links = [name for name in (*GROUP_COLUMNS, "checksum") if name in rows]
-        rows["group"] = link_groups(rows["image"], rows[links].map(str.casefold))
-        root = files.path.resolve() if files else Path()
-        rows = with_masks(rows, sources.masks, {root / name for name in names}, looks, problems)
+    `attrs["left_out"]` counts those that were left out, by reason.
+    """
+    refuse_undecodable(sources.paths)
+    with collecting(sources.leave_out) as problems:
+        images = Survey.of(sources.images) if sources.images else None
+        names = without_masks(images, sources.masks) if images else []
+        rows, outside = _labelled_rows(sources, images, names, problems)
+        rows = _chosen(rows, sources, problems)
+        rows = _with_looks(rows, images, problems)
+        reasons, rows = rows["left_out"], with_groups(rows[rows["left_out"] == ""])
+        rows = with_masks(rows, sources.masks, images, names, problems)
         _check_rows(rows, problems)
-        if files and problems.errors and (missing := missing_images(rows)):
-            problems.errors.append(missing)
+        rare = rows["label"].isin(_rare_classes(rows, problems))
+        if images and problems.errors and (missing := missing_images(rows)):
+            problems.add(missing)
+    rows = rows[~rare].drop(columns="left_out").reset_index(drop=True)
+    if rows.empty:
+        raise UserError("Every image is left out.")
+    rows["label"] = rows["label"].cat.remove_unused_categories()
+    counts = {**reasons.value_counts(), Reason.rare: rare.sum(), "layout": outside}
+    rows.attrs = {
+        "left_out": {str(key): int(count) for key, count in counts.items() if key and count}
+    }
     return rows
 
 
@@ -65,107 +72,153 @@ def missing_images(rows: pd.DataFrame) -> str | None:
     if missing.empty:
         return None
     listed = some(f"{row.image} (row {row.table_row})" for row in missing.itertuples())
-    hint = " Name the column of file names with --image-column." * (len(missing) == len(rows))
-    return f"{len(missing):,} labelled images are missing: {listed}.{hint}"
+    advice = "Give their folder with another --images, or add --leave-out missing."
+    if len(missing) == len(rows):
+        advice = "Name the column of file names with --image-column."
+    return f"{len(missing):,} labelled images are missing: {listed}. {advice}"
+
+
+def _labelled_rows(
+    sources: Sources, images: Survey | None, names: list[str], problems: Problems
+) -> tuple[pd.DataFrame, int]:
+    """And how many files the layout passes over, where those have no row."""
+    if sources.layout and not images:
+        raise UserError("A layout describes the paths of images, so give --images too.")
+    told = read_layout(sources.layout, names) if sources.layout else pd.DataFrame(index=names)
+    fitting, labels = told.index.tolist(), told.pop("label") if "label" in told else None
+    if sources.labels:
+        if labels is not None:
+            raise UserError("Give the classes either in --labels or as {class} in --layout.")
+        rows = _from_table(sources.labels, sources.columns, images, fitting, problems)
+    elif sources.columns.label or sources.columns.split:
+        raise UserError("A label or split column must be in the table given as labels.")
+    elif images:
+        rows = rows_from_paths(images, images.pictures(_without_twins(fitting)), labels, problems)
+    else:
+        raise UserError("Give a label table, or images in one folder per class.")
+    for column in told.columns.difference(rows.columns):
+        rows[column] = rows["file"].map(told[column])
+    if "path_id" in rows:
+        rows["path_id"] = rows["path_id"].fillna("")
+    rows["row"] = rows.index  # how committed predictions refer to an image
+    return with_folder_splits(rows, problems), 0 if sources.labels else len(names) - len(fitting)
+
+
+def _without_twins(names: list[str]) -> list[str]:
+    """Without `1.dcm` where there is a `1.png`."""
+    usual = {name for name in names if name.lower().endswith(USUAL_SUFFIXES)}
+    stems = set(map(without_ending, usual))
+    twins = {name for name in names if name not in usual and without_ending(name) in stems}
+    warn("files are there in a more usual type too, and are passed over", sorted(twins))
+    return [name for name in names if name not in twins]
 
 
 def _from_table(
-    sources: Sources, table: Path, names: list[str], problems: Problems
+    table: Path, columns: Columns, images: Survey | None, names: list[str], problems: Problems
 ) -> pd.DataFrame:
-    rows = label_rows(table, sources.columns, problems).reset_index(names="table_row")
+    rows = label_rows(table, columns, problems).reset_index(names="table_row")
     found = match_names(rows["image"], names)
-    several = [" and ".join(files) for files in found if len(files) > 1]
-    problems.error(f"A name in {table} fits several files in {sources.images}", several)
     rows["file"] = [files[0] if files else "" for files in found]
     shared = (rows["file"] != "") & rows["file"].duplicated(keep=False)
     problems.in_rows(table, rows["table_row"][shared], "different names for one file")
-    unlabelled = sorted(set(names).difference(*found))
-    warn(f"images have no row in {table}, and are left out", unlabelled)
-    return rows
-
-
-def _from_class_folders(names: list[str], source: Path, problems: Problems) -> pd.DataFrame:
-    paths = [PurePosixPath(unicodedata.normalize("NFC", name)) for name in names]
-    if not paths or not all(path.parent.name for path in paths):
-        raise UserError(f"Without a label table, {source} must hold one folder per class.")
-    labels = pd.Categorical([class_name(path.parent.name) for path in paths])
-    rows = pd.DataFrame({"image": [path.stem for path in paths], "label": labels, "file": names})
-    if rows["image"].duplicated().any():
-        rows["image"] = rows["file"]
-    parents = [path.parent.parent.name for path in paths]
-    if len(set(parents)) > 1 and not all(map(split_named, parents)):
-        examples = some(dict(zip(parents, names, strict=True)).values(), limit=3)
-        raise UserError(
-            f"{source} must hold <class>/<image>, or the same within train, val and test; "
-            f"found {examples}."
+    if images is None or shared.any():
+        return rows
+    several = {row: files for row, files in enumerate(found) if len(files) > 1}
+    for row, files in several.items():
+        files = [file for file in files if file.lower().endswith(USUAL_SUFFIXES)] or files
+        rows.loc[row, "file"], several[row] = min(files, key=lambda own: own.count("/")), files
+    looks = images.looks(file for files in several.values() for file in files)
+    rivals = [own for own in several.values() if len({looks[file].checksum for file in own}) > 1]
+    if rivals:
+        problems.add(
+            f"A name in {table} fits several files in {images.files}: "
+            f"{some(map(_together, rivals))}. Choose among them with --layout, such as "
+            "'images/*', or give the masks among them with --masks."
         )
-    masks = [*named_as_masks(names), *rows["file"][labels.isin(["mask", "masks", "Masks"])]]
-    problems.error("Files look like masks and not images; give their folder as masks", masks)
-    if all(map(split_named, labels.categories)):
-        raise UserError(f"The folders in {source} name splits and no classes. Give a label table.")
+    unlabelled = sorted(set(names).difference(*found))
+    advice = "Some are named like masks, which --masks reads." * bool(named_as_masks(names))
+    warn(f"images have no row in {table}, and are left out", unlabelled, advice)
     return rows
 
 
-def _with_folder_splits(rows: pd.DataFrame, problems: Problems) -> pd.DataFrame:
-    if "split" in rows:
-        return rows
-    folders = rows["file"].map(lambda file: file.split("/")[:-1])
-    split = folders.map(lambda names: next(filter(None, map(split_named, names)), None))
-    if split.nunique() < 2:
-        alike = sorted(filter(_LIKE_A_SPLIT.search, set().union(*folders)))
-        problem = "only folders named train, val and test set a split, so these are split anew"
-        warn(problem, alike if len(alike) > 1 else [])
-        return rows
-    outside = rows["file"][split.isna() & (rows["file"] != "")]
-    problems.error("Some images lie in train, val or test folders, but not these", outside)
-    return rows.assign(split=split)
-
-
-def _with_groups(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd.DataFrame:
+def _chosen(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd.DataFrame:
+    """With the metadata's ids, and with what the user does not want marked or gone."""
     if sources.metadata:
-        groups = read_groups(sources.metadata, sources.columns, problems)
-        by_file = match_names(rows["file"], groups.index)
-        by_name = match_names(rows["image"], groups.index)
-        by_stem = match_names(rows["image"].map(without_suffix), groups.index)
-        found = pd.Series([a or b or c for a, b, c in zip(by_file, by_name, by_stem, strict=True)])
-        unknown = rows["image"][found.map(len) != 1]
-        problems.error(f"{sources.metadata} must have exactly one row for", unknown)
-        for column, ids in groups.reindex(found.str[0]).set_axis(rows.index).items():
-            own = rows.get(column, pd.Series("", rows.index))
-            rows[column] = ids.where(ids.fillna("") != "", own)
-            warn(
-                f"the labels give these another {column}, and that in {sources.metadata} is used",
-                rows["image"][(own != "") & (own.str.casefold() != rows[column].str.casefold())],
-            )
+        rows = with_metadata(rows, sources.metadata, sources.columns, problems)
     if sources.columns.group and "lesion_id" not in rows:
         raise UserError(f"No table has a column named {sources.columns.group}.")
     if sources.lesion_prefix:
         lesions = rows.get("lesion_id", pd.Series("", index=rows.index))
-        rows = rows[lesions.str.startswith(sources.lesion_prefix)].reset_index(drop=True)
+        rows = rows[lesions.str.startswith(sources.lesion_prefix)]
         if rows.empty:
             raise UserError(f"No lesion_id starts with {sources.lesion_prefix}.")
+    classes, unwanted = rows["label"].cat.categories, [*map(class_name, sources.leave_out_classes)]
+    if unknown := some(name for name in unwanted if name not in classes):
+        problems.add(f"No class is named {unknown}. The classes are {some(classes)}.")
+    doubtful = [name for name in classes if re.match(UNKNOWN, name) and name not in unwanted]
+    advice = "If they mean that the class is not known, name them with --leave-out-class."
+    warn("these count as classes", doubtful, advice)
+    return _marked(rows, rows["label"].isin(unwanted), "class")
+
+
+def _with_looks(rows: pd.DataFrame, images: Survey | None, problems: Problems) -> pd.DataFrame:
+    """With `checksum` and `dicom_id`."""
+    if images is None:
+        return rows.assign(checksum="", dicom_id="")
+    present = rows["file"][(rows["file"] != "") & (rows["left_out"] == "")]
+    looks = images.check(present, problems, Reason.unreadable)
+    advice = "If they are masks, give their folder with --masks."
+    warn("images are blank or look like masks", present[looks["like_a_mask"].astype(bool)], advice)
+    rows = rows.join(looks[["checksum", "dicom_id", "fault"]].reindex(rows.index, fill_value=""))
+    faulty = rows.pop("fault") != ""
+    if Reason.unreadable in problems.leave_out:
+        rows = _marked(rows, faulty, Reason.unreadable)
+    if Reason.missing in problems.leave_out and len(present):
+        rows = _marked(rows, rows["file"] == "", Reason.missing)
     return rows
 
 
-def _check_rows(rows: pd.DataFrame, problems: Problems) -> None:
-    def mixed(by: str, column: str) -> list[str]:
-        known = rows[rows[by] != ""]
-        own = known[known.groupby(by)[column].transform("nunique") > 1]
-        return [" and ".join(images) for _, images in own.groupby(by, sort=False)["image"]]
+def _marked(rows: pd.DataFrame, which: pd.Series, reason: str) -> pd.DataFrame:
+    """Each row is counted under its first reason."""
+    return rows.assign(
+        left_out=rows["left_out"].mask(which & (rows["left_out"] == ""), str(reason))
+    )
 
-    classes = rows["label"].cat.categories
+
+def _check_rows(rows: pd.DataFrame, problems: Problems) -> None:
+    def sharing(by: str, differing_in: str) -> list[str]:
+        known = rows[rows[by] != ""]
+        own = known[known.groupby(by)[differing_in].transform("nunique") > 1]
+        together: dict[str, list[str]] = {}
+        for key, image in zip(own[by], own["image"], strict=True):
+            together.setdefault(key, []).append(image)
+        return [*map(_together, together.values())]
+
+    classes = rows["label"].cat.remove_unused_categories().cat.categories
     alike = classes[classes.str.casefold().duplicated(keep=False)]
     problems.error("Classes differ only in letter case", alike)
-    if ids := [name for name in GROUP_COLUMNS if name in rows]:
-        anonymous = rows["image"][(rows[ids] == "").all(axis=1)]
+    if any(name in rows for name in GROUP_COLUMNS):
+        anonymous = rows["image"][~has_id(rows)]
         warn("images have no lesion or patient id, and each counts as its own", anonymous)
-    warn("identical images have different classes", mixed("checksum", "label"))
+    warn("files are identical, and each counts as an image", sharing("checksum", "file"))
+    warn("identical images have different classes", sharing("checksum", "label"))
     if "split" in rows:
         leak = "one lesion, patient or identical image is in two of the given splits, which leaks"
-        warn(leak, mixed("group", "split"))
-        trained = rows["label"][rows["split"].isna() | (rows["split"] == "train")]
-        problems.error("Classes have no training image", classes.drop(trained.dropna().unique()))
-    else:
-        lesions = rows.groupby("label")["group"].nunique()
-        small = [f"{name} ({count})" for name, count in lesions.items() if count < len(SPLITS)]
-        problems.error(f"Classes have fewer than {len(SPLITS)} lesions, too few to split", small)
+        warn(leak, sharing("group", "split"))
+
+
+def _rare_classes(rows: pd.DataFrame, problems: Problems) -> list[str]:
+    if "split" in rows:
+        trained = set(rows["label"][rows["split"].isna() | (rows["split"] == "train")])
+        rare = sorted(set(rows["label"]) - trained)
+        problems.error("Classes have no training image", rare, Reason.rare)
+        return rare
+    lesions = rows.groupby("label", observed=True)["group"].nunique()
+    small = lesions[lesions < len(SPLITS)]
+    problem = f"Classes have fewer than {len(SPLITS)} lesions or patients, too few to split"
+    problems.error(problem, [f"{name} ({count})" for name, count in small.items()], Reason.rare)
+    return small.index.tolist()
+
+
+def _together(names: list[str]) -> str:
+    return " and ".join([*names[:3], *[f"{len(names) - 3:,} more"] * (len(names) > 3)])

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from medtokenbudget.data.limits import MAX_WORKBOOK_BYTES, refuse_oversized
+from medtokenbudget.data.problems import some
 from medtokenbudget.errors import UserError
 
 if TYPE_CHECKING:
@@ -32,13 +33,17 @@ def read_cells(path: Path, likeness: Callable[[list[str]], int], wanted: str) ->
         raise UserError(f"{path} cannot be read. Save it as xlsx or CSV.")
     workbook = path.suffix.lower() in _WORKBOOKS
     found = {}
+    first_rows: Rows = []
     for name, rows in _sheets(path) if workbook else _by_delimiter(path):
         rows = [[cell.strip() for cell in row] for row in rows]
+        first_rows += [[*filter(None, row)] for row in rows[:HEADER_WITHIN] if row != [_END]]
         scores = [0, *map(likeness, rows[:HEADER_WITHIN])]
         if (start := scores.index(max(scores)) - 1) >= 0:
             found[name] = _filled_cells(rows[start:], first=start + 1)
     if not found:
-        raise UserError(f"{path} needs a header row with {wanted}.")
+        widest = max(first_rows or [["nothing"]], key=len)
+        begins = some(widest, limit=40)
+        raise UserError(f"{path} needs a header row with {wanted}. It starts with: {begins}.")
     if workbook and len(found) > 1:
         raise UserError(f"{path} has tables in the sheets {', '.join(found)}. Keep only one.")
     cells = max(found.values(), key=lambda table: (table.iloc[0] != "").sum())

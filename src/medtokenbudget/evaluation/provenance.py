@@ -30,6 +30,7 @@ def read_provenance(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is damaged: {error}") from error
     if record["format"] > FORMAT:
         raise UserError(f"{path} was written by a newer medtokenbudget.")
+    record.setdefault("left_out", {})  # earlier formats have none
     record["methods"] = {
         # Earlier formats have only labels and roles, and users' methods only after the backbone.
         name: Spec(**own) if "stage" in own else METHODS.get(name, Spec(name, "after", "own"))

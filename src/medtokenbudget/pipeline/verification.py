@@ -112,9 +112,10 @@ def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFram
     if file_checksum(labels) not in record["inputs"].values():
         raise Unverifiable(f"{labels} is not its label file: the checksum differs.")
     classes = record["classes"]
-    columns = Columns(**(record["study"]["sources"] or {}).get("columns", {}))
+    sources = record["study"]["sources"] or {}
+    columns, leave_out = Columns(**sources.get("columns", {})), sources.get("leave_out", ())
     is_npz = labels.suffix.lower() == ".npz"
-    known = read_npz_labels(labels) if is_npz else read_labels(labels, columns)
+    known = read_npz_labels(labels) if is_npz else read_labels(labels, columns, leave_out)
     truth = pd.Index(classes).get_indexer(known["label"])
     rows = []
     for protocol, table in read_csv(folder / "predictions.csv").groupby("protocol"):

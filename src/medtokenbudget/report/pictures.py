@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medtokenbudget.data.decoding import decode
-from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.files import ImageFiles, Paths
 from medtokenbudget.data.images import to_pixels
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.predictions import Prediction, Run
 from medtokenbudget.report.results import Results
+from medtokenbudget.spreadsheets import read_csv
 
 
 class Pictures:
     """Of one protocol's reported images, by their position among them."""
 
     def __init__(
-        self, results: Results, images: Path, manifest: Path, masks: Path | None, runs: list[Run]
+        self, results: Results, images: Paths, manifest: Path, masks: Path | None, runs: list[Run]
     ) -> None:
         self.results, self._files = results, ImageFiles(images)
         self._runs = [run for run in runs if run.protocol == results.protocol]
@@ -26,6 +27,9 @@ class Pictures:
         shards = sorted(manifest.glob("all-*.json"))
         listed = [image for shard in shards for image in json.loads(shard.read_bytes())]
         self._listed = [listed[row] for row in targets.reported]
+        self._rows = read_csv(manifest / f"{results.protocol}.csv")["row"].to_numpy()[
+            targets.reported
+        ]
         self._has_mask = targets.has_mask[targets.reported]
         shape = len(self._listed), results.lesions["patches"].iloc[0]
         self.lesions = np.zeros(shape, bool)  # empty without a mask
@@ -43,7 +47,8 @@ class Pictures:
         }
 
     def name(self, index: int) -> str:
-        return self._listed[index][0]
+        """Not its file's, which often holds a patient's id."""
+        return f"row {self._rows[index]} in the manifest"
 
     def pixels(self, index: int) -> NDArray[np.uint8]:
         size = self.results.provenance["study"]["image_size"]

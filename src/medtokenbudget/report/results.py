@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from medtokenbudget.data.omissions import describe
 from medtokenbudget.evaluation.provenance import PROVENANCE, REPORTED_TABLES, SPEED, read_provenance
 from medtokenbudget.evaluation.statistics import summarise
 from medtokenbudget.methods.budgets import nearest
@@ -105,7 +106,7 @@ def source_line(provenance: dict[str, Any], protocol: str, split: str | None = N
         parts.append(note)
     if missing := provenance["missing_images"]:
         parts.append(f"{missing:,} labelled images were missing.")
-    return " ".join(parts)
+    return " ".join([*parts, describe(provenance["left_out"])]).rstrip()
 
 
 def load_results(paths: Iterable[Path]) -> list[Results]:

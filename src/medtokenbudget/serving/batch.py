@@ -1,7 +1,7 @@
 """Applying an exported model to image files, and picturing what it kept of each."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain, count
 from pathlib import Path
 
@@ -11,10 +11,11 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from medtokenbudget.data.checks import look_at, open_images
+from medtokenbudget.data.checks import Survey, refuse_undecodable
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
+from medtokenbudget.data.names import without_ending
 from medtokenbudget.data.problems import collecting
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import refuse_unfinished
@@ -31,40 +32,42 @@ def predict_files(
     """Write overlays and a CSV to `out`, for images in files, folders or zips. Returns the CSV."""
     refuse_unfinished(model.resolve().parent.parent)
     card, listed = read_card(model), []
+    refuse_undecodable(paths)
     with collecting() as problems:
         problems.error("These do not exist", [path for path in paths if not path.exists()])
-        for files, names in _sources([path for path in paths if path.exists()], out):
-            look_at(files, pd.Series(names), problems, masks=False)
-            listed += [(files, name) for name in names]
+        for path in filter(Path.exists, paths):
+            folder, images = _images_in(path, out)
+            images.check(pd.Series(images.names), problems)
+            listed += [(folder, images.files, name) for name in images.names]
     predict = load_predictor(model, card, backbone, trust_code)
     out.mkdir(parents=True, exist_ok=True)
 
     records = []
-    for files, name in listed:
+    for folder, files, name in listed:
         image = decode(files, name)
         pixels = torch.tensor(to_pixels(image, card.preprocessing.image_size))
         probabilities, owners = predict(pixels[None])
-        record = {"image": str(files.path / name), "label": card.classes[probabilities.argmax()]}
+        record = {"image": str(folder / name), "label": card.classes[probabilities.argmax()]}
         by_class = zip(card.classes, probabilities[0].tolist(), strict=True)
         records.append(record | {f"p_{label}": p for label, p in by_class} | {"overlay": ""})
         if owners is not None:
-            records[-1]["overlay"] = str(overlay := _unused(out, f"{Path(name).stem}_kept", ".png"))
+            records[-1]["overlay"] = str(
+                overlay := _unused(out, f"{without_ending(Path(name).name)}_kept", ".png")
+            )
             draw_overlay(image, np.asarray(owners[0])).save(overlay)
     write_csv(pd.DataFrame(records), table := _unused(out, "predictions", ".csv"))
     return table
 
 
-def _sources(paths: Sequence[Path], out: Path) -> Iterator[tuple[ImageFiles, list[str]]]:
-    """A folder may hold `out`, whose overlays are not images to classify."""
-    overlays = {file.resolve() for file in out.glob("*_kept*.png")}
-    for path in paths:
-        if path.is_file() and path.suffix.lower() != ".zip":
-            yield ImageFiles(path.parent), [path.name]
-            continue
-        files = open_images(path)
-        if not (names := [n for n in files.names() if (path / n).resolve() not in overlays]):
-            raise UserError(f"{path} holds no images.")
-        yield files, names
+def _images_in(path: Path, out: Path) -> tuple[Path, Survey]:
+    """With the place that their names start from. Overlays in `out` are not among them."""
+    if path.is_file() and path.suffix.lower() != ".zip":
+        return path.parent, Survey(ImageFiles(path.parent), [path.name])
+    images, overlays = Survey.of(path), {str(file.resolve()) for file in out.glob("*_kept*.png")}
+    images.names = images.pictures(n for n in images.names if images.files.place(n) not in overlays)
+    if not images.names:
+        raise UserError(f"{path} holds no images.")
+    return path, images
 
 
 def _unused(folder: Path, stem: str, suffix: str) -> Path:

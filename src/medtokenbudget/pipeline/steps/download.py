@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 from medtokenbudget.data.catalogue import CATALOGUE, is_url
-from medtokenbudget.data.download import fetch, mismatch
+from medtokenbudget.data.download import NotThere, fetch, mismatch
 from medtokenbudget.data.labels import Columns, read_table
 from medtokenbudget.data.problems import Problems
 from medtokenbudget.errors import UserError
@@ -17,7 +17,13 @@ log = logging.getLogger(__name__)
 def run(out: Path, name: str, location: str, allow_unofficial: bool) -> None:
     file, official = out / name, CATALOGUE[name]
     if not (is_url(location) and file.exists() and file.stat().st_size == official.size):
-        fetch(location, file)
+        try:
+            fetch(location, file)
+        except NotThere:
+            if location == official.url:
+                raise
+            log.warning("Note: the mirror has no %s, so it comes from %s.", name, official.url)
+            fetch(location := official.url, file)
     if file.suffix in (".zip", ".npz") and not zipfile.is_zipfile(file):
         with file.open("rb") as stream:
             resumable = stream.read(2) == b"PK" and file.stat().st_size < official.size

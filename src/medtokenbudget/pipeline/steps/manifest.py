@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from medtokenbudget.data.files import as_paths
 from medtokenbudget.data.manifest import apply_protocol, to_targets
+from medtokenbudget.data.omissions import describe
 from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SEED
 from medtokenbudget.data.targets import Rows, Targets
@@ -20,6 +22,7 @@ from medtokenbudget.spreadsheets import write_csv
 log = logging.getLogger(__name__)
 
 MOST_SCORER_IMAGES = 1000  # a scorer holds them all in memory
+AS_KEYS = "\nIn params.yaml, options are keys of `sources`, such as `leave_out: [rare]`."
 
 
 def run(
@@ -35,11 +38,19 @@ def run(
     """Images may be missing only from one of `downloads` that was accepted as unofficial."""
     notes = {entry: json.loads((entry / "download.json").read_bytes()) for entry in downloads}
     unofficial = [entry for entry, note in notes.items() if not note["official"]]
-    labelled = join_sources(sources)
+    try:
+        labelled = join_sources(sources)
+    except UserError as error:
+        raise UserError(f"{error}{AS_KEYS * (' --' in str(error))}") from error
     if problem := missing_images(labelled):
-        if not (sources.images and sources.images.parent in unofficial):
-            raise UserError(problem)
-        log.warning("%s They are left out.", problem)
+        if not any(path.parent in unofficial for path in as_paths(sources.images)):
+            raise UserError(problem + AS_KEYS)
+        log.warning(
+            "%d labelled images are not in the archive, and are left out.",
+            (labelled["file"] == "").sum(),
+        )
+    if left_out := labelled.attrs["left_out"]:
+        log.warning("%s", describe(left_out))
     present = labelled["file"] != ""
     rows = labelled[present].reset_index(drop=True)
     rows["label"] = rows["label"].cat.remove_unused_categories()
@@ -75,6 +86,7 @@ def run(
         "origin": "unofficial" if unofficial else origin,
         "images": len(rows),
         "missing_images": len(labelled) - len(rows),
+        "left_out": left_out,
         "classes": list(rows["label"].cat.categories),
         "masked": masked,
         "reported_split": reported_split,
@@ -91,14 +103,8 @@ def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:
 
 
 def _outline(row: Any) -> dict[str, Any]:
-    """Where a row's mask is, and how to read it."""
-    return {
-        "source": row.mask_source,
-        "file": row.mask_file,
-        "checksum": row.mask_checksum,
-        "orientation": row.mask_orientation,
-        "image_checksum": row.checksum,
-    }
+    """Where a row's masks are, and how to read them."""
+    return {"source": row.mask_source, "files": row.mask_files, "image_checksum": row.checksum}
 
 
 def _sample(rows: Rows, most: int) -> list[int]:

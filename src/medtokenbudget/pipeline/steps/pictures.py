@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from medtokenbudget.data.files import Paths
 from medtokenbudget.evaluation.predictions import find_runs
 from medtokenbudget.report.figures.examples import draw_examples, draw_regions
 from medtokenbudget.report.figures.style import save
@@ -13,7 +14,7 @@ from medtokenbudget.report.reproduction import Report
 def run(
     out: Path,
     files: list[Path],
-    images: Path,
+    images: Paths,
     manifest: Path,
     masks: Path | None,
     predictions: list[Path],

@@ -1,0 +1,69 @@
+"""The options that describe a data set, which several commands take."""
+
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from medtokenbudget.data.omissions import Reason
+from medtokenbudget.errors import UserError
+
+if TYPE_CHECKING:
+    from medtokenbudget.data.sources import Sources
+
+_IMAGES = "A folder or zip of images (repeatable), or a MedMNIST npz."
+_LABELS = "A CSV, TSV or xlsx table. Without it, folders name the classes."
+_LAYOUT = "How the images' paths end, such as '{class}/{group}/*'. Other files are left out."
+_LEAVE_OUT = "Go on without such images, and count them. Repeatable."
+Paths = list[Path] | None
+Text = str | None
+
+
+def _sources(
+    images: Annotated[Paths, Option(help=_IMAGES)] = None,
+    labels: Annotated[Paths, Option(help=_LABELS)] = None,
+    metadata: Annotated[Paths, Option(help="A table of lesion or patient ids.")] = None,
+    masks: Annotated[Paths, Option(help="A folder or zip of masks. Repeatable.")] = None,
+    layout: Annotated[Text, Option(help=_LAYOUT)] = None,
+    image_column: Annotated[Text, Option(help="The header over the images' names.")] = None,
+    label_column: Annotated[Text, Option(help="The header over the classes.")] = None,
+    group_column: Annotated[Text, Option(help="The header over lesion or patient ids.")] = None,
+    split_column: Annotated[Text, Option(help="The header over train, val and test.")] = None,
+    leave_out: Annotated[list[Reason] | None, Option(help=_LEAVE_OUT)] = None,
+    leave_out_class: Annotated[list[str] | None, Option(help="A class to go on without.")] = None,
+) -> "Sources":
+    from medtokenbudget.data.labels import Columns
+    from medtokenbudget.data.sources import Sources
+
+    return Sources(
+        images=images,
+        labels=_only(labels, "--labels"),
+        metadata=_only(metadata, "--metadata"),
+        masks=masks or [],
+        columns=Columns(image_column, label_column, group_column, split_column),
+        layout=layout,
+        leave_out=leave_out or [],
+        leave_out_classes=leave_out_class or [],
+    )
+
+
+def _only(tables: Paths, option: str) -> Path | None:
+    """Declared as a list, or a second table would replace the first without a word."""
+    if len(set(tables or [])) > 1:
+        raise UserError(f"{option} takes one table. Join yours; a column `split` keeps them apart.")
+    return tables[0] if tables else None
+
+
+def with_data_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Offers the options above in place of the command's first parameter, `sources`."""
+    shared, (_, *own) = signature(_sources).parameters, signature(command).parameters.values()
+
+    def with_options(**given: Any) -> None:
+        command(_sources(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [p.replace(kind=Parameter.KEYWORD_ONLY) for p in [*shared.values(), *own]]
+    with_options.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__name__, with_options.__doc__ = command.__name__, command.__doc__
+    return with_options

@@ -1,0 +1,164 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+from pydicom import Dataset, pixels
+
+from medtokenbudget.data.decoding import decode
+from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.manifest import apply_protocol
+from medtokenbudget.data.sources import Sources, join_sources
+from medtokenbudget.errors import UserError
+
+from support import dicom, encoded, save_zip
+
+SAMPLES = Path(pydicom.__file__).parent / "data/test_files"
+STORED = np.int16([[0, 924, 1024, 1064, 1124, 3000]])  # -1024, -100, 0, 40, 100 and 1976 HU
+RESCALE = {"RescaleSlope": 1, "RescaleIntercept": -1024}
+WINDOW = {"WindowCenter": [0.5, 500], "WindowWidth": [201, 2000]}
+WINDOWED = [0, 0, 128, 178, 255, 255]
+
+
+def item(**fields):
+    data = Dataset()
+    data.update(fields)
+    return [data]
+
+
+def shown(tmp_path, content):
+    (tmp_path / "a").write_bytes(content)
+    return np.asarray(decode(ImageFiles(tmp_path), "a"))
+
+
+def sample(name):
+    return np.asarray(decode(ImageFiles(SAMPLES), name)), pydicom.dcmread(SAMPLES / name)
+
+
+def test_pydicoms_ct_is_rescaled_and_spans_the_greys():
+    ours, data = sample("CT_small.dcm")
+    units = pixels.apply_modality_lut(data.pixel_array, data)
+    assert abs(ours - 255 * (units - units.min()) / np.ptp(units)).max() <= 0.5001
+
+
+@pytest.mark.parametrize("coding", ["", "_RLE", "_bigendian", "_implicit", "_jp2klossless"])
+def test_pydicoms_mr_is_windowed(coding):
+    ours, data = sample(f"MR_small{coding}.dcm")
+    windowed = pixels.apply_voi_lut(data.pixel_array, data)  # over all of int16
+    assert abs(ours - (windowed + 2**15) / 257).max() <= 0.5001
+
+
+@pytest.mark.parametrize("name", ["rgb_color", "jpeg2k", "palette"])
+def test_pydicoms_ultrasound_has_its_colours(name):
+    ours, data = sample(f"examples_{name}.dcm")
+    theirs = data.pixel_array
+    assert np.array_equal(
+        ours, pixels.apply_color_lut(theirs, data) >> 8 if theirs.ndim == 2 else theirs
+    )
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        (RESCALE | WINDOW, WINDOWED),
+        (
+            RESCALE | WINDOW | {"PhotometricInterpretation": "MONOCHROME1"},
+            [255, 255, 127, 77, 0, 0],
+        ),
+        (RESCALE, [0, 79, 87, 90, 96, 255]),
+        ({"WindowCenter": None, "WindowWidth": None}, [0, 79, 87, 90, 96, 255]),
+        ({"PixelPaddingValue": 0}, [0, 0, 12, 17, 25, 255]),
+        (
+            {
+                "SharedFunctionalGroupsSequence": item(
+                    PixelValueTransformationSequence=item(**RESCALE),
+                    FrameVOILUTSequence=item(**WINDOW),
+                )
+            },
+            WINDOWED,
+        ),
+        (
+            RESCALE
+            | {
+                "VOILUTSequence": item(
+                    LUTDescriptor=[511, 0, 8], LUTData=(np.arange(511, dtype="<u2") // 2).tobytes()
+                )
+            },
+            [0, 0, 0, 20, 50, 255],
+        ),
+    ],
+    ids=["window", "inverted", "no window", "empty window", "padding", "enhanced", "table"],
+)
+def test_the_header_decides_the_greys(tmp_path, fields, expected):
+    assert shown(tmp_path, dicom(STORED, **fields))[0].tolist() == expected
+
+
+def test_eight_bits_without_a_window_stay_as_they_are(tmp_path):
+    assert shown(tmp_path, dicom(np.uint8([[10, 90]]))).tolist() == [[10, 90]]
+
+
+def test_an_old_file_without_a_preamble_is_read(tmp_path):
+    old = Dataset(pydicom.dcmread(io.BytesIO(dicom(STORED, **RESCALE, **WINDOW))))
+    old.save_as(tmp_path / "IM1", implicit_vr=True)
+    assert b"DICM" not in (tmp_path / "IM1").read_bytes()
+    assert ImageFiles(tmp_path).names() == ["IM1"]
+    assert np.asarray(decode(ImageFiles(tmp_path), "IM1"))[0].tolist() == WINDOWED
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("examples_ybr_color.dcm", "several frames"),
+        ("MR_truncated.dcm", "truncated"),
+        ("rtplan.dcm", "without an image"),
+    ],
+)
+def test_what_is_no_single_image_is_refused(name, message):
+    with pytest.raises(UserError, match=f"{name}.*{message}"):
+        decode(ImageFiles(SAMPLES), name)
+
+
+def scans(patient, endings=(".dcm", "", ".840.77", ".IMA", ".jpg")):
+    random = np.random.default_rng(0)
+    return {
+        f"{'ab'[n // 2 % 2]}/s{n:02d}{endings[n % len(endings)]}": dicom(
+            random.integers(999, size=(8, 8), dtype=np.int16), PatientID=patient(n)
+        )
+        for n in range(40)
+    }
+
+
+def test_files_of_any_ending_are_grouped_by_their_patient(tmp_path, caplog):
+    members = scans(lambda n: f"P-{n // 2}")
+    others = {"a/report": (SAMPLES / "test-SR.dcm").read_bytes(), "a/notes": b"text"}
+    others["DICOMDIR"] = (SAMPLES / "dicomdirtests/DICOMDIR").read_bytes()
+    rows = join_sources(Sources(save_zip(tmp_path / "a.zip", members | others)))
+    manifest = apply_protocol(rows, "strict")
+    assert manifest["file"].tolist() == sorted(members)
+    assert manifest["patient_id"].tolist() == [
+        f"P-{int(name[3:5]) // 2}" for name in sorted(members)
+    ]
+    assert manifest.groupby("patient_id")[["group", "split"]].nunique().eq(1).all(axis=None)
+    assert "without an image, and are passed over: a/report." in caplog.text
+
+
+@pytest.mark.parametrize("patient", [lambda n: "0", lambda n: ["Anonymous", ""][n % 2]])
+def test_an_id_that_anonymising_left_links_nothing(tmp_path, patient):
+    rows = join_sources(Sources(save_zip(tmp_path / "a.zip", scans(patient))))
+    assert rows["group"].nunique() == 40
+    assert "patient_id" not in rows
+
+
+def test_a_table_finds_them_and_prefers_a_converted_copy(tmp_path):
+    members = scans(str, [".dcm", ".IMA"]) | {"jpeg/s00.jpg": encoded(kind="JPEG")}
+    rows = "".join(f"s{n:02d},{n % 2}\n" for n in range(40))
+    (tmp_path / "a.csv").write_text(f"image,label\n{rows}")
+    joined = join_sources(Sources(save_zip(tmp_path / "a.zip", members), tmp_path / "a.csv"))
+    assert joined["file"][:3].tolist() == ["jpeg/s00.jpg", "a/s01.IMA", "b/s02.dcm"]
+
+
+def test_text_that_is_burnt_in_is_warned_of(tmp_path, caplog):
+    members = scans(str) | {"a/us": dicom(STORED, BurnedInAnnotation="YES")}
+    join_sources(Sources(save_zip(tmp_path / "a.zip", members)))
+    assert "pictures of them will show: a/us." in caplog.text

@@ -1,0 +1,63 @@
+"""Whole studies of DICOM files, and of the built-in sets in their official layouts."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from medtokenbudget.data.catalogue import CATALOGUE
+from medtokenbudget.data.synthetic import generate
+
+from project import TINY, Project
+from support import Mirror, dicom, save_brain_mri, save_tiny_vit
+
+pytestmark = pytest.mark.slow
+SMALL = {key: TINY[key] for key in ("image_size", "shard_size", "epochs")} | {"revision": None}
+
+
+def test_no_patient_is_named_in_git_or_the_report_and_left_out_rows_are_counted(tmp_path):
+    rows = ["image,label,lesion_id", "blank,,"]
+    for number, sample in enumerate(generate(64)):
+        patient, pixels = f"Zq{number // 2}", np.asarray(sample.image.convert("L").resize((40, 40)))
+        (file := tmp_path / f"part{number % 2}/{patient}-{number}").parent.mkdir(exist_ok=True)
+        file.write_bytes(dicom(pixels.astype(np.int16), PatientID=patient, PatientName="Zq^Name"))
+        rows.append(f"{file.name},{number // 2 % 2},ZqLesion{number}")
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    save_tiny_vit(tmp_path / "vit")
+    home, study = Project(tmp_path), Project(tmp_path / "study")
+    data = "--images part0 --images part1 --labels labels.csv --leave-out unlabelled"
+    assert "64 images in 32 groups" in home.run(f"mtb init study {data}").output
+    study.configure(seeds=[42], budgets=[0.3])
+    study.configure_study(backbone="../vit", methods=["lats", "tome"], keeps=[0.3], **SMALL)
+    study.run("snakemake --cores 2")
+
+    tracked = study.commit().run("git ls-files").output.splitlines()
+    assert "results/study/predictions.csv" in tracked
+    for name in [*tracked, "results/study/report.html"]:
+        text = (study.root / name).read_text(errors="ignore")
+        text = re.sub(r"base64,[\w+/=]+", "", text)
+        assert name.endswith(".pdf") or not re.search(r"Zq(\d|Lesion|\^)", text), name
+    (manifest,) = study.results.glob("artifacts/manifest/*/strict.csv")
+    assert pd.read_csv(manifest)["patient_id"].tolist() == [f"Zq{n // 2}" for n in range(64)]
+    for report in (study.results / "report.html", study.generated / "report.tex"):
+        assert "Images left out: 1 without a class." in report.read_text()
+    assert "0 differ" in study.run("mtb verify --labels ../labels.csv").output
+    assert "part0/Zq0-0," in home.run("mtb predict study/results/study/models/tome part0").output
+
+
+def test_brain_mri_from_a_mirror_that_lacks_one_file(tmp_path):
+    project = Project.create(tmp_path / "project")
+    (*_, last), _ = save_brain_mri(project.root / "data")
+    project.configure(study="brain_mri", mirror="data", allow_unofficial=True)
+    project.configure_study(backbone="data/vit", methods=["lats", "oracle"], **SMALL)
+    with Mirror({CATALOGUE[last.name].url.rpartition("/")[2]: last.read_bytes()}) as publisher:
+        last.unlink()
+        catalogue = "src/medtokenbudget/data/catalogue.py"
+        project.edit(catalogue, "https://ndownloader.figshare.com/files", publisher.url)
+        assert f"the mirror has no {last.name}" in project.run("snakemake --cores 2").output
+    record = json.loads((project.results / "provenance.json").read_text())
+    assert (record["origin"], record["images"]) == ("unofficial", 64)
+    assert record["classes"] == ["glioma", "meningioma", "pituitary"]
+    assert project.metrics()["retention"].notna().all()
