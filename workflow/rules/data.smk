@@ -67,6 +67,8 @@ checkpoint manifest:
     params:
         lesion_prefix=lambda w: study(w).sources.lesion_prefix,
         columns=lambda w: study(w).sources.columns.model_dump(),
+        # The names of several sources are part of their files' names.
+        parts=lambda w: study(w).sources.image_sources[1:] and study(w).sources.images,
         layout=lambda w: study(w).sources.layout,
         leave_out=lambda w: study(w).sources.leave_out,
         leave_out_classes=lambda w: study(w).sources.leave_out_classes,

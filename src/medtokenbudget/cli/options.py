@@ -16,23 +16,26 @@ if TYPE_CHECKING:
 _IMAGES = "A folder or zip of images (repeatable), or a MedMNIST npz."
 _LABELS = "A CSV, TSV or xlsx table. Without it, folders name the classes."
 _LAYOUT = "How the images' paths end, such as '{class}/{group}/*'. Other files are left out."
-_LEAVE_OUT = "Go on without such images, and count them. Repeatable."
+_METADATA = "A table of lesion or patient ids."
+_MASKS = "A folder or zip of masks, which may be that of the images. Repeatable."
+_LEAVE_OUT = f"Go on without, and count, images that are: {', '.join(Reason)}. Repeatable."
+_CLASS = "Go on without this class. Repeatable."
 Paths = list[Path] | None
 Text = str | None
 
 
 def _sources(
-    images: Annotated[Paths, Option(help=_IMAGES)] = None,
-    labels: Annotated[Paths, Option(help=_LABELS)] = None,
-    metadata: Annotated[Paths, Option(help="A table of lesion or patient ids.")] = None,
-    masks: Annotated[Paths, Option(help="A folder or zip of masks. Repeatable.")] = None,
+    images: Annotated[Paths, Option(metavar="PATH", help=_IMAGES)] = None,
+    labels: Annotated[Paths, Option(metavar="FILE", help=_LABELS)] = None,
+    metadata: Annotated[Paths, Option(metavar="FILE", help=_METADATA)] = None,
+    masks: Annotated[Paths, Option(metavar="PATH", help=_MASKS)] = None,
     layout: Annotated[Text, Option(help=_LAYOUT)] = None,
     image_column: Annotated[Text, Option(help="The header over the images' names.")] = None,
     label_column: Annotated[Text, Option(help="The header over the classes.")] = None,
     group_column: Annotated[Text, Option(help="The header over lesion or patient ids.")] = None,
     split_column: Annotated[Text, Option(help="The header over train, val and test.")] = None,
-    leave_out: Annotated[list[Reason] | None, Option(help=_LEAVE_OUT)] = None,
-    leave_out_class: Annotated[list[str] | None, Option(help="A class to go on without.")] = None,
+    leave_out: Annotated[list[Reason] | None, Option(metavar="REASON", help=_LEAVE_OUT)] = None,
+    leave_out_class: Annotated[list[str] | None, Option(metavar="NAME", help=_CLASS)] = None,
 ) -> "Sources":
     from medtokenbudget.data.labels import Columns
     from medtokenbudget.data.sources import Sources

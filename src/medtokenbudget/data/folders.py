@@ -54,7 +54,7 @@ def rows_from_paths(
             paths = (shlex.quote(str(part.path)) for part in images.files.parts.values())
             given = " ".join(f"--masks {path}" for path in paths)
             problems.add(
-                f"Files look like masks and not images: {some(masks)}. To read them as masks, add "
+                f"Files look like masks and not images: {some(masks, limit=3)}. To read them as masks, add "
                 f"{given}. To pass them over, or if they are images, give --layout or --labels."
             )
             names = sorted(set(names) - set(masks)) or names

@@ -68,7 +68,7 @@ def warn(problem: str, cases: Iterable[object], advice: str = "") -> None:
         log.warning("Warning: %s: %s.%s", problem, listed, advice and f" {advice}")
 
 
-def some(items: Iterable[object], limit: int = 20) -> str:
+def some(items: Iterable[object], limit: int = 10) -> str:
     """The first few items, for a message."""
     names = [str(item) for item in items]
     return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if names[limit:] else "")

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
+from medtokenbudget.data.omissions import describe
 from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.examples import choose_examples
@@ -46,7 +47,8 @@ def render_page(report: Report, galleries: list[dict[str, Any]], regions: Figure
     )
     template = environment.get_template("report.html")
     note = ORIGIN_NOTES.get(report.provenance["origin"])
-    return template.render(report=report, note=note, plots=plots, galleries=galleries)
+    notes = {"note": note, "left_out": describe(report.provenance["left_out"])}
+    return template.render(notes, report=report, plots=plots, galleries=galleries)
 
 
 def _curves(results: Results) -> Iterator[tuple[str, str, bool]]:
