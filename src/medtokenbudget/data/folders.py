@@ -54,8 +54,9 @@ def rows_from_paths(
             paths = (shlex.quote(str(part.path)) for part in images.files.parts.values())
             given = " ".join(f"--masks {path}" for path in paths)
             problems.add(
-                f"Files look like masks and not images: {some(masks, limit=3)}. To read them as masks, add "
-                f"{given}. To pass them over, or if they are images, give --layout or --labels."
+                f"Files look like masks and not images: {some(masks, limit=3)}. To read them as "
+                f"masks, add {given}. To pass them over, or if they are images, give --layout or "
+                "--labels."
             )
             names = sorted(set(names) - set(masks)) or names
         folders = _class_folders(names, images)
