@@ -96,7 +96,7 @@ def main(images: Path, threads: int = 1, rounds: int = 3, precision: str = "auto
         return model.forward_features(normalise(torch.from_numpy(pixels), model))[:, 1:]
 
     def ours(count: int) -> list[Features]:
-        batches = read_batches(files, listed[:count], SIZE, extractor.batch_size)
+        batches = read_batches(files, listed[:count], SIZE, extractor.batch_size, threads=threads)
         return [extractor(torch.from_numpy(pixels)) for pixels in batches]
 
     features = ours(BATCH)

@@ -30,10 +30,12 @@ class Compute:
         """Apply the settings to this process."""
         torch.set_num_threads(self.threads)
         if self.device == "cuda":
-            if not torch.cuda.is_available():
-                raise UserError("torch cannot use CUDA here. Set compute.device to cpu.")
             os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
-            torch.use_deterministic_algorithms(True)
+            _try_the_card()
+            # As use_deterministic_algorithms, which spends seconds importing a compiler.
+            torch.set_deterministic_debug_mode("error")
+            torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+            torch.backends.cudnn.allow_tf32 = False  # or fp32 would embed patches in 10 bits
         if platform.libc_ver()[0] == "glibc":
             # Keep freed memory: otherwise every batch pays page faults for all its activations.
             mallopt = ctypes.CDLL(None).mallopt
@@ -42,6 +44,29 @@ class Compute:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16")
+
+
+def _try_the_card() -> None:
+    try:
+        torch.ones(1, device="cuda").add_(1).item()
+    except (AssertionError, RuntimeError) as error:  # the first, from a build without CUDA
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0]
+        raise UserError(
+            f"torch cannot use CUDA here ({cause}). Set compute.device to cpu."
+        ) from error
+
+
+@contextmanager
+def stock_algorithms() -> Iterator[None]:
+    """torch's defaults, as a user has them. On CUDA, repeatable scatters are much slower."""
+    mode, tf32 = torch.get_deterministic_debug_mode(), torch.backends.cudnn.allow_tf32
+    torch.set_deterministic_debug_mode("default")
+    torch.backends.cudnn.allow_tf32 = True
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
+        torch.backends.cudnn.allow_tf32 = tf32
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import sys
 from typing import Literal
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.errors import UserError
+from medtokenbudget.hardware.footprint import ATTENTION_BYTES, pass_batch
 from medtokenbudget.runtime import Compute
 
 Neighbours = Literal["raster", "grid"]
@@ -25,8 +27,7 @@ class Extractor:
         if model.cls_token is None:
             raise UserError("The backbone has no class token, which the teacher signal needs.")
         self.compute, self.neighbours = compute, neighbours
-        # Small batches keep activations in a CPU's cache.
-        self.batch_size = 64 if compute.device == "cuda" else 4 * compute.threads
+        self.batch_size = batch_size(model, compute, per_thread=4)
         self.model = _for_inference(model, compute)
         # Reading the last block's own queries and keys leaves every block's attention fused.
         self._last: dict[str, Tensor] = {}
@@ -41,18 +42,27 @@ class Extractor:
         images = normalise(pixels.to(self.compute.device), self.model)
         output = self.model.forward_features(images.to(self.compute.dtype)).float()
         queries, keys = self._last.pop("queries").float(), self._last.pop("keys").float()
-        attention = (self._scale * queries @ keys.mT).softmax(-1).mean(1)
-
         prefix = self.model.num_prefix_tokens
+        # A CPU's few images are taken whole, as its released results were: parts round differently.
+        limit = ATTENTION_BYTES if self.compute.device == "cuda" else sys.maxsize
+        entropy, from_class = attention_signals(self._scale * queries, keys, prefix, limit)
         tokens = output[:, prefix:]
         return Features(
             tokens=tokens,
             class_token=output[:, 0],
-            entropy=attention_entropy(attention[:, prefix:, prefix:]),
+            entropy=entropy,
             norm=over_largest(tokens.norm(dim=-1)),
             contrast=local_contrast(tokens, self.neighbours),
-            teacher=over_largest(attention[:, 0, prefix:]),
+            teacher=over_largest(from_class),
         )
+
+
+def batch_size(model: VisionTransformer, compute: Compute, per_thread: int) -> int:
+    """Of a pass. Small batches keep activations in a CPU's cache."""
+    if compute.device == "cpu":
+        return per_thread * compute.threads
+    tokens = model.patch_embed.num_patches + model.num_prefix_tokens
+    return pass_batch(tokens, model.embed_dim, compute.dtype.itemsize)
 
 
 def _for_inference(model: VisionTransformer, compute: Compute) -> VisionTransformer:
@@ -68,8 +78,25 @@ def _for_inference(model: VisionTransformer, compute: Compute) -> VisionTransfor
     return model.to(compute.device, compute.dtype)
 
 
+def attention_signals(
+    queries: Tensor, keys: Tensor, prefix: int, limit: int
+) -> tuple[Tensor, Tensor]:
+    """Each patch's entropy, and the class token's attention to it, both [B, N].
+
+    Scaled `queries` and `keys` are [B, heads, prefix + N, D / heads]. Their whole product can be
+    gigabytes, so it is taken in rows, `limit` bytes at a time.
+    """
+    row_bytes = 2 * keys[..., 0].numel() * keys.itemsize  # before and after the softmax
+    entropies, from_class = [], []
+    for rows in queries.split(max(1, limit // row_bytes), dim=2):
+        attention = (rows @ keys.mT).softmax(-1).mean(1)[..., prefix:]
+        entropies.append(attention_entropy(attention))
+        from_class.append(attention[:, 0].clone())
+    return torch.cat(entropies, dim=1)[:, prefix:], from_class[0]
+
+
 def attention_entropy(attention: Tensor) -> Tensor:
-    """How focused each patch's attention is: [B, N, N], not renormalised, to [B, N]."""
+    """How focused each token's attention is: [B, n, N], not renormalised, to [B, n]."""
     return 1 - torch.special.entr(attention).sum(-1) / math.log(attention.shape[-1])
 
 

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,23 +45,34 @@ class Features:
 
 def write_shard(folder: Path, batches: Iterable[Features], images: int) -> None:
     """Save `images` images' features as one .npy file per field."""
-    arrays: dict[str, NDArray[np.floating]] = {}
-    start = 0
-    for batch in batches:
-        for name, dtype in _STORED_AS.items():
-            values = getattr(batch, name).to(getattr(torch, dtype.__name__)).cpu()
-            if not values.isfinite().all():
-                raise UserError(f"The backbone's {name} are not finite in {dtype.__name__}.")
-            if name not in arrays:
-                arrays[name] = np.empty((images, *values.shape[1:]), dtype)
-            arrays[name][start : start + len(values)] = values.numpy()
-        start += len(batch.tokens)
-    for name, array in arrays.items():
-        with (folder / f"{name}.npy").open("wb") as file:
-            # np.save would hide why a write failed, a full disk included.
-            header = np.lib.format.header_data_from_array_1_0(array)
-            np.lib.format.write_array_header_1_0(file, header)
-            file.write(array.data)
+    with ExitStack() as stack:
+        files = {n: stack.enter_context((folder / f"{n}.npy").open("wb")) for n in _STORED_AS}
+
+        def append(arrays: dict[str, NDArray[np.floating]]) -> None:
+            for name, array in arrays.items():
+                if not files[name].tell():  # np.save would hide why a write failed
+                    header = np.lib.format.header_data_from_array_1_0(array)
+                    header["shape"] = (images, *array.shape[1:])
+                    np.lib.format.write_array_header_1_0(files[name], header)
+                files[name].write(array.data)
+
+        # One batch is written while the next is computed.
+        writer = stack.enter_context(ThreadPoolExecutor(1))
+        writing = writer.submit(append, {})
+        for batch in batches:
+            arrays = {name: _as_stored(name, getattr(batch, name)) for name in _STORED_AS}
+            writing.result()
+            writing = writer.submit(append, arrays)
+        writing.result()
+
+
+def _as_stored(name: str, values: Tensor) -> NDArray[np.floating]:
+    kind = _STORED_AS[name].__name__
+    values = values.to(getattr(torch, kind))
+    if not values.isfinite().all():
+        raise UserError(f"The backbone's {name} are not finite in {kind}.")
+    host = torch.empty(values.shape, dtype=values.dtype, pin_memory=values.is_cuda)
+    return host.copy_(values).numpy()
 
 
 class FeatureStore:
@@ -86,19 +99,21 @@ class FeatureStore:
         """Features in fp32 of `rows` [B], each in its view [B]; by default the plain one."""
         views = torch.zeros_like(rows) if views is None else views
         # A CPU casts while it gathers; a GPU is sent half the bytes and casts them itself.
-        dtype = torch.float32 if self.device == "cpu" else torch.float16
-        tokens = torch.empty(len(rows), self.patches, self.width, dtype=dtype)
+        on_card = self.device != "cpu"
+        dtype = torch.float16 if on_card else torch.float32
+        tokens = torch.empty(len(rows), self.patches, self.width, dtype=dtype, pin_memory=on_card)
         for target, row, view in zip(tokens, rows.tolist(), views.tolist(), strict=True):
             shard, offset = divmod(row, self.shard_size)
             target.copy_(self._tokens[view][shard][offset])
         fields = {name: values[views, rows] for name, values in self._small.items()}
         fields["tokens"] = tokens
-        fields = {name: values.to(self.device).float() for name, values in fields.items()}
         if self._masks is not None:
             lesion, usable = map(torch.from_numpy, self._masks)
-            fields["has_mask"] = usable[rows].to(self.device)
-            fields["lesion"] = (lesion[views, rows] & usable[rows, None]).to(self.device).float()
-        return Features(**fields)
+            fields["has_mask"] = usable[rows]
+            fields["lesion"] = lesion[views, rows] & usable[rows, None]
+        # Without waiting, so that this batch is gathered while a card works on the last.
+        sent = {name: values.to(self.device, non_blocking=True) for name, values in fields.items()}
+        return Features(**{n: v if n == "has_mask" else v.float() for n, v in sent.items()})
 
 
 def _mapped(shard: Path, name: str) -> Tensor:

@@ -1,6 +1,7 @@
 """A pass of a study's backbone over the images that a file of the manifest lists."""
 
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ import torch
 from timm.models import VisionTransformer
 
 from medtokenbudget.backbone.loading import load_backbone
-from medtokenbudget.data.batches import read_batches
+from medtokenbudget.data.batches import DECODERS, read_batches
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.runtime import Compute
 
@@ -29,5 +30,9 @@ class Pass:
 
     def batches(self, images: int, view: int = 0) -> Iterator[torch.Tensor]:
         """uint8 [images, size, size, 3]"""
-        batches = read_batches(ImageFiles(self.images), self.listed, self.size, images, view)
+        threads = self.compute.threads
+        if self.compute.device == "cuda":  # the cores have nothing else to do
+            threads = max(threads, min(DECODERS, len(os.sched_getaffinity(0))))
+        files = ImageFiles(self.images)
+        batches = read_batches(files, self.listed, self.size, images, view, threads)
         return map(torch.from_numpy, batches)

@@ -7,6 +7,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from medtokenbudget.runtime import stock_algorithms
+
 Models = Mapping[str, Callable[[Tensor], object]]
 
 
@@ -17,6 +19,7 @@ def throughput_and_latency(models: Models, images: Tensor, repeats: int) -> pd.D
     return many.join(one.add_prefix("latency_"))
 
 
+@stock_algorithms()
 @torch.inference_mode()
 def _compare(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
     """Per model: the median time of a batch, and its speed-up over the first model, with quartiles.
@@ -24,15 +27,19 @@ def _compare(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
     Models take turns and ratios are taken within a turn, so a drifting machine affects all alike.
     """
 
-    def seconds(model: Callable[[Tensor], object]) -> float:
-        start = time.perf_counter()
-        model(images)
-        if images.is_cuda:
-            torch.cuda.synchronize()
-        return time.perf_counter() - start
+    def clock() -> float:
+        if images.is_cuda:  # a call only queues the work
+            torch.cuda.synchronize(images.device)
+        return time.perf_counter()
 
-    turns = [{name: seconds(model) for name, model in models.items()} for _ in range(repeats + 1)]
-    times = pd.DataFrame(turns[1:])  # the first turn warms up
+    def seconds(model: Callable[[Tensor], object]) -> float:
+        start = clock()
+        model(images)
+        return clock() - start
+
+    warming = 10 if images.is_cuda else 1  # an idle card takes a while to raise its clock
+    turns = [{n: seconds(model) for n, model in models.items()} for _ in range(warming + repeats)]
+    times = pd.DataFrame(turns[warming:])
     speed_up = times.rdiv(times.iloc[:, 0], axis=0)
     table = pd.DataFrame({"images_per_second": len(images) / times.median()})
     table["ms"] = 1000 * times.median()

@@ -35,7 +35,7 @@ class Objective:
         pooled, auxiliary = self._pool(examples, count, generator)
         labels = torch.from_numpy(self.targets.labels[self.targets.train[examples.numpy()]])
         logits = self.model.head(pooled, generator)
-        return F.cross_entropy(logits, labels.to(logits.device)) + auxiliary
+        return F.cross_entropy(logits, labels.to(logits.device, non_blocking=True)) + auxiliary
 
     @torch.no_grad()
     def accuracy(self) -> float:
@@ -61,7 +61,10 @@ class Objective:
 
 @dataclass
 class PooledObjective(Objective):
-    """For a method that learns nothing: tokens are pooled once, and only the head is trained."""
+    """For a method that learns nothing: tokens are pooled once, and only the head is trained.
+
+    That is done on the CPU. The head's steps are tiny, and would only queue for a shared card.
+    """
 
     scratch: Path
 
@@ -69,12 +72,13 @@ class PooledObjective(Objective):
         budgets = {budget for epoch in self.schedule.budgets for budget in epoch}
         self._counts = sorted({token_count(budget, self.store.patches) for budget in budgets})
         self._table = self._training_vectors()
-        self._validation = super()._validation_vectors()
+        self._validation = super()._validation_vectors().cpu()
+        self.model.head.cpu()
 
     def _pool(self, examples: Tensor, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
         variants = torch.randint(len(self._table), examples.shape, generator=generator)
         pooled = self._table[variants, examples, self._counts.index(count)]
-        return pooled.to(self.compute.device).float(), torch.zeros(())
+        return pooled.float(), torch.zeros(())
 
     def _validation_vectors(self) -> Tensor:
         return self._validation

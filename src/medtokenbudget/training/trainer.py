@@ -61,17 +61,23 @@ class Trainer:
         order = torch.randperm(size, generator=generator_for("order", seed, epoch))
         generator = generator_for("noise", seed, epoch)
         self.model.train()
-        total = 0.0
-        for examples in order.split(self.settings.batch_size):
+        batches, losses, checks = order.split(self.settings.batch_size), [], []
+        for examples in batches:
             budget = budgets[int(torch.randint(len(budgets), (), generator=generator))]
             loss = self.objective.loss(examples, budget, generator)
             norm = self.optimiser.step(loss, self.schedule.rate_factor(epoch))
-            if not (loss + norm).isfinite():
-                raise UserError(
-                    f"The loss or its gradient is not finite in epoch {epoch + 1}. "
-                    f"Try a train.lr below {self.settings.lr:g}."
-                )
-            total += loss.item() * len(examples)
+            losses.append(loss.detach())
+            checks.append((losses[-1] + norm).isfinite())
+            if loss.is_cpu and not checks[-1]:  # to ask a card now would be to wait for it
+                break
+        if not torch.stack(checks).all():
+            raise UserError(
+                f"The loss or its gradient is not finite in epoch {epoch + 1}. "
+                f"Try a train.lr below {self.settings.lr:g}."
+            )
+        total = 0.0
+        for mean, examples in zip(torch.stack(losses).tolist(), batches, strict=True):
+            total += mean * len(examples)  # `sum` rounds differently from Python 3.12 on
         return total / size
 
     def _improves(self, accuracy: float) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from safetensors.torch import save
 
+from medtokenbudget.backbone.extraction import batch_size
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.backbone.passes import Pass
 from medtokenbudget.errors import UserError
@@ -41,11 +42,10 @@ def run(
     for fast in models:
         fast.to(compute.device, compute.dtype)
 
-    size = 64 if compute.device == "cuda" else 8 * compute.threads
     parts = defaultdict(list)
     with seeded("encoding"):  # a user's method may draw at random
-        for pixels in shard.batches(size):
-            batch = normalise(pixels, vit).to(compute.device, compute.dtype)
+        for pixels in shard.batches(batch_size(vit, compute, per_thread=8)):
+            batch = normalise(pixels.to(compute.device), vit).to(compute.dtype)
             seen = [observe(fast, batch) for fast in models]
             seen = [replace(s, pooled=s.output) if keep_head else s for s in seen]
             for name, dtype in _STORED_AS.items():
