@@ -9,11 +9,13 @@ from types import SimpleNamespace
 from medtokenbudget.config import validate_params
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import PUBLISHED, REPORTED_TABLES, SPEED
+from medtokenbudget.hardware.footprint import head_mb, pass_mb
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.methods.registry import TRIAL, UNREDUCED, with_scorers
 from medtokenbudget.pipeline.engine import Engine
 from medtokenbudget.pipeline.keyed import Files, Keyed
 from medtokenbudget.pipeline.narration import Narrator
+from medtokenbudget.pipeline.placement import Placement
 from medtokenbudget.pipeline.record import code_behind
 from medtokenbudget.pipeline.running import Running
 from medtokenbudget.pipeline.settings import MethodSettings, StudySettings
@@ -27,6 +29,7 @@ VIEWS = PARAMS.features.views + 1
 RESULT_FILES = [*REPORTED_TABLES, "predictions.csv", "metrics.json"]
 PYTHON = f"{shlex.quote(sys.executable)} -P -m medtokenbudget.pipeline"
 STEP = f"{PYTHON}.worker {{log:q}} {{output:q}}"
+ON_CARD = f"{PYTHON}.on_card {{resources.gpu_mb}} " * GPUS
 LOGGED = "2>&1 | tee {log:q}"
 
 settings = cache(lambda name: StudySettings(validate_params(config | {"study": name})))
@@ -36,6 +39,9 @@ stored, made_by, content_of = keyed.stored, keyed.made_by, keyed.content_of
 files = partial(Files, keyed)
 running = Running(keyed, settings)
 narrator = Narrator(keyed.engine, running.conclude)
+placement = Placement(keyed.engine, COMPUTE["device"], COMPUTE["threads"])
+host_mb, card_mb, together = placement.host_mb, placement.card_mb, placement.together
+keyed.on_planning = placement.set_totals
 
 
 wildcard_constraints:
@@ -106,9 +112,27 @@ def record(w) -> dict:
     return study(w).record | {"inputs": inputs, "methods": study(w).methods} | code
 
 
-def feature_bytes(w) -> int:
+def for_pass(w) -> int:
+    """Megabytes of a card."""
+    backbone = keyed.entry("backbone", {"study": w.study}).folder
+    return pass_mb(sum(file.stat().st_size for file in backbone.iterdir()))
+
+
+def for_head(w) -> int:
+    return head_mb(PARAMS.train.batch_size, summary(w)["side"] ** 2, summary(w)["width"])
+
+
+def bytes_an_image(w) -> int:
     patches, width = summary(w)["side"] ** 2, summary(w)["width"]
-    return summary(w)["shards"]["all"][int(w.shard)] * (2 * (patches + 1) * width + 16 * patches)
+    return 2 * (patches + 1) * width + 16 * patches
+
+
+def feature_bytes(w) -> int:
+    return summary(w)["shards"]["all"][int(w.shard)] * bytes_an_image(w)
+
+
+def view_bytes(w) -> int:
+    return summary(w)["images"] * bytes_an_image(w)
 
 
 def encoded_bytes(w) -> int:

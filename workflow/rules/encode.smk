@@ -40,11 +40,14 @@ rule encode:
         "logs/encode/{study}-{method}-{split}-{shard}-{key}.log",
     benchmark:
         "logs/encode/{study}-{method}-{split}-{shard}-{key}.tsv"
-    threads: PARAMS.compute.threads
+    group:
+        together("encode", jobs=12)
+    threads: placement.pass_threads
     resources:
-        mem_mb=1500,
-        runtime=240,
+        mem_mb=host_mb(1500),
+        runtime=20 if GPUS else 240,
         gpu=GPUS,
+        gpu_mb=card_mb(for_pass),
     params:
         method=lambda w: method(w).spec.target,
         variants=variants,
@@ -52,4 +55,4 @@ rule encode:
         keep_head=lambda w: study(w).given.keep_head,
         compute=COMPUTE,
     shell:
-        STEP
+        ON_CARD + STEP

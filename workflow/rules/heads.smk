@@ -15,17 +15,20 @@ rule extract:
         "logs/extract/{study}-view{view}-shard{shard}-{key}.log",
     benchmark:
         "logs/extract/{study}-view{view}-shard{shard}-{key}.tsv"
-    threads: PARAMS.compute.threads
+    group:
+        together("extract", jobs=24)
+    threads: placement.pass_threads
     resources:
-        mem_mb=2000,
-        runtime=120,
+        mem_mb=host_mb(2000),
+        runtime=10 if GPUS else 120,
         gpu=GPUS,
+        gpu_mb=card_mb(for_pass),
     params:
         view=lambda w: int(w.view),
         neighbours=PARAMS.features.neighbours,
         compute=COMPUTE,
     shell:
-        STEP
+        ON_CARD + STEP
 
 
 rule train:
@@ -42,11 +45,14 @@ rule train:
         "logs/train/{study}-{protocol}-{method}-{seed}-{key}.log",
     benchmark:
         "logs/train/{study}-{protocol}-{method}-{seed}-{key}.tsv"
+    group:
+        together("train", jobs=6)
     threads: PARAMS.compute.threads
     resources:
-        mem_mb=1500,
-        runtime=720,
+        mem_mb=host_mb(1500, mapped=lambda w: VIEWS * view_bytes(w) + pooled_bytes(w)),
+        runtime=120 if GPUS else 720,
         gpu=GPUS,
+        gpu_mb=card_mb(for_head),
     params:
         method=lambda w: method(w).spec.target,
         options=lambda w: method(w).options,
@@ -57,7 +63,7 @@ rule train:
         schedule=lambda w: asdict(schedule_for(w.protocol, method(w).spec, study(w).params)),
         optimiser=PARAMS.train.model_dump(),
     shell:
-        STEP
+        ON_CARD + STEP
 
 
 rule predict:
@@ -73,11 +79,14 @@ rule predict:
         "logs/predict/{study}-{protocol}-{method}-{at}-{key}.log",
     benchmark:
         "logs/predict/{study}-{protocol}-{method}-{at}-{key}.tsv"
+    group:
+        together("predict", jobs=24)
     threads: PARAMS.compute.threads
     resources:
-        mem_mb=1500,
-        runtime=120,
+        mem_mb=host_mb(1500, mapped=view_bytes),
+        runtime=10 if GPUS else 120,
         gpu=GPUS,
+        gpu_mb=card_mb(for_head),
     params:
         method=lambda w: method(w).spec.target,
         options=lambda w: method(w).options,
@@ -87,4 +96,4 @@ rule predict:
         run=lambda w: {"protocol": w.protocol, "name": w.method, "seeds": PARAMS.seeds},
         budgets=lambda w: PARAMS.budgets if w.at == "budgets" else [PARAMS.budget],
     shell:
-        STEP
+        ON_CARD + STEP

@@ -74,11 +74,12 @@ rule bench:
         "logs/bench.log",
     threads: workflow.resource_settings.cores or PARAMS.compute.threads
     resources:
-        mem_mb=3000,
+        mem_mb=host_mb(3000),
         runtime=120,
         gpu=GPUS,
+        gpu_mb=card_mb(lambda w: sys.maxsize),
     shell:
-        f"(at=$(dirname {{input}}); {PYTHON}.bench $at && {PYTHON}.saved $at) {LOGGED}"
+        f"(at=$(dirname {{input}}); {ON_CARD}{PYTHON}.bench $at && {PYTHON}.saved $at) {LOGGED}"
 
 
 use rule bench as speed with:

@@ -40,6 +40,27 @@ class Engine:
         return self.plans and bool(self._workflow.executor_plugin) and not self._workflow.dryrun
 
     @property
+    def submits(self) -> bool:
+        """Whether jobs go to a cluster. A dry run has no executor, so there --jobs tells."""
+        workflow = self._workflow
+        if not (self.plans and workflow.executor_plugin):
+            return False
+        return workflow.nodes is not None if workflow.dryrun else workflow.non_local_exec
+
+    def set_total(self, resource: str, amount: int | None, per_submission: bool = False) -> None:
+        """As --resources does. None lifts the limit."""
+        self._workflow.register_resource(resource, amount)
+        if per_submission:
+            self._workflow.resource_scopes[resource] = "local"
+
+    def gather(self, group: str, jobs: int) -> None:
+        """Submit so many jobs of a group as one, unless --group-components says how many."""
+        settings = self._workflow.group_settings
+        settings.group_components = {group: jobs, **settings.group_components}
+        # Or one job's failure would delete the entries that the others have sealed.
+        self._workflow.execution_settings.keep_incomplete = True
+
+    @property
     def stops_early(self) -> bool:
         return bool(self._workflow.dag_settings.until or self._workflow.dag_settings.omit_from)
 

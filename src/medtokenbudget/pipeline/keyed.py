@@ -69,6 +69,7 @@ class Keyed:
         self.forced: set[Entry] = set()
         self.sizes: dict[str, tuple[Function | None, Function | None]] = {}  # by output
         self.plan_study: Function = lambda wildcards: None
+        self.on_planning: Callable[[], None] = lambda: None
         self._entries: dict[tuple[str, frozenset[Any]], Entry] = {}  # by rule and wildcards
         self._jobs: dict[frozenset[Any], Entry] = {}  # by wildcards, the key among them
         self._prepared: set[str] = set()
@@ -149,6 +150,7 @@ class Keyed:
     def paths(self, files: Files, wildcards: Wildcards) -> list[str]:
         if not self.engine.plans:
             return []
+        self.on_planning()
         given = dict(wildcards.items())
         job = self._planned(given) if "key" in given else None
         # A finished model does not call for deleted features. The checkpoint needs all its inputs.

@@ -64,6 +64,7 @@ class Running:
         def paths(wildcards: Wildcards) -> list[str]:
             if not self.keyed.engine.plans:
                 return []
+            self.keyed.on_planning()
             study, current = wildcards.get("study", self.keyed.study), False
             if study not in self._locks:
                 self._claim(study)

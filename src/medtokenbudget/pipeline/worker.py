@@ -27,6 +27,11 @@ from medtokenbudget.pipeline.store import Store, discard, is_sealed, lock
 log = logging.getLogger("medtokenbudget")
 
 QUIET_FOR = 15  # seconds between a job's lines of progress in the terminal
+_CARD_FULL = (
+    "Error: the GPU's memory is full. If other programs use it, wait for them. Otherwise claim "
+    "more for each job with --set-resources {step}:gpu_mb=..., or run one at a time with "
+    "--resources gpu=1. Finished work is kept."
+)
 
 
 def carry_out(order: dict[str, Any]) -> None:
@@ -80,8 +85,12 @@ def main(log_file: str, output: str, *_: str) -> int:
         carry_out(order)
     except (UserError, OSError) as error:
         log.error("%s", explain(error))
-    except Exception:
-        log.exception("The step failed unexpectedly.")
+    except Exception as error:
+        if type(error).__name__ == "OutOfMemoryError":  # torch's, which only a step may import
+            log.debug("%s", error)
+            log.error("%s", _CARD_FULL.format(step=Path(output).parents[1].name))
+        else:
+            log.exception("The step failed unexpectedly.")
     else:
         return 0
     return 1
