@@ -1,10 +1,7 @@
 """What a run checks before it publishes a study, and what it says when it has."""
 
 import fcntl
-import logging
-import os
-import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO
@@ -21,9 +18,8 @@ from medtokenbudget.pipeline.keys import Entry, entries_of
 from medtokenbudget.pipeline.publishing import STAGES, Publication
 from medtokenbudget.pipeline.record import note_other_making
 from medtokenbudget.pipeline.settings import StudySettings
+from medtokenbudget.pipeline.space import Space
 from medtokenbudget.pipeline.store import is_sealed, lock
-
-log = logging.getLogger(__name__)
 
 
 class Running:
@@ -31,7 +27,7 @@ class Running:
         self.keyed, self.store, self.settings = keyed, keyed.store, settings
         self._locks: dict[str, list[IO[str]]] = {}
         self._reports: dict[str, list[Entry]] = {}
-        self._stated: set[Entry] = set()
+        self._space = Space(keyed)
 
     @plain_errors()
     def saved(self, wildcards: Wildcards) -> list[str]:
@@ -74,12 +70,13 @@ class Running:
             try:
                 entries = entries_of(files.find(SimpleNamespace(study=study)))
                 self.keyed.verify({earlier: None for entry in entries for earlier in entry.lineage})
-                self._check_space(entries, "Features and training")
+                self._space.check(study, entries, "Features and training")
                 if stage == "report":
                     self._reports[study] = entries
                     current = self._is_published(study)
             except Pending:
-                self._check_space([self.keyed.entry(CHECKPOINT, {"study": study})], "Downloads")
+                checkpoint = self.keyed.entry(CHECKPOINT, {"study": study})
+                self._space.check(study, [checkpoint], "Downloads")
                 raise
             finally:  # git and DVC replace published files, so their times must not decide
                 if not current:
@@ -104,24 +101,3 @@ class Running:
         folders = [entry.folder for entry in self._reports[study]]
         publication = Publication(self.store, study, STAGES)
         return all(map(is_sealed, folders)) and publication.add(folders).is_current()
-
-    def _check_space(self, entries: Iterable[Entry], what: str) -> None:
-        due, waiting = set(), [*entries]
-        while waiting:
-            entry = waiting.pop()
-            if entry not in due and (entry.step == CHECKPOINT or not is_sealed(entry.folder)):
-                due.add(entry)
-                waiting += entry.upstream
-        size, scratch = 0, []
-        for entry in due - self._stated:
-            given = SimpleNamespace(**entry.wildcards)
-            kept, passing = (f(given) if f else 0 for f in self.keyed.sizes[entry.patterns[0]])
-            size += max(0, kept - self.store.begun(entry.folder))
-            scratch.append(passing)
-        self._stated |= due
-        if size := size + sum(sorted(scratch)[-(os.cpu_count() or 1) :]):
-            free = shutil.disk_usage(self.store.root).free
-            need = f"{what} need {decimal(size)} in {self.store.root}; {decimal(free)} is free."
-            if size > free:
-                raise UserError(f"{need} Free some, set `store`, or run `snakemake reclaim`.")
-            log.warning(need)
