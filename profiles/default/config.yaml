@@ -1,6 +1,6 @@
 # Snakemake applies this to every run.
 cores: all
-# Caps the jobs that run at once. On a large machine, raise it with --resources mem_mb=...
+# Caps the jobs that run at once on one machine. On a large one, raise it: --resources mem_mb=...
 resources:
   mem_mb: 12000
 # Keys decide what is out of date, not Snakemake's records of code and parameters.

@@ -1,10 +1,16 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 
 import medtokenbudget as mtb
-from medtokenbudget.backbone.extraction import Extractor, attention_entropy, local_contrast
+from medtokenbudget.backbone.extraction import (
+    Extractor,
+    attention_entropy,
+    attention_signals,
+    local_contrast,
+)
 from medtokenbudget.backbone.features import FeatureStore, write_shard
 from medtokenbudget.errors import UserError
 from medtokenbudget.runtime import Compute
@@ -75,3 +81,18 @@ def test_the_store_reads_rows_across_shards_and_views(tmp_path):
 def test_tokens_too_large_for_half_precision_are_refused(tmp_path):
     with pytest.raises(UserError, match="not finite"):
         write_shard(tmp_path, [random_features(tokens=torch.full((3, 36, 32), 1e6))], 3)
+
+
+@pytest.mark.parametrize("limit", [1, 3000])
+def test_attention_taken_in_parts_gives_the_same_signals(limit):
+    queries, keys = torch.randn(2, 3, 2, 19, 8, generator=torch.Generator().manual_seed(0))
+    attention = (queries @ keys.mT).softmax(-1).mean(1)
+    expected = attention_entropy(attention[:, 3:, 3:]), attention[:, 0, 3:]
+    torch.testing.assert_close(attention_signals(queries, keys, 3, limit), expected)
+
+
+def test_a_shard_written_in_batches_is_what_numpy_would_save(tmp_path):
+    batches = [random_features(3), random_features(2, seed=1)]
+    write_shard(tmp_path, batches, 5)
+    np.save(tmp_path / "whole.npy", torch.cat([batch.tokens for batch in batches]).half())
+    assert (tmp_path / "tokens.npy").read_bytes() == (tmp_path / "whole.npy").read_bytes()

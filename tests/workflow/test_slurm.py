@@ -1,15 +1,25 @@
 """The Slurm profile, on a one-node cluster on loopback. Needs root and Debian's slurm-wlm."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
 
 import pytest
+from stubs import pretend_cuda
 
 from project import wait_until
 
 pytestmark = pytest.mark.slurm
+
+# This cluster keeps no accounts, so there is no sacct to ask.
+SUBMIT = "snakemake all --profile profiles/slurm --slurm-status-command squeue"
+SUBMIT += " --slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2"
+FAIL_SECOND = """    with open("attempts", "a") as attempts:
+        if attempts.write("x") and attempts.tell() == 2:
+            raise OSError("The second job fails.")
+    model, store,"""
 
 CONFIG = """
 ClusterName=test
@@ -31,8 +41,11 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
 SlurmdParameters=config_overrides
 MinJobAge=86400
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000
+GresTypes=gpu
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:1
 PartitionName=main Nodes=ALL Default=YES State=UP
+PartitionName=compute Nodes=ALL State=UP
+PartitionName=gpu Nodes=ALL State=UP
 """
 
 
@@ -47,6 +60,7 @@ def slurm(tmp_path_factory, monkeypatch):
     (folder / "slurm.conf").write_text(
         CONFIG.format(folder=folder, ports=[free_port(), free_port()])
     )
+    (folder / "gres.conf").write_text("Name=gpu File=/dev/null Flags=nvidia_gpu_env\n")
     (folder / "munge.key").write_bytes(os.urandom(128))
     (folder / "munge.key").chmod(0o600)
     monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
@@ -60,7 +74,7 @@ def slurm(tmp_path_factory, monkeypatch):
     try:
         wait_until((folder / "munge.socket").exists)
         daemons += map(subprocess.Popen, [["slurmctld", "-D"], ["slurmd", "-D", "-N", "localhost"]])
-        wait_until(lambda: subprocess.getoutput("sinfo -h -o %t") == "idle")
+        wait_until(lambda: subprocess.getoutput("sinfo -h -p main -o %t") == "idle")
         yield
     finally:
         for daemon in reversed(daemons):
@@ -71,10 +85,30 @@ def slurm(tmp_path_factory, monkeypatch):
 @pytest.mark.usefixtures("slurm")
 def test_a_cluster_gives_the_bytes_of_a_local_run(mixed, tmp_path):
     clone = mixed.clone(tmp_path / "clone")
-    # This cluster keeps no accounts, so there is no sacct to ask.
-    polling = "--slurm-status-command squeue --slurm-init-seconds-before-status-checks 2"
-    clone.run(f"snakemake --profile profiles/slurm {polling} --seconds-between-status-checks 2 all")
+    clone.run(SUBMIT)
     assert clone.differences_from(mixed) == []
     finished = clone.run("squeue -h -t COMPLETED -o %k").output
     rules = "extract train predict scorer encode probe tune classify evaluate"
     assert all(f"rule_{rule}_" in finished for rule in rules.split())
+
+
+@pytest.mark.usefixtures("slurm")
+def test_gpu_jobs_are_grouped_and_go_to_their_own_partition(project):
+    """The login node has no card, and the stand-in for CUDA computes on the CPU."""
+    profile = project.root / "profiles/slurm/config.yaml"
+    example = re.findall(r"^#   (.+)", profile.read_text(), re.M)
+    (profile.parent / "partitions.yaml").write_text("\n".join(example))
+    project.edit(profile, "# slurm-partition-config", "slurm-partition-config")
+    project.configure(compute={"device": "cuda", "precision": "fp32", "threads": 1})
+    ran = pretend_cuda(project)
+    project.edit("src/medtokenbudget/pipeline/steps/train.py", "    model, store,", FAIL_SECOND)
+
+    failed = project.run(f"{SUBMIT} --keep-going", fails=True)
+    assert failed.output.count("Not finished: Training") == 1
+    assert len(project.run(SUBMIT).costly) == 1  # the group's finished job is kept
+
+    jobs = project.run("squeue -h -t COMPLETED -o '%k %P %m'").output.splitlines()
+    on_gpu = sorted(re.sub(r"rule_([a-z]+)\S*", r"\1", job) for job in jobs if " gpu " in job)
+    assert on_gpu == ["extract gpu 3500M", "predict gpu 3000M", "train gpu 3000M"]
+    assert all(" compute " in job or " gpu " in job for job in jobs)
+    assert {job["card"] for job in ran()} == {"0"}  # as Slurm assigned it

@@ -47,6 +47,10 @@ class Engine:
             return False
         return workflow.nodes is not None if workflow.dryrun else workflow.non_local_exec
 
+    def total(self, resource: str) -> int | None:
+        """Of --resources or a profile. On a cluster's node, what the job was submitted with."""
+        return self._workflow.global_resources.get(resource).value
+
     def set_total(self, resource: str, amount: int | None, per_submission: bool = False) -> None:
         """As --resources does. None lifts the limit."""
         self._workflow.register_resource(resource, amount)

@@ -8,14 +8,17 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 from statistics import mean
 from typing import Any
 
 from medtokenbudget.pipeline.engine import Engine
+from medtokenbudget.pipeline.store import is_sealed
 from medtokenbudget.progress import about
 
 # Warnings that follow from how we use `update`, and a second notice of a failure.
 _IDLE = ("Cannot restore", "Warning: the following output", "RuleException", "Shutting down")
+_IDLE_IN_GROUPS = "--keep-incomplete"  # which we set, and which keeps only whole entries
 _LONG = 60  # seconds of work left that are worth a mention
 
 Kind = tuple[str, str | None]  # jobs of one rule and method take about as long as each other
@@ -41,14 +44,22 @@ class Narrator(logging.Filter):
             kind, _, started = self.running.pop(facts["job_id"])
             self.durations[kind].append(time.monotonic() - started)
         elif event == "job_error" and facts["jobid"] in self.running:
-            self._say(
-                f"Failed: {self.running.pop(facts['jobid'])[1]}. See {' '.join(facts['log'])}."
-            )
+            self._fail(facts)
+        elif event == "group_error":
+            self._say(f"Failed: a group of jobs. See {' '.join(facts['aux_logs'])}.")
         elif text.startswith("Nothing to be done"):  # Snakemake then calls no handler
             self._say("Nothing to be done.")
             self.conclude()
-        problem = record.levelno > logging.INFO and event != "job_error"
-        return self.engine.verbose or "SLURM" in text or (problem and not text.startswith(_IDLE))
+        problem = record.levelno > logging.INFO and event not in ("job_error", "group_error")
+        idle = text.startswith((*_IDLE, _IDLE_IN_GROUPS))
+        return self.engine.verbose or "SLURM" in text or (problem and not idle)
+
+    def _fail(self, job: dict[str, Any]) -> None:
+        title, grouped = self.running.pop(job["jobid"])[1], job["indent"]
+        if not grouped:
+            self._say(f"Failed: {title}. See {' '.join(job['log'])}.")
+        elif not is_sealed(Path(job["output"][0]).parent):  # Snakemake blames the whole group
+            self._say(f"  Not finished: {title}.")
 
     def _start(self, job: dict[str, Any]) -> None:
         kind, left = (job["rule_name"], job["wildcards"].get("method")), self.engine.jobs_left()

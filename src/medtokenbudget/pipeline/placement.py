@@ -9,6 +9,7 @@ from functools import cache
 
 from medtokenbudget.hardware.cards import survey
 from medtokenbudget.hardware.sharing import capacity, claim
+from medtokenbudget.hardware.smi import Card
 from medtokenbudget.pipeline.engine import Engine
 from medtokenbudget.pipeline.keyed import Function, Wildcards
 
@@ -16,6 +17,7 @@ Amount = Callable[[Wildcards], int]
 
 _CUDA_HOST_MB = 1500  # CUDA's libraries and pinned buffers
 _DECODING_CORES = 8
+_DEFAULT_PROFILES_MB = 12000
 
 
 class Placement:
@@ -33,21 +35,22 @@ class Placement:
         return megabytes
 
     def card_mb(self, need: Amount) -> Amount:
-        """0 on a cluster, which gives a job a whole card."""
+        """A cluster assigns whole cards. There 1 stands for a card, and a node need take none."""
 
         def megabytes(wildcards: Wildcards) -> int:
-            if not self.on_gpu or not self.engine.plans or self.engine.submits:
+            if not (self.on_gpu and self.engine.plans):
                 return 0
-            return claim(cards[0], need(wildcards)) if (cards := survey().cards) else 1
+            return claim(cards[0], need(wildcards)) if (cards := self._own_cards()) else 1
 
         return megabytes
 
     def pass_threads(self, wildcards: Wildcards) -> int:
         """Cores for a pass of the backbone. Jobs on one machine decode in turns, so need fewer."""
+        if not self.engine.plans:  # on a node, `auto` may mean a card that was not asked for
+            return max(self.threads, _DECODING_CORES if self.engine.total("gpu") else 1)
         if not self.on_gpu:
             return self.threads
-        alone = self.engine.submits or not self.engine.plans
-        return max(self.threads, _DECODING_CORES if alone else 2)
+        return max(self.threads, _DECODING_CORES if self.engine.submits else 2)
 
     def together(self, group: str, jobs: int) -> Function:
         """On a cluster, so many of a rule's jobs run in turn on one allocation of a card."""
@@ -62,10 +65,12 @@ class Placement:
 
     def _set_totals(self) -> None:
         """Only once planning has begun is it known where jobs will run."""
-        if self.engine.submits:
-            # The default profile's total is for one machine. It would cut each request down.
-            self.engine.set_total("mem_mb", None)
-            if self.on_gpu:
-                self.engine.set_total("gpu", 1, per_submission=True)
-        elif self.on_gpu:
-            self.engine.set_total("gpu_mb", sum(map(capacity, survey().cards)) or 1)
+        engine = self.engine
+        if engine.submits and engine.total("mem_mb") == _DEFAULT_PROFILES_MB:
+            engine.set_total("mem_mb", None)  # meant for one machine, it would cut requests down
+        if self.on_gpu and (engine.submits or engine.total("gpu_mb") is None):
+            total = sum(map(capacity, self._own_cards())) or 1
+            engine.set_total("gpu_mb", total, per_submission=engine.submits)
+
+    def _own_cards(self) -> list[Card]:
+        return [] if self.engine.submits else survey().cards
