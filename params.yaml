@@ -16,7 +16,7 @@ store: .store
 
 # Where and how the numbers are computed. All three change results slightly.
 compute:
-  # auto, cpu or cuda. auto takes an NVIDIA GPU if there is one.
+  # auto, cpu or cuda. auto takes the NVIDIA GPUs that torch can use; see docs/gpu.md.
   device: auto
   # auto, fp32 or bf16. auto takes bf16 if the device has it in hardware.
   precision: auto

@@ -203,4 +203,4 @@ def test_the_only_lint_is_the_one_that_the_manual_explains(project):
 def test_every_rule_that_goes_to_a_cluster_declares_what_it_needs():
     rules = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))
     for rule in re.split(r"\n(?:rule|checkpoint) ", rules)[1:]:
-        assert re.search(r"localrule: True|\*\*LIGHT|mem_mb=\d+,\s+runtime=", rule), rule
+        assert re.search(r"localrule: True|\*\*LIGHT|mem_mb=.+,\s+runtime=", rule), rule

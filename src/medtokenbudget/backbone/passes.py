@@ -11,13 +11,13 @@ from timm.models import VisionTransformer
 
 from medtokenbudget.backbone.loading import load_backbone
 from medtokenbudget.data.batches import DECODERS, read_batches
-from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.files import ImageFiles, Paths
 from medtokenbudget.runtime import Compute
 
 
 @dataclass
 class Pass:
-    images: Path
+    images: Paths
     listing: Path  # of names and checksums
     backbone: Path
     compute: Compute = Compute()  # noqa: RUF009 (frozen)

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
-from typing import IO
+from threading import Lock
 
 from medtokenbudget.errors import UserError
 
@@ -41,8 +41,7 @@ class ImageFiles:
         if name.lower().endswith(IMAGE_SUFFIXES):
             return True
         try:
-            with self._open(name) as file:
-                return is_dicom(file.read(132))
+            return is_dicom(self._read(name, 132))
         except _UNREADABLE:
             return False
 
@@ -51,8 +50,7 @@ class ImageFiles:
 
     def read(self, name: str, checksum: str | None = None) -> bytes:
         try:
-            with self._open(name) as file:
-                content = file.read()
+            content = self._read(name)
         except _UNREADABLE as error:
             raise UserError(f"Cannot read {name} in {self}: {error}") from error
         if checksum is not None and hashlib.sha256(content).hexdigest() != checksum:
@@ -68,9 +66,9 @@ class ImageFiles:
         prefix = max(filter(name.startswith, self.parts), key=len)
         return self.parts[prefix], name.removeprefix(prefix)
 
-    def _open(self, name: str) -> IO[bytes]:
+    def _read(self, name: str, size: int = -1) -> bytes:
         part, inner = self._find(name)
-        return part.open(inner)
+        return part.read(inner, size)
 
 
 class _Part:
@@ -82,6 +80,7 @@ class _Part:
         except zipfile.BadZipFile as error:
             raise UserError(f"{path} is neither a folder nor a complete zip file.") from error
         self.path, self.place = path, place_of(path)
+        self._one_reader = Lock()  # threads share the zip's position
         # Some Windows tools part folders with backslashes.
         members = self._zip.namelist() if self._zip else []
         self._members = {member.replace("\\", "/"): member for member in members}
@@ -92,8 +91,12 @@ class _Part:
             if parts[-1] and not any(_is_litter(part) for part in parts):
                 yield name
 
-    def open(self, name: str) -> IO[bytes]:
-        return self._zip.open(self._members[name]) if self._zip else (self.path / name).open("rb")
+    def read(self, name: str, size: int) -> bytes:
+        if not self._zip:
+            with (self.path / name).open("rb") as file:
+                return file.read(size)
+        with self._one_reader, self._zip.open(self._members[name]) as member:
+            return member.read(size)
 
 
 def as_paths(paths: Paths | None) -> list[Path]:

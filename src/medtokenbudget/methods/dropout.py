@@ -10,7 +10,7 @@ RATE = 0.1
 
 def dropout_mask(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
     """Zero with probability `RATE`, and scaled to a mean of one."""
-    return (torch.rand(shape, generator=generator) >= RATE) / (1 - RATE)
+    return (torch.rand(shape, generator=generator, device=generator.device) >= RATE) / (1 - RATE)
 
 
 class WindowedDropout:
@@ -20,9 +20,14 @@ class WindowedDropout:
     layers that they follow.
     """
 
-    def __init__(self, shape: tuple[int, ...], generator: torch.Generator) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], generator: torch.Generator, device: str = "cpu"
+    ) -> None:
         """`shape` is the largest that will be passed."""
         self._window, self._generator = math.prod(shape), generator
+        if device != "cpu":  # a CPU would take longer over this draw than the card over the step
+            seed = int(torch.randint(2**62, (), generator=generator))
+            generator = torch.Generator(device).manual_seed(seed)
         self._draw = dropout_mask((2 * self._window,), generator)
 
     def __call__(self, values: Tensor) -> Tensor:

@@ -35,7 +35,8 @@ class Scorer(nn.Module):
         signal_weight = weight[:, tokens.shape[1] :].contiguous()
 
         size = min(len(tokens), CPU_CHUNK * torch.get_num_threads() if tokens.is_cpu else 1 << 20)
-        dropout = WindowedDropout((size, HIDDEN), generator) if self.training else nn.Identity()
+        shape, device = (size, HIDDEN), tokens.device.type
+        dropout = WindowedDropout(shape, generator, device) if self.training else nn.Identity()
         logits = []
         for start in range(0, len(tokens), size):
             rows = slice(start, start + size)
