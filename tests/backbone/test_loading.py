@@ -1,11 +1,12 @@
 import json
+import pickle
 
 import pytest
 import torch
 import transformers
+from timm.models import VisionTransformer
 
 import medtokenbudget as mtb
-from medtokenbudget.backbone.loading import _repository
 from medtokenbudget.errors import UserError
 
 from support import default_params, save_tiny_vit
@@ -47,19 +48,86 @@ def test_a_vit_classifier_equals_transformers(tmp_path):
     ).shape == (1, 13, 32)
 
 
+def dinov2(folder, kind, **options):
+    config = getattr(transformers, kind).config_class(**SMALL, patch_size=8, **options)
+    return saved(folder, getattr(transformers, kind)(config))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("swiglu", [False, True])
+@pytest.mark.parametrize("kind", ["Dinov2Model", "Dinov2WithRegistersModel"])
+def test_dinov2_equals_transformers_and_accelerates(tmp_path, kind, swiglu):
+    theirs = dinov2(tmp_path, kind, use_swiglu_ffn=swiglu)
+    ours, images = mtb.load_backbone(tmp_path), torch.randn(2, 3, 32, 32)
+    torch.testing.assert_close(ours.forward_features(images), theirs(images).last_hidden_state)
+    fast = mtb.accelerate(ours, "tome", keep=1)
+    torch.testing.assert_close(fast(images), theirs(images).pooler_output)
+
+
+CLASSIFIERS = ["Dinov2ForImageClassification", "Dinov2WithRegistersForImageClassification"]
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_dinov2_classifier_equals_transformers_at_any_size(tmp_path, kind):
+    theirs = dinov2(tmp_path, kind, num_labels=3)
+    for size in (32, 16, 48):
+        ours, images = mtb.load_backbone(tmp_path, size), torch.randn(2, 3, size, size)
+        torch.testing.assert_close(pickle.loads(pickle.dumps(ours))(images), theirs(images).logits)
+    assert (type(ours), ours.global_pool) == (VisionTransformer, "token")
+    assert "label_names" not in ours.pretrained_cfg
+    assert mtb.load_backbone(tmp_path, 48, num_classes=0)(images).shape == (2, 32)
+
+
+@pytest.mark.skip(reason="accelerate must first pass every token to attn_pool")
+@torch.no_grad()
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_dinov2_classifier_accelerates(tmp_path, kind):
+    theirs, images = dinov2(tmp_path, kind, num_labels=3), torch.randn(2, 3, 32, 32)
+    fast = mtb.accelerate(mtb.load_backbone(tmp_path), "tome", keep=1)
+    torch.testing.assert_close(fast(images), theirs(images).logits)
+
+
+@torch.no_grad()
+def test_a_pickled_state_dict_with_transformers_names_in_memory(tmp_path):
+    labels = {"id2label": {0: "b", 1: "a"}, "use_swiglu_ffn": True}
+    theirs, images = dinov2(tmp_path, CLASSIFIERS[0], **labels), torch.randn(2, 3, 32, 32)
+    (tmp_path / "model.safetensors").unlink()
+    torch.save(theirs.state_dict(), tmp_path / "pytorch_model.bin")
+    torch.save({"learning_rate": 0.1}, tmp_path / "training_args.bin")
+    ours = mtb.load_backbone(tmp_path)
+    torch.testing.assert_close(ours(images), theirs(images).logits)
+    assert ours.pretrained_cfg["label_names"] == {"0": "b", "1": "a"}
+
+
+def test_normalisation_is_the_preprocessors_or_the_users(tmp_path, caplog):
+    saved(tmp_path, transformers.ViTModel(transformers.ViTConfig(**SMALL, intermediate_size=8)))
+    unscaled = {"do_rescale": False, "image_mean": 127.5, "image_std": [51, 102, 255]}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(unscaled))
+    found = mtb.load_backbone(tmp_path).pretrained_cfg
+    assert (found["mean"], found["std"]) == ((0.5, 0.5, 0.5), (0.2, 0.4, 1.0))
+    assert "left out: pooler." in caplog.text
+    (tmp_path / "preprocessor_config.json").unlink()
+    with pytest.raises(UserError, match="Give mean and std"):
+        mtb.load_backbone(tmp_path)
+    assert mtb.load_backbone(tmp_path, mean=0, std=0.5).pretrained_cfg["std"] == (0.5, 0.5, 0.5)
+
+
+def test_an_image_below_the_patch_size_is_named(tmp_path):
+    dinov2(tmp_path / "transformers", "Dinov2Model")
+    save_tiny_vit(tmp_path / "timm", patch_size=8)
+    for folder in tmp_path.iterdir():
+        for size in (7, (32, 7)):
+            with pytest.raises(UserError, match="size, 7, is below the backbone's patch size, 8"):
+                mtb.load_backbone(folder, size)
+
+
 def test_a_timm_folder_keeps_its_weights_and_statistics(tmp_path):
     original, images = save_tiny_vit(tmp_path), torch.randn(2, 3, 32, 32)
     loaded = mtb.load_backbone(tmp_path)
     assert loaded(images).equal(original(images))
     assert tuple(loaded.pretrained_cfg["mean"]) == (0.4, 0.5, 0.6)
     assert mtb.load_backbone(tmp_path, img_size=48).patch_embed.grid_size == (12, 12)
-
-
-def test_a_timm_name_stands_for_its_own_weights():
-    name = "vit_small_patch16_224.augreg_in21k_ft_in1k"
-    assert _repository(name) == f"timm/{name}"
-    with pytest.raises(UserError, match="no weights"):
-        mtb.load_backbone("vit_small_patch16_224.no_such_tag")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ SAVED = made_by("evaluate", "{table}", table=[*REPORTED_TABLES]) | BESIDES
 SAVED |= made_by("provenance", "provenance.json")
 HEAD = made_by("train", protocol=lambda w: method(w).protocol, seed=PARAMS.seeds[0])
 PROBE = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds[0])
+PROBE = PROBE.when(fits_probes)
 
 
 rule evaluate:
@@ -102,6 +103,7 @@ rule export:
     """Exporting {method}. It is the first seed's model, in the form that `mtb predict` reads."""
     input:
         weights=files(lambda w: (HEAD if method(w).spec.after else PROBE).find(w)),
+        own_head=OWN_HEAD.when(lambda w: method(w).own_head),
         scorer=SCORER,
         tuning=TUNED,
         source=files(lambda w: keyed.own(method(w).source)),

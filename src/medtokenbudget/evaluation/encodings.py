@@ -23,6 +23,13 @@ def read_probe(folder: Path, variant: int) -> dict[str, NDArray[np.float32]]:
     return {name: values[variant % len(values)] for name, values in layers.items()}
 
 
+def own_head_layer(outputs: Sequence[int | None]) -> dict[str, NDArray[np.float32]]:
+    """Puts a head's logits in the classes' order. `outputs` has each class's, or None for zero."""
+    logits = range(sum(output is not None for output in outputs))
+    weight = np.array([[output == logit for logit in logits] for output in outputs], np.float32)
+    return {"weight": weight, "bias": np.zeros(len(outputs), np.float32)}
+
+
 def classify(pooled: NDArray[np.floating], layer: dict[str, NDArray[Any]]) -> NDArray[np.float32]:
     """Probabilities [R, C] of features [R, F]."""
     # einsum uses no BLAS, whose result may depend on the number of threads.

@@ -27,7 +27,7 @@ class StudySettings:
         self.sources = own = given.sources or Sources.model_construct(images="")
         named = own.named
         own_data = [name for name in named if not name.startswith(OFFICIAL)]
-        self.own_backbone = given.backbone if locate(given.backbone).is_dir() else None
+        self.own_backbone = given.backbone if locate(given.backbone).exists() else None
         self.own_files = [*own_data, *filter(None, [self.own_backbone])]
         self.downloads = [
             name.removeprefix(OFFICIAL) for name in named if name.startswith(OFFICIAL)
@@ -48,7 +48,9 @@ class MethodSettings:
         self.source = spec.target.rpartition(":")[0] if spec.role == "own" else None
         self.keeps = [1.0] if name == UNREDUCED else given.keeps
         self.classifier = spec.classifier or name
-        self.split = "test" if spec.classifier else "all"  # a classifier is fitted on every image
+        self.own_head = given.keep_head and not spec.after
+        # Fitting a classifier needs every image.
+        self.split = "test" if spec.classifier or self.own_head else "all"
         self.tuned = given.tune_priors and bool(spec.priors)
 
         self.options: dict[str, Any] = {}  # the class's arguments, but for priors that are tuned
@@ -66,7 +68,12 @@ class MethodSettings:
             "method": name,
             "options": self.options,
             "budget": budget,
-            "backbone": {"name": given.backbone, "revision": given.revision},
+            "keep_head": self.own_head,
+            "backbone": {
+                "name": given.backbone,
+                "revision": given.revision,
+                "local": bool(study.own_backbone),
+            },
             "preprocessing": {"neighbours": params.features.neighbours},
             "precision": study.compute["precision"],
             "trained_on": {"data": given.title, "origin": None, "protocol": self.protocol},

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from medtokenbudget.errors import UserError
 
-FORMAT = 1
+FORMAT = 2  # a reader of 1 would ignore `arguments` and `keep_head`
 CARD, WEIGHTS = "model.json", "model.safetensors"
 SOURCE = "method.py"  # a user's own method comes with its file
 NOTICE = "This is research software, not a medical device. Do not use it to diagnose or treat."
@@ -18,6 +18,8 @@ class Backbone(BaseModel):
     name: str
     revision: str | None
     checksums: dict[str, str]  # SHA-256, by file
+    arguments: dict[str, Any] = {}  # for timm
+    local: bool = False  # `name` is a path, and never a repository
 
 
 class Preprocessing(BaseModel):
@@ -29,12 +31,13 @@ class Preprocessing(BaseModel):
 
 
 class Card(BaseModel):
-    format: int = FORMAT
+    format: int
     notice: str = NOTICE
     method: str  # a registered name, or method.py:Class
     options: dict[str, Any]
     budget: float
     classes: list[str]
+    keep_head: bool = False  # the weights only put the backbone's own logits in the classes' order
     backbone: Backbone
     preprocessing: Preprocessing
     precision: Literal["fp32", "bf16"]

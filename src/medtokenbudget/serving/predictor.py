@@ -11,8 +11,10 @@ from safetensors.torch import load_file
 from timm.models import VisionTransformer
 from torch import Tensor
 
+from medtokenbudget.backbone.checkpoint import Checkpoint
 from medtokenbudget.backbone.extraction import Extractor
-from medtokenbudget.backbone.loading import find_checkpoint, load_backbone, normalise
+from medtokenbudget.backbone.finding import find_checkpoint
+from medtokenbudget.backbone.loading import load_checkpoint, normalise
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.accelerated import build, observe
@@ -36,7 +38,7 @@ def load_predictor(
     spec = _spec(folder, card.method, trust_code)
     compute = Compute("cpu", card.precision)
     compute.activate()
-    model = load_backbone(_checkpoint(folder, card, backbone), card.preprocessing.image_size)
+    model = load_checkpoint(_checkpoint(folder, card, backbone), card.preprocessing.image_size)
     assemble = _after_backbone if spec.after else _with_backbone
     try:
         return torch.no_grad()(assemble(model, spec, folder / WEIGHTS, card, compute))
@@ -56,18 +58,24 @@ def _spec(folder: Path, method: str, trust_code: bool) -> Spec:
     return method_spec(f"{folder}/{method}")
 
 
-def _checkpoint(folder: Path, card: Card, given: Path | None) -> Path:
+def _checkpoint(folder: Path, card: Card, given: Path | None) -> Checkpoint:
+    """The files that the card lists, read as it says, whatever else lies beside them."""
     wanted = card.backbone
-    in_study = (folder / "../../../.." / Path(wanted.name).expanduser()).resolve()
-    name = given or (in_study if in_study.is_dir() else wanted.name)
+    in_study = (folder / "../../../..").resolve() / Path(wanted.name).expanduser()
+    elsewhere = Path(wanted.name) if wanted.local else wanted.name
+    place = given or (in_study if in_study.exists() else elsewhere)
     try:
-        found = find_checkpoint(name, wanted.revision)
+        found = find_checkpoint(place, wanted.revision).files
     except UserError as error:
-        raise UserError(f"{error}\nName the backbone's folder with --backbone.") from error
+        raise UserError(f"{error}\nName the backbone's file or folder with --backbone.") from error
     for name, checksum in wanted.checksums.items():
-        if file_checksum(found / name) != checksum:
-            raise UserError(f"{found / name} is not the backbone that the model was made with.")
-    return found
+        if name not in found or file_checksum(found[name]) != checksum:
+            raise UserError(
+                f"{place} is not the backbone that the model was made with: {name} differs."
+            )
+    colours = card.preprocessing.model_dump(include={"mean", "std"})
+    files = {name: found[name] for name in wanted.checksums} or found
+    return Checkpoint(files, wanted.arguments | colours, pinned=True)
 
 
 def _after_backbone(
@@ -107,6 +115,7 @@ def _with_backbone(
 
     def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         seen = observe(fast, normalise(pixels, backbone).to(compute.dtype))
-        return (seen.pooled.half().float() @ weight.T + bias).softmax(-1), seen.owners
+        read = seen.output if card.keep_head else seen.pooled.half().float()
+        return (read @ weight.T + bias).softmax(-1), seen.owners
 
     return predict

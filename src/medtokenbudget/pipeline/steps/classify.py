@@ -5,14 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from medtokenbudget.data.targets import Targets
-from medtokenbudget.evaluation.encodings import classify, read_encoded, read_probe
+from medtokenbudget.evaluation.encodings import classify, own_head_layer, read_encoded, read_probe
 from medtokenbudget.evaluation.predictions import Array, Run
 
 
 def run(
     out: Path,
     encoded: list[Path],
-    probes: list[Path],
+    probes: list[Path] | None,
+    own_head: list[int | None] | None,
     among: Path | None,
     keeps: list[float],
     run: Run,
@@ -23,8 +24,13 @@ def run(
     def stacked(field: str) -> Array:
         return np.stack([read_encoded(encoded, field, index)[rows] for index in range(len(keeps))])
 
+    def layers(variant: int) -> list[dict[str, Array]]:
+        if own_head:  # nothing is fitted, so every seed agrees
+            return [own_head_layer(own_head)] * len(run.seeds)
+        return [read_probe(probe, variant) for probe in probes or []]
+
     arrays = {field: stacked(field)[:, None] for field in ("owners", "attention")}
     arrays["gflops"] = stacked("gflops")[:, :1]
     by_keep = enumerate(stacked("pooled"))
-    found = [[classify(pooled, read_probe(p, index)) for p in probes] for index, pooled in by_keep]
+    found = [[classify(pooled, layer) for layer in layers(index)] for index, pooled in by_keep]
     run.write(out, keeps, arrays | {"probabilities": np.array(found)})

@@ -1,0 +1,69 @@
+"""From a backbone's name to its files, on this machine or on the Hugging Face hub."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import timm
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HFValidationError
+
+from medtokenbudget.backbone.checkpoint import (
+    CONFIG,
+    PREPROCESSOR,
+    SUFFIXES,
+    WEIGHT_PATTERNS,
+    Checkpoint,
+    matching,
+)
+from medtokenbudget.errors import UserError
+
+_HUB = "hf-hub:"
+
+
+def find_checkpoint(name: str | Path, revision: str | None = None) -> Checkpoint:
+    """A `Path`, and any name that looks like one, is never asked for from the hub."""
+    if (path := Path(name).expanduser()).exists():
+        return Checkpoint.at(path)
+    if isinstance(name, Path) or name.endswith(SUFFIXES):
+        raise UserError(f"{name} does not exist.")
+    if name.startswith(_HUB):
+        repository, _, in_name = name.removeprefix(_HUB).partition("@")
+        return _fetch(repository, revision or in_name or None)
+    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        if path.parent.is_dir():
+            raise UserError(f"{name} does not exist. For a repository, write {_HUB}{name}.")
+        return _fetch(name, revision)
+    if timm.is_model(name):
+        return _by_timm_name(name, revision)
+    raise UserError(f"{name} does not exist, and is neither a timm name nor a hub repository.")
+
+
+def _by_timm_name(name: str, revision: str | None) -> Checkpoint:
+    try:
+        registered = timm.models.get_pretrained_cfg(name)
+    except RuntimeError as error:
+        raise UserError(f"timm has no weights named {name}.") from error
+    if registered is None or not registered.hf_hub_id:
+        raise UserError(f"timm has no weights on the hub for {name}.")
+    found, architecture = _fetch(registered.hf_hub_id, revision), timm.models.get_arch_name(name)
+    if found.settings().get("architecture") == architecture:
+        return found
+    # Two architectures may share a repository, as CLIP's with GELU and with QuickGELU do.
+    return replace(found, arguments={"architecture": architecture})
+
+
+def _fetch(repository: str, revision: str | None) -> Checkpoint:
+    for patterns in WEIGHT_PATTERNS:
+        wanted = [CONFIG, PREPROCESSOR, *patterns]
+        try:
+            folder = snapshot_download(
+                repository, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"
+            )
+        except (OSError, HFValidationError) as error:
+            raise UserError(
+                f"{repository} is not a local folder, and fetching it from the hub failed: {error}"
+            ) from error
+        if matching(Path(folder), patterns):
+            break
+    return Checkpoint.at(Path(folder))

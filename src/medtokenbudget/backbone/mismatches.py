@@ -1,0 +1,106 @@
+"""Checking that weights fit a ViT exactly and, if not, working out which argument is missing."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from timm.models import VisionTransformer
+
+from medtokenbudget.backbone.weights import Weights
+from medtokenbudget.errors import UserError
+
+PATCH_KERNEL = "patch_embed.proj.weight"
+_HEADS = ("head.", "head_dist.")
+Shapes = dict[str, tuple[int, ...]]
+
+# A weight, and the argument to give when the checkpoint has it, and when it has not.
+_SWITCHES = {
+    "blocks.0.ls1.gamma": ("init_values: 1e-5", "init_values: 0"),
+    "blocks.0.attn.qkv.bias": ("qkv_bias: true", "qkv_bias: false"),
+    "blocks.0.attn.q_norm.weight": ("qk_norm: true", "qk_norm: false"),
+    "norm_pre.weight": ("pre_norm: true", "pre_norm: false"),
+    "fc_norm.weight": ("global_pool: avg", "fc_norm: false"),
+    "attn_pool.latent": ("global_pool: map", "global_pool: token"),
+    "cls_token": ("class_token: true", "class_token: false"),
+    "dist_token": ("architecture: a distilled DeiT", "architecture: one that is not distilled"),
+}
+
+
+def shapes(weights: Weights) -> Shapes:
+    return {name: tuple(tensor.shape) for name, tensor in weights.items()}
+
+
+def fit_head(weights: Weights, classes: int | None, notes: list[str]) -> tuple[Weights, int]:
+    """The weights, and the outputs of their head. `classes` may ask for that head, or for none."""
+    outputs = len(weights.get("head.weight", ()))
+    if classes == 0:
+        headless = {name: w for name, w in weights.items() if not name.startswith(_HEADS)}
+        if len(headless) < len(weights):
+            notes.append(
+                "num_classes is 0, so the checkpoint's head, which keep_head needs, is left out."
+            )
+        return headless, 0
+    if classes not in (None, outputs):
+        raise UserError(
+            f"num_classes is {classes}, but the checkpoint has weights for {outputs}, so the head "
+            "would be random. Leave num_classes out; model.reset_classifier gives a new head."
+        )
+    return weights, outputs
+
+
+def check_image_size(model: VisionTransformer) -> None:
+    if min(model.patch_embed.grid_size) < 1:
+        size, patch = min(model.patch_embed.img_size), max(model.patch_embed.patch_size)
+        raise UserError(f"The image size, {size}, is below the backbone's patch size, {patch}.")
+
+
+def check_fit(found: Shapes, wanted: Shapes, hints: list[str] | None = None) -> None:
+    faults = {
+        "The checkpoint lacks": [name for name in wanted if name not in found],
+        "The model has no place for": [name for name in found if name not in wanted],
+        "Shapes differ for": [
+            f"{name} ({list(shape)}, not {list(wanted[name])})"
+            for name, shape in found.items()
+            if wanted.get(name, shape) != shape
+        ],
+    }
+    lines = [f"{fault} {_some(names)}." for fault, names in faults.items() if names]
+    if lines and (hints := [*_hints(found, wanted), *(hints or [])]):
+        lines.append(
+            f"It probably needs {', '.join(hints)}. Give timm's arguments to load_backbone, "
+            "or as a study's backbone_args; the model's card lists them."
+        )
+    if lines:
+        raise UserError("\n  ".join(["The weights do not fit the model.", *lines]))
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:2]) + (f" and {len(names) - 2} more" if len(names) > 2 else "")
+
+
+def _hints(found: Shapes, wanted: Shapes) -> Iterator[str]:
+    for name, (present, absent) in _SWITCHES.items():
+        if (name in found) != (name in wanted):
+            yield present if name in found else absent
+    if "head.weight" not in found and any(name.startswith(_HEADS) for name in found):
+        yield "num_classes: 0, to leave out a head that is not one linear layer"
+    theirs, ours = _arguments(found), _arguments(wanted)
+    yield from (f"{name}: {value}" for name, value in theirs.items() if value != ours.get(name))
+    if theirs.get("embed_dim") != ours.get("embed_dim"):
+        yield "and its num_heads, which weights do not show"
+
+
+def _arguments(weights: Shapes) -> dict[str, object]:
+    """Those that the shapes give away."""
+    blocks = {match[1] for name in weights if (match := re.match(r"blocks\.(\d+)", name))}
+    found: dict[str, object] = {"depth": len(blocks)}
+    found["reg_tokens"] = weights.get("reg_token", (1, 0))[1]
+    if len(kernel := weights.get(PATCH_KERNEL, ())) == 4:
+        found |= {"in_chans": kernel[1], "patch_size": kernel[2]}
+    first, second = (weights.get(f"blocks.0.mlp.{name}.weight") for name in ("fc1", "fc2"))
+    if first and second:
+        (hidden, width), gated = first, first[0] == 2 * second[1]
+        found["mlp_ratio"] = math.ceil(10**5 * hidden / width) / 10**5  # timm rounds down
+        found["mlp_layer"] = "SwiGLUPacked, act_layer: silu" if gated else "Mlp, act_layer: gelu"
+        found["embed_dim"] = width
+    return found
