@@ -260,7 +260,7 @@ def test_a_head_of_several_layers_is_left_out_only_on_request(caplog):
     assert "keep_head" in caplog.text
 
 
-def test_timm_adapts_only_what_it_is_asked_to(tmp_path):
+def test_timm_adapts_only_what_it_is_asked_to(tmp_path, caplog):
     config = {"architecture": VIT, "model_args": TINY | {"img_size": (16, 32)}, "num_classes": 3}
     save(
         tmp_path,
@@ -272,6 +272,16 @@ def test_timm_adapts_only_what_it_is_asked_to(tmp_path):
     ours = mtb.load_backbone(tmp_path, **changes)
     assert ours.forward_features(IMAGES).equal(theirs.forward_features(IMAGES))
     assert ours(IMAGES).shape == (2, 32)
+    assert "[32, 3, 8, 8], is resampled" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "architecture", ["deit_tiny_distilled_patch16_224", "vit_base_patch16_xp_224"]
+)
+def test_other_kinds_of_vit_load_from_half_precision(architecture):
+    theirs = tiny_vit(architecture=architecture).half()
+    ours = load_file_of(theirs.state_dict(), architecture=architecture)
+    assert ours(IMAGES).equal(theirs.float()(IMAGES))
 
 
 @pytest.mark.parametrize(

@@ -61,9 +61,12 @@ def load_timm_checkpoint(checkpoint: Checkpoint, notes: list[str]) -> VisionTran
     weights = _renamed(weights, outline)
     size = _check_fit(shapes(weights), outline, given)
     _check_unseen(outline, arguments, checkpoint.settings(), notes)
-    if not architecture and PATCH_KERNEL in weights:  # timm's registry describes other weights
+    kernel = weights.get(PATCH_KERNEL)
+    if kernel is not None and kernel.shape != outline.get_parameter(PATCH_KERNEL).shape:
+        notes.append(f"The patch embedding, {list(kernel.shape)}, is resampled to the arguments.")
+    if not architecture and kernel is not None:  # timm's registry describes other weights
         sides = (size, size) if size else outline.patch_embed.img_size
-        channels = weights[PATCH_KERNEL].shape[1] if type(outline.patch_embed) is PatchEmbed else 3
+        channels = kernel.shape[1] if type(outline.patch_embed) is PatchEmbed else 3
         config["input_size"] = (channels, *sides)
         arguments.setdefault("img_size", sides)
 
@@ -166,15 +169,12 @@ def _check_unseen(
     outline: VisionTransformer, arguments: dict[str, Any], stated: dict[str, Any], notes: list[str]
 ) -> None:
     """Slips that change the output and no weight's shape. `stated` is config.json."""
-    mlp = outline.get_submodule("blocks.0.mlp")
-    gated = isinstance(mlp, GluMlp | SwiGLU) and "mlp_layer" in arguments
-    if gated and "act_layer" not in arguments and not isinstance(mlp.act, nn.SiLU):
+    mlp = getattr(outline.blocks[0], "mlp", None)  # parallel blocks have none
+    unstated = "mlp_layer" in arguments and "act_layer" not in arguments
+    if unstated and isinstance(mlp, GluMlp | SwiGLU) and not isinstance(mlp.act, nn.SiLU):
         raise UserError("With a gated mlp_layer, give act_layer too. For SwiGLU it is silu.")
     if "embed_dim" in arguments and "num_heads" not in arguments:
-        heads = outline.get_submodule("blocks.0.attn").num_heads
-        notes.append(
-            f"embed_dim is given without num_heads, so the architecture's {heads} are used."
-        )
+        notes.append("embed_dim is given without num_heads, so the architecture's own is used.")
     pool = stated.get("global_pool", outline.global_pool)
     if pool != outline.global_pool and "global_pool" not in arguments:
         notes.append(
