@@ -3,14 +3,20 @@
 import math
 import re
 from collections.abc import Iterator
+from typing import Any
 
+import torch
+from timm.layers import GluMlp, PatchEmbed, SwiGLU
 from timm.models import VisionTransformer
+from timm.models._input import get_pretrained_grid_size
+from torch import nn
 
 from medtokenbudget.backbone.weights import Weights
 from medtokenbudget.errors import UserError
 
 PATCH_KERNEL = "patch_embed.proj.weight"
 _HEADS = ("head.", "head_dist.")
+_PREFIX_TOKENS = ("cls_token", "dist_token", "reg_token")
 Shapes = dict[str, tuple[int, ...]]
 
 # A weight, and the argument to give when the checkpoint has it, and when it has not.
@@ -72,6 +78,53 @@ def check_fit(found: Shapes, wanted: Shapes, hints: list[str] | None = None) -> 
         )
     if lines:
         raise UserError("\n  ".join(["The weights do not fit the model.", *lines]))
+
+
+def check_timm_fit(found: Shapes, outline: VisionTransformer, given: dict[str, Any]) -> int | None:
+    """If the position embeddings are for another size than the outline's, that size."""
+    wanted, hints, size = shapes(outline.state_dict()), [], None
+    kernel = found.get(PATCH_KERNEL, ())
+    if len(kernel) == 4 and PATCH_KERNEL in wanted:  # timm adapts it, which must be asked for
+        width, channels, *patch = wanted[PATCH_KERNEL]
+        channels = kernel[1] if "in_chans" in given else channels
+        wanted[PATCH_KERNEL] = (width, channels, *(kernel[2:] if "patch_size" in given else patch))
+    if "pos_embed" in found.keys() & wanted.keys() and found["pos_embed"] != wanted["pos_embed"]:
+        positions = found["pos_embed"][1]
+        prefix = sum(found[name][1] for name in _PREFIX_TOKENS if name in found)
+        patches = positions if outline.no_embed_class else positions - prefix
+        saved_grid = get_pretrained_grid_size(outline, torch.empty(kernel, device="meta"), patches)
+        if saved_grid or _is_square(patches):
+            wanted["pos_embed"] = (1, positions, outline.embed_dim)
+            if type(outline.patch_embed) is PatchEmbed and kernel:
+                size = math.isqrt(patches) * kernel[-1]
+        elif _is_square(positions) or _is_square(positions - prefix):
+            hints = [f"no_embed_class: {not outline.no_embed_class}".lower()]
+        else:
+            hints = ["img_size: the height and width that it was trained at"]
+    check_fit(found, wanted, hints)
+    return size
+
+
+def _is_square(number: int) -> bool:
+    return number > 0 and math.isqrt(number) ** 2 == number
+
+
+def check_unseen(
+    outline: VisionTransformer, arguments: dict[str, Any], stated: dict[str, Any], notes: list[str]
+) -> None:
+    """Slips that change the output and no weight's shape. `stated` is config.json."""
+    mlp = getattr(outline.blocks[0], "mlp", None)  # parallel blocks have none
+    unstated = "mlp_layer" in arguments and "act_layer" not in arguments
+    if unstated and isinstance(mlp, GluMlp | SwiGLU) and not isinstance(mlp.act, nn.SiLU):
+        raise UserError("With a gated mlp_layer, give act_layer too. For SwiGLU it is silu.")
+    if "embed_dim" in arguments and "num_heads" not in arguments:
+        notes.append("embed_dim is given without num_heads, so the architecture's own is used.")
+    pool = stated.get("global_pool", outline.global_pool)
+    if pool != outline.global_pool and "global_pool" not in arguments:
+        notes.append(
+            f"timm pools by {outline.global_pool!r} and ignores the {pool!r} in config.json. "
+            "Give global_pool to choose."
+        )
 
 
 def _some(names: list[str]) -> str:

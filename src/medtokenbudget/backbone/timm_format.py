@@ -1,26 +1,23 @@
 """Building a ViT from weights that are named as timm names them, with its config or without."""
 
-import math
 import re
 from dataclasses import fields
 from typing import Any
 
 import timm
 import torch
-from timm.layers import GluMlp, PatchEmbed, SwiGLU
+from timm.layers import PatchEmbed
 from timm.models import PretrainedCfg, VisionTransformer
 from timm.models._hub import load_model_config_from_path
-from timm.models._input import get_pretrained_grid_size
 from timm.models.vision_transformer import checkpoint_filter_fn
-from torch import nn
 
 from medtokenbudget.backbone.arguments import blaming_arguments, split_arguments
 from medtokenbudget.backbone.checkpoint import CONFIG, Checkpoint
 from medtokenbudget.backbone.mismatches import (
     PATCH_KERNEL,
-    Shapes,
-    check_fit,
     check_image_size,
+    check_timm_fit,
+    check_unseen,
     fit_head,
     shapes,
 )
@@ -30,7 +27,6 @@ from medtokenbudget.errors import UserError
 _VIT_MODULES = ["vision_transformer", "vision_transformer_hybrid", "deit"]
 _PRETRAINING_ONLY = ("decoder_", "masked_embed", "pre_logits.")
 _DESCRIPTIVE = {field.name for field in fields(PretrainedCfg)} - {"source", "file"}
-_PREFIX_TOKENS = ("cls_token", "dist_token", "reg_token")
 
 
 def load_timm_checkpoint(checkpoint: Checkpoint, notes: list[str]) -> VisionTransformer:
@@ -53,14 +49,14 @@ def load_timm_checkpoint(checkpoint: Checkpoint, notes: list[str]) -> VisionTran
         with blaming_arguments():
             return timm.create_model(name, pretrained_cfg=config, **arguments | changes)
 
-    with torch.device("meta"):
+    with torch.device("meta"):  # shapes alone, in no memory
         outline = create(weight_init="skip", device=None)
     if not isinstance(outline, VisionTransformer):
         raise UserError(f"{name} is a {type(outline).__name__}, not a timm VisionTransformer.")
     check_image_size(outline)
     weights = _renamed(weights, outline)
-    size = _check_fit(shapes(weights), outline, given)
-    _check_unseen(outline, arguments, checkpoint.settings(), notes)
+    size = check_timm_fit(shapes(weights), outline, given)
+    check_unseen(outline, arguments, checkpoint.settings(), notes)
     kernel = weights.get(PATCH_KERNEL)
     if kernel is not None and kernel.shape != outline.get_parameter(PATCH_KERNEL).shape:
         notes.append(f"The patch embedding, {list(kernel.shape)}, is resampled to the arguments.")
@@ -134,50 +130,3 @@ def _renamed(weights: Weights, outline: VisionTransformer) -> Weights:
     return renamed | {
         name: w for name, w in weights.items() if name == PATCH_KERNEL and w.ndim == 4
     }
-
-
-def _check_fit(found: Shapes, outline: VisionTransformer, given: dict[str, Any]) -> int | None:
-    """If the position embeddings are for another size than the outline's, that size."""
-    wanted, hints, size = shapes(outline.state_dict()), [], None
-    kernel = found.get(PATCH_KERNEL, ())
-    if len(kernel) == 4 and PATCH_KERNEL in wanted:  # timm adapts it, which must be asked for
-        width, channels, *patch = wanted[PATCH_KERNEL]
-        channels = kernel[1] if "in_chans" in given else channels
-        wanted[PATCH_KERNEL] = (width, channels, *(kernel[2:] if "patch_size" in given else patch))
-    if "pos_embed" in found.keys() & wanted.keys() and found["pos_embed"] != wanted["pos_embed"]:
-        positions = found["pos_embed"][1]
-        prefix = sum(found[name][1] for name in _PREFIX_TOKENS if name in found)
-        patches = positions if outline.no_embed_class else positions - prefix
-        saved_grid = get_pretrained_grid_size(outline, torch.empty(kernel, device="meta"), patches)
-        if saved_grid or _is_square(patches):
-            wanted["pos_embed"] = (1, positions, outline.embed_dim)
-            if type(outline.patch_embed) is PatchEmbed and kernel:
-                size = math.isqrt(patches) * kernel[-1]
-        elif _is_square(positions) or _is_square(positions - prefix):
-            hints = [f"no_embed_class: {not outline.no_embed_class}".lower()]
-        else:
-            hints = ["img_size: the height and width that it was trained at"]
-    check_fit(found, wanted, hints)
-    return size
-
-
-def _is_square(number: int) -> bool:
-    return number > 0 and math.isqrt(number) ** 2 == number
-
-
-def _check_unseen(
-    outline: VisionTransformer, arguments: dict[str, Any], stated: dict[str, Any], notes: list[str]
-) -> None:
-    """Slips that change the output and no weight's shape. `stated` is config.json."""
-    mlp = getattr(outline.blocks[0], "mlp", None)  # parallel blocks have none
-    unstated = "mlp_layer" in arguments and "act_layer" not in arguments
-    if unstated and isinstance(mlp, GluMlp | SwiGLU) and not isinstance(mlp.act, nn.SiLU):
-        raise UserError("With a gated mlp_layer, give act_layer too. For SwiGLU it is silu.")
-    if "embed_dim" in arguments and "num_heads" not in arguments:
-        notes.append("embed_dim is given without num_heads, so the architecture's own is used.")
-    pool = stated.get("global_pool", outline.global_pool)
-    if pool != outline.global_pool and "global_pool" not in arguments:
-        notes.append(
-            f"timm pools by {outline.global_pool!r} and ignores the {pool!r} in config.json. "
-            "Give global_pool to choose."
-        )
