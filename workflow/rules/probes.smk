@@ -1,28 +1,15 @@
 # The linear classifiers of the methods before and inside the backbone, which follow `strict`.
 # With `keep_head`, none is fitted: the checkpoint's own head takes their place.
 
-from medtokenbudget.backbone.own_head import OwnHead
-
-
-def fits_probes(w) -> bool:
-    return not study(w).given.keep_head
-
-
-def output_of_each_class(w) -> list | None:
-    """Found while the jobs are planned, so that a mismatch stops the run before any starts."""
-    if fits_probes(w):
-        return None
-    head = OwnHead(**keyed.read("backbone", "head.json", w))
-    return head.output_of(summary(w)["classes"], study(w).given.head_classes)
-
-
-OWN_HEAD = files(output_of_each_class)
+FITS = lambda w: not study(w).given.keep_head
+# Each class's output. It is found while planning, so a mismatch stops the run before any encoding.
+OWN_HEAD = files(
+    lambda w: study(w).output_of(summary(w)["classes"], keyed.read("backbone", "head.json", w))
+).when(lambda w: not FITS(w))
 ENCODED = made_by(
     "encode", split=lambda w: method(w).split, shard=lambda w: shards(w, method(w).split)
 )
-PROBES = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds).when(
-    fits_probes
-)
+PROBES = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds).when(FITS)
 
 
 rule probe:
@@ -50,7 +37,7 @@ rule tune:
     """Choosing the priors on validation images."""
     input:
         trials=made_by(rules.encode, method=TRIAL, split="tuning", shard="0000"),
-        probe=made_by(rules.probe, method=UNREDUCED, seed=PARAMS.seeds[0]).when(fits_probes),
+        probe=made_by(rules.probe, method=UNREDUCED, seed=PARAMS.seeds[0]).when(FITS),
         own_head=OWN_HEAD,
         targets=content_of(rules.manifest, "strict.safetensors"),
         rows=content_of(rules.manifest, "tuning-rows.json"),

@@ -11,8 +11,7 @@ BESIDES = files(lambda w: [*map(keyed.own, [PUBLISHED, *Path("results", w.study)
 SAVED = made_by("evaluate", "{table}", table=[*REPORTED_TABLES]) | BESIDES
 SAVED |= made_by("provenance", "provenance.json")
 HEAD = made_by("train", protocol=lambda w: method(w).protocol, seed=PARAMS.seeds[0])
-PROBE = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds[0])
-PROBE = PROBE.when(fits_probes)
+PROBE = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds[0]).when(FITS)
 
 
 rule evaluate:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from medtokenbudget import hardware
+from medtokenbudget.backbone.own_head import OwnHead
 from medtokenbudget.config import Params, Priors, Sources
 from medtokenbudget.data.catalogue import OFFICIAL
 from medtokenbudget.methods.budgets import nearest
@@ -39,6 +40,10 @@ class StudySettings:
         self.record = {"params": shared, "study": given.model_dump(), "compute": self.compute}
         specs = {UNREDUCED: METHODS[UNREDUCED]} | given.specs
         self.methods = {name: spec.record for name, spec in specs.items()}
+
+    def output_of(self, classes: list[str], head: dict[str, Any]) -> list[int | None]:
+        """Which output of the checkpoint's own `head` stands for each of the data's classes."""
+        return OwnHead(**head).output_of(classes, self.given.head_classes)
 
 
 class MethodSettings:
