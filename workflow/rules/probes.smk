@@ -1,9 +1,15 @@
 # The linear classifiers of the methods before and inside the backbone, which follow `strict`.
+# With `keep_head`, none is fitted: the checkpoint's own head takes their place.
 
+FITS = lambda w: not study(w).given.keep_head
+# Each class's output. It is found while planning, so a mismatch stops the run before any encoding.
+OWN_HEAD = files(
+    lambda w: study(w).output_of(summary(w)["classes"], keyed.read("backbone", "head.json", w))
+).when(lambda w: not FITS(w))
 ENCODED = made_by(
     "encode", split=lambda w: method(w).split, shard=lambda w: shards(w, method(w).split)
 )
-PROBES = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds)
+PROBES = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds).when(FITS)
 
 
 rule probe:
@@ -31,7 +37,8 @@ rule tune:
     """Choosing the priors on validation images."""
     input:
         trials=made_by(rules.encode, method=TRIAL, split="tuning", shard="0000"),
-        probe=made_by(rules.probe, method=UNREDUCED, seed=PARAMS.seeds[0]),
+        probe=made_by(rules.probe, method=UNREDUCED, seed=PARAMS.seeds[0]).when(FITS),
+        own_head=OWN_HEAD,
         targets=content_of(rules.manifest, "strict.safetensors"),
         rows=content_of(rules.manifest, "tuning-rows.json"),
     output:
@@ -51,6 +58,7 @@ rule classify:
     input:
         encoded=ENCODED,
         probes=PROBES,
+        own_head=OWN_HEAD,
         among=content_of(rules.manifest, "strict.safetensors").when(
             lambda w: method(w).split == "all"
         ),

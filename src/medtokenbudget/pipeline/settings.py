@@ -3,6 +3,7 @@
 from typing import Any
 
 from medtokenbudget import hardware
+from medtokenbudget.backbone.own_head import OwnHead
 from medtokenbudget.config import Params, Priors, Sources
 from medtokenbudget.data.catalogue import OFFICIAL
 from medtokenbudget.methods.budgets import nearest
@@ -27,7 +28,7 @@ class StudySettings:
         self.sources = own = given.sources or Sources.model_construct(images="")
         named = own.named
         own_data = [name for name in named if not name.startswith(OFFICIAL)]
-        self.own_backbone = given.backbone if locate(given.backbone).is_dir() else None
+        self.own_backbone = given.backbone if locate(given.backbone).exists() else None
         self.own_files = [*own_data, *filter(None, [self.own_backbone])]
         self.downloads = [
             name.removeprefix(OFFICIAL) for name in named if name.startswith(OFFICIAL)
@@ -40,6 +41,10 @@ class StudySettings:
         specs = {UNREDUCED: METHODS[UNREDUCED]} | given.specs
         self.methods = {name: spec.record for name, spec in specs.items()}
 
+    def output_of(self, classes: list[str], head: dict[str, Any]) -> list[int | None]:
+        """Which output of the checkpoint's own `head` stands for each of the data's classes."""
+        return OwnHead(**head).output_of(classes, self.given.head_classes)
+
 
 class MethodSettings:
     def __init__(self, study: StudySettings, name: str) -> None:
@@ -48,7 +53,9 @@ class MethodSettings:
         self.source = spec.target.rpartition(":")[0] if spec.role == "own" else None
         self.keeps = [1.0] if name == UNREDUCED else given.keeps
         self.classifier = spec.classifier or name
-        self.split = "test" if spec.classifier else "all"  # a classifier is fitted on every image
+        self.own_head = given.keep_head and not spec.after
+        # Fitting a classifier needs every image.
+        self.split = "test" if spec.classifier or self.own_head else "all"
         self.tuned = given.tune_priors and bool(spec.priors)
 
         self.options: dict[str, Any] = {}  # the class's arguments, but for priors that are tuned
@@ -66,7 +73,12 @@ class MethodSettings:
             "method": name,
             "options": self.options,
             "budget": budget,
-            "backbone": {"name": given.backbone, "revision": given.revision},
+            "keep_head": self.own_head,
+            "backbone": {
+                "name": given.backbone,
+                "revision": given.revision,
+                "local": bool(study.own_backbone),
+            },
             "preprocessing": {"neighbours": params.features.neighbours},
             "precision": study.compute["precision"],
             "trained_on": {"data": given.title, "origin": None, "protocol": self.protocol},
