@@ -187,6 +187,8 @@ class Study(Section):
     def _consistent(self) -> Self:
         if (self.sources is None) == (self.synthetic_images is None):
             raise ValueError("give either sources or synthetic_images")
+        if self.head_classes and not self.keep_head:
+            raise ValueError("head_classes needs keep_head: true")
         names = [method_name(entry) for entry in self.methods if entry not in METHODS]
         taken = {*METHODS, *(spec.label for spec in METHODS.values() if spec.after)}
         if len({*names, *taken}) < len(names) + len(taken):
@@ -198,7 +200,7 @@ class Study(Section):
         for name, spec in specs.items():
             if spec.after and not (self.protocols and self.epochs.lats and self.epochs.baselines):
                 raise ValueError(f"{name} needs protocols, epochs.lats and epochs.baselines")
-            if not spec.after and not (self.keeps and self.epochs.probe):
+            if not spec.after and not (self.keeps and (self.keep_head or self.epochs.probe)):
                 raise ValueError(f"{name} needs keeps and epochs.probe")
 
 
@@ -223,6 +225,8 @@ class Params(Section):
             raise ValueError(f"study: {self.study!r} is none of {', '.join(self.studies)}")
         study = self.studies[self.study]
         study.check_needs(study.specs)  # the files of other studies' methods need not be here
+        if study.keep_head and all(spec.after for spec in study.specs.values()):
+            raise ValueError("keep_head needs a method before or inside the backbone, such as tome")
         for name, spec in study.specs.items():
             if spec.priors and not any(suits(vars(p), spec.priors) for p in self.priors.candidates):
                 raise ValueError(f"priors.candidates: none suits {name}")

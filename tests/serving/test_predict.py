@@ -100,7 +100,7 @@ def test_bad_input_is_named(wide, model, photos, tmp_path):
     )
     (model / "model.safetensors").write_bytes(b"cut")
     refused("damaged or of another model")
-    (model / "model.json").write_text('{"format": 2}')
+    (model / "model.json").write_text('{"format": 3}')
     refused("newer medtokenbudget")
     (model / "model.json").write_text("{")
     refused("is damaged")

@@ -42,6 +42,7 @@ def test_a_study_scores_the_users_own_model(tmp_path):
     project = project.from_scratch()
     assert not [*project.root.glob(".store/probe/*")]
     assert json.loads((project.results / "provenance.json").read_text())["study"]["keep_head"]
+    assert "own head" in (project.results / "report.html").read_text()
 
     files = pd.read_csv(project.entry("manifest") / "strict.csv").query("split == 'test'")["file"]
     photos = [project.root / "data/photos" / file for file in files]
@@ -49,7 +50,7 @@ def test_a_study_scores_the_users_own_model(tmp_path):
     images = (torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2) / 255 - 0.4) / 0.2
     expected = pd.DataFrame(theirs(images).softmax(1).numpy(), columns=order)[sorted(order)]
     for of_seed in project.predictions("vanilla")[1].probabilities:
-        assert of_seed == pytest.approx(expected.to_numpy(), abs=1e-3)
+        assert of_seed == pytest.approx(expected.to_numpy(), abs=1e-5)
 
     def predicted(model, backbone=None):
         table = pd.read_csv(predict_files(model, photos, tmp_path / "out", backbone))
@@ -58,7 +59,7 @@ def test_a_study_scores_the_users_own_model(tmp_path):
     models = project.results / "models"
     for method in EVERY_STAGE["methods"]:
         stored = project.predictions(method)[0.3].probabilities[0]
-        assert predicted(models / method) == pytest.approx(stored, abs=1e-3)
+        assert predicted(models / method) == pytest.approx(stored, abs=2e-4)
         card = json.loads((models / method / "model.json").read_text())
         assert (card["format"], card["keep_head"]) == (2, method != "lats")
     moved = (project.root / "data/best.pth").rename(tmp_path / "renamed.pt")

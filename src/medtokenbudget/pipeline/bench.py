@@ -33,7 +33,8 @@ def time_study(folder: Path) -> pd.DataFrame:
     compute, size = Compute(**record["compute"]), record["study"]["image_size"]
     compute.activate()
     model = load_backbone(str(artifact(folder, record, "backbone")), size)
-    model.global_pool = "avg"  # as the study's classifier does, need every token of the last block
+    if not record["study"].get("keep_head"):
+        model.global_pool = "avg"  # as the study's classifier does, need every token at the end
     specs = {method_name(entry): method_spec(entry) for entry in record["study"]["methods"]}
     models: dict[str, torch.nn.Module] = {UNREDUCED: model}
     for method, keep in rows[["method", "budget"]].to_numpy()[1:]:

@@ -34,6 +34,7 @@ class Results:
         self.protocol, self.provenance, params = protocol, provenance, provenance["params"]
         self.budget, self.budgets, self.seeds = params["budget"], params["budgets"], params["seeds"]
         self.keeps: list[float] = provenance["study"]["keeps"]
+        self.own_head: bool = provenance["study"].get("keep_head", False)
         self.split: str = provenance["reported_split"][protocol]
         self.source = source_line(provenance, protocol)
 
@@ -57,6 +58,9 @@ class Results:
         self.unreduced, *saving = [name for name in specs if not specs[name].after] or [""]
         self.borrowing = [name for name in saving if specs[name].classifier]
         self.refitted = [name for name in saving if not specs[name].classifier]
+        self.refitted_title = (
+            "Before the backbone" if self.own_head else "With a classifier of their own"
+        )
 
     def after(self, *roles: str) -> list[str]:
         """The methods after the backbone: all, or those with these roles, in the roles' order."""

@@ -43,12 +43,13 @@ def run(
         fast.to(compute.device, compute.dtype)
 
     parts = defaultdict(list)
+    stored_as = _STORED_AS | ({"pooled": torch.float32} if keep_head else {})
     with seeded("encoding"):  # a user's method may draw at random
         for pixels in shard.batches(batch_size(vit, compute, per_thread=8)):
             batch = normalise(pixels.to(compute.device), vit).to(compute.dtype)
             seen = [observe(fast, batch) for fast in models]
             seen = [replace(s, pooled=s.output) if keep_head else s for s in seen]
-            for name, dtype in _STORED_AS.items():
+            for name, dtype in stored_as.items():
                 parts[name].append(torch.stack([getattr(s, name) for s in seen]).to("cpu", dtype))
     tensors = {name: torch.cat(part, dim=1) for name, part in parts.items()}
     if not tensors["pooled"].isfinite().all():

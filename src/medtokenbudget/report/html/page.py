@@ -33,7 +33,7 @@ def render_page(report: Report, galleries: list[dict[str, Any]], regions: Figure
     if within := report.within:
         wide = {
             "Accuracy against cost": accuracy_against_cost(within) if within.borrowing else None,
-            "With a classifier of their own": frontier(within) if within.refitted else None,
+            within.refitted_title: frontier(within) if within.refitted else None,
             "Final tokens": regions,
         }
         drawn = [(title, _uri("svg+xml", as_svg(f)), True) for title, f in wide.items() if f]

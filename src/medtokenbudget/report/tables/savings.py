@@ -8,23 +8,27 @@ from medtokenbudget.report.results import Results
 from medtokenbudget.report.table import MINUS, Section, Table, number, with_interval
 from medtokenbudget.report.tables.columns import SCORES, by_keep, mean
 
+_OWN_HEAD = "are scored by the checkpoint's own head. No classifier was fitted for them."
+_SHARED = "share one linear classifier that was fitted on the unreduced model."
+_REFITTED = (
+    "Each of these methods has the unreduced model's pooling, and a classifier that is "
+    "fitted in the same way on its own features."
+)
+
 
 def saving_sections(results: Results) -> list[Section]:
     sections = []
     if results.borrowing:
         text = (
             "Routing after the backbone saves none of the backbone's work. These methods do, and "
-            "share one linear classifier that was fitted on the unreduced model."
         )
+        text += _OWN_HEAD if results.own_head else _SHARED
         caption = "The cost of cutting tokens, in points, with 95% intervals."
         table = _against_unreduced(results, results.borrowing, caption, "spread")
         sections.append(Section("Inside the backbone", text, results.sourced([table])))
     if results.refitted:
         texts = [METHODS[name].about for name in results.refitted if name in METHODS]
-        texts.append(
-            "Each of these methods has the unreduced model's pooling, and a classifier that is "
-            "fitted in the same way on its own features."
-        )
+        texts.append(f"These methods too {_OWN_HEAD}" if results.own_head else _REFITTED)
         caption = (
             "Means over seeds in %, and differences with 95% intervals. Of oracle is the lesion "
             "that is kept at full resolution, as a share of the most that the budget could hold."
@@ -34,7 +38,7 @@ def saving_sections(results: Results) -> list[Section]:
             controls = [m for m in results.specs[method].rivals if m in results.refitted]
             tables += [_against_control(results, method, m) for m in controls if m != method]
         text = " ".join(filter(None, texts))
-        sections.append(Section("With a classifier of their own", text, results.sourced(tables)))
+        sections.append(Section(results.refitted_title, text, results.sourced(tables)))
     return sections
 
 

@@ -15,7 +15,10 @@ def accuracy_and_cost(results: Results) -> Table:
         columns.append(mean(results, "images_per_second", "Images/s"))
         columns.append(mean(results, "speed_up", "Speed-up", 2))
         columns.append(mean(results, "latency_ms", "ms, batch 1"))
-    caption = "Accuracy and cost. Scores are in %: mean ± sd over the classifier's seeds. "
+    scores = "mean ± sd over the classifier's seeds"
+    if results.own_head:
+        scores = "by the checkpoint's own head, so no seed differs"
+    caption = f"Accuracy and cost. Scores are in %: {scores}. "
     caption += f"FLOPs count multiply-adds. {results.timed_on}"
     return by_keep(results, caption, columns, results.borrowing)
 
