@@ -7,7 +7,9 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
-from timm.models import VisionTransformer, VisionTransformerDistilled
+from methods.vits import images_for, vit
+from timm.layers import SwiGLUPacked
+from timm.models import VisionTransformerDistilled
 from timm.models.vision_transformer import ResPostBlock
 
 import medtokenbudget as mtb
@@ -34,7 +36,11 @@ ARCHITECTURES = {
     "average with prefix": {"global_pool": "avg", "pool_include_prefix": True},
     "no class token": {"global_pool": "avg", "class_token": False},
     "not square": {"img_size": (16, 36)},
-    "any size": {"dynamic_img_size": True},
+    "any size": {"dynamic_img_size": True, "init_values": 0.3},  # as UNI
+    "quick GELU": {"pre_norm": True, "act_layer": "quick_gelu"},  # as CLIP
+    "SwiGLU": {"mlp_layer": SwiGLUPacked, "act_layer": "silu", "reg_tokens": 4},  # as Virchow2
+    "attention pool": {"global_pool": "map"},
+    "average and maximum": {"global_pool": "avgmax"},
 }
 CASES = [
     (architecture, method)
@@ -42,21 +48,6 @@ CASES = [
     for method in ACCELERATORS
     if architecture != "no class token" or method not in ("topk", "evit")
 ]
-
-
-def vit(kind=VisionTransformer, **changes):
-    torch.manual_seed(0)
-    small = {"img_size": 24, "patch_size": 4, "embed_dim": 16, "depth": 4, "num_heads": 2}
-    model = kind(**small | changes, num_classes=5).eval()
-    for parameter in model.parameters():  # so that every part matters to the output
-        parameter.data += 0.2 * torch.randn_like(parameter)
-    return model
-
-
-def images_for(model, count=3):
-    return torch.randn(
-        count, 3, *model.patch_embed.img_size, generator=torch.Generator().manual_seed(1)
-    )
 
 
 @pytest.mark.parametrize(("architecture", "method"), CASES)
@@ -270,8 +261,6 @@ def test_downscaling_is_timms_own_model_on_a_smaller_image():
         ({}, "topk", {"r": 1}, "neither r nor blocks"),
         ({"block_fn": ResPostBlock}, "tome", {"r": 1}, "not ResPostBlock"),
         ({"patch_drop_rate": 0.1}, "tome", {"r": 1}, "not PatchDropout"),
-        ({"global_pool": "map"}, "tome", {"r": 1}, "'map' pooling"),
-        ({"global_pool": ""}, "topk", {"keep": 0.5}, "a model that pools"),
         (ARCHITECTURES["no class token"], "evit", {"keep": 0.5}, "needs a class token"),
         (
             ARCHITECTURES["no class token"],
@@ -285,14 +274,6 @@ def test_what_is_not_supported_is_refused_by_name(changes, method, options, mess
     model = vit(**changes)
     with pytest.raises(UserError, match=message):
         mtb.accelerate(model, method, **options)(images_for(model))
-
-
-@pytest.mark.parametrize("name", ["", "blocks", "blocks.1", "blocks.1.attn"])
-def test_a_hook_that_would_not_fire_is_refused(name):
-    model = vit()
-    model.get_submodule(name).register_forward_hook(lambda *call: 2 * call[2])
-    with pytest.raises(UserError, match=f"hook on {name or 'the model'} would"):
-        mtb.accelerate(model, "tome", r=1)
 
 
 def test_the_manuals_class_is_accelerated_by_the_manuals_lines(tmp_path, monkeypatch):

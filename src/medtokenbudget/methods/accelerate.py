@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from timm.layers import Attention
 from timm.models import VisionTransformer
-from timm.models.vision_transformer import Block
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.accelerated import Accelerated, check_parts
+from medtokenbudget.methods.accelerated import Accelerated
 from medtokenbudget.methods.base import Reducer
+from medtokenbudget.methods.blocks import check_parts
 from medtokenbudget.methods.loading import resolve
 from medtokenbudget.methods.priors import PRIORS
 from medtokenbudget.methods.registry import ACCELERATORS, METHODS
@@ -51,7 +50,6 @@ def accelerate(
     if keep is not None and not 0 < keep <= 1:
         raise UserError(f"keep must be above 0 and at most 1, not {keep}.")
 
-    _refuse_hooks(model)
     check_parts(model)  # before the method looks at them
     return Accelerated(model, reducer(model, **defaults | options), keep or 1.0)
 
@@ -72,11 +70,3 @@ def _find(method: str | type[Reducer]) -> tuple[type[Reducer], dict[str, Any]]:
         raise UserError(f"{method!r} is not one of {', '.join(ACCELERATORS)}.")
     priors = DEFAULT_PRIORS if spec.priors else {}
     return resolve(spec.target, Reducer), dict.fromkeys(spec.accelerate) | spec.options | priors
-
-
-def _refuse_hooks(model: VisionTransformer) -> None:
-    """On the modules whose parts are called directly."""
-    for name, module in model.named_modules():
-        skipped = name in ("", "blocks") or isinstance(module, Block | Attention)
-        if skipped and (module._forward_hooks or module._forward_pre_hooks):
-            raise UserError(f"A forward hook on {name or 'the model'} would not fire. Remove it.")

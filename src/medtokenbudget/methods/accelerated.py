@@ -1,27 +1,35 @@
-"""A timm ViT whose tokens can be cut. The ViT's own parts do the work, and are never altered.
+"""A timm ViT whose tokens are cut, with timm's interface, and what a study measures of it.
 
-B images, N patches, D channels.
+B images, N patches, P prefix tokens, D channels.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
-import torch.nn.functional as F
 from safetensors.torch import load_file
-from timm.layers import Attention, PatchEmbed
-from timm.models import VisionTransformer, VisionTransformerDistilled
-from timm.models.vision_transformer import Block
-from torch import Tensor, nn
+from timm.models import VisionTransformer
+from timm.models._features import feature_take_indices
+from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.base import Cut, Reducer, need_class_token
+from medtokenbudget.methods import pooling
+from medtokenbudget.methods.base import Reducer, need_class_token
+from medtokenbudget.methods.blocks import (
+    Passage,
+    check_forwards,
+    check_parts,
+    refuse_masks,
+    run_blocks,
+)
+from medtokenbudget.methods.hooks import call_as, has_hooks
 from medtokenbudget.methods.loading import resolve
-from medtokenbudget.methods.tokens import Attended, Tokens
+from medtokenbudget.methods.stand_in import StandIn
+from medtokenbudget.methods.tokens import Tokens
 from medtokenbudget.runtime import seeded
 
 
@@ -30,53 +38,138 @@ class Observation:
     pooled: Tensor  # [B, 2D]: the class token, and the size-weighted mean of the patch tokens
     owners: Tensor  # [B, N], as `trace` gives them
     attention: Tensor  # [B, N]: the class token's last, shared evenly among a token's patches
-    output: Tensor  # [B, C]: the model's own
+    output: Tensor  # the model's own: [B, classes], or [B, P + N, D] if it has no pool and no head
 
 
-class Accelerated(nn.Module):
-    """A model, and a method that cuts its tokens down to the share `keep`."""
+class Accelerated(StandIn):
+    """A model, and a method that cuts its tokens down to the share `keep`.
+
+    What is not defined here, such as `forward_head`, is the model's own.
+    """
 
     def __init__(self, model: VisionTransformer, method: Reducer, keep: float) -> None:
-        super().__init__()
         check_parts(model)
-        self.model, self.method, self.keep = model, method.train(model.training), keep
-        self.training = model.training
+        super().__init__(model, method)
+        # Pruning the last blocks, as timm does for features, must not move the others' cuts.
+        vars(self).update(keep=keep, _planned_depth=len(model.blocks))
 
-    def forward(self, images: Tensor) -> Tensor:
-        """Shaped like the model's own output."""
-        model = self.model
-        tokens, last_cut = self._before_last_block(images, traced=False)
-        if model.global_pool == "token":  # the head reads no patch token
-            tokens, _ = _run_block(model.blocks[-1], tokens, None, first=tokens.prefix)
-        else:
-            tokens, _ = _run_block(model.blocks[-1], tokens, last_cut)
-        return self._head(tokens)
+    def forward(
+        self,
+        x: Any = None,
+        attn_mask: Tensor | None = None,
+        is_causal: bool = False,
+        images: Tensor | None = None,
+    ) -> Tensor:
+        """Shaped like the model's own output. `images` is the released name of timm's `x`."""
+        x = x if images is None else images
+        _refuse_symbols(x)
+        refuse_masks(attn_mask, is_causal)
+        if has_hooks(self.model):
+            return call_as(self.model, lambda *a, **k: (self._forward(*a, **k), None), x)[0]
+        return self._forward(x)
 
-    def _head(self, tokens: Tokens) -> Tensor:
+    def _forward(self, images: Tensor, **masks: Any) -> Tensor:
+        refuse_masks(**masks)
         model = self.model
-        features = model.norm(tokens.features)
-        if model.global_pool == "avg" and tokens.sizes is not None:
-            # Scaled so that the model's plain mean becomes the size-weighted one.
-            pooled = tokens.sizes[:, 0 if model.pool_include_prefix else tokens.prefix :]
-            features = (features * (tokens.sizes / pooled.mean(1, True))[..., None]).to(features)
-        return model.forward_head(features)
+        prefix_only = pooling.reads_prefix_only(model) and not self._last_tokens_are_watched()
+        passage = self._run(images, traced=pooling.reads_grid(model), prefix_only=prefix_only)
+        return pooling.head(model, self._normed(passage.tokens))
+
+    def forward_features(
+        self, x: Tensor, attn_mask: Tensor | None = None, is_causal: bool = False
+    ) -> Tensor:
+        """[B, P + N, D], of which `forward_head` makes what `forward` gives."""
+        refuse_masks(attn_mask, is_causal)
+        return pooling.features(self.model, self._normed(self._run(x).tokens))
+
+    def forward_intermediates(
+        self,
+        x: Tensor,
+        indices: int | list[int] | None = None,
+        return_prefix_tokens: bool = False,
+        norm: bool = False,
+        stop_early: bool = False,
+        output_fmt: str = "NCHW",
+        intermediates_only: bool = False,
+        output_dict: bool = False,
+        attn_mask: Tensor | None = None,
+        is_causal: bool = False,
+    ) -> Any:
+        """As timm's, with each block's tokens spread over the whole grid."""
+        refuse_masks(attn_mask, is_causal)
+        if output_fmt not in ("NCHW", "NLC"):
+            raise UserError(f"output_fmt must be NCHW or NLC, not {output_fmt!r}.")
+        model, prefix = self.model, self.model.num_prefix_tokens
+        wanted, last = feature_take_indices(len(model.blocks), indices)
+        depth = last + 1 if stop_early else len(model.blocks)
+        passage = self._run(x, depth=depth, take=[index + 1 for index in wanted])
+        layers = [pooling.spread(model, self._normed(t) if norm else t) for t in passage.taken]
+        prefixes, patches = [y[:, :prefix] for y in layers], [y[:, prefix:] for y in layers]
+        if output_fmt == "NCHW":
+            grid = model.patch_embed.dynamic_feat_size(x.shape[-2:])
+            patches = [y.transpose(1, 2).unflatten(2, grid).contiguous() for y in patches]
+
+        result: dict[str, Any] = {"image_intermediates": patches}
+        if with_prefix := return_prefix_tokens and prefix:
+            result["image_intermediates_prefix"] = prefixes
+        if not intermediates_only:
+            result["image_features"] = pooling.features(model, self._normed(passage.tokens))
+        if output_dict:
+            return result
+        listed = list(zip(patches, prefixes, strict=True)) if with_prefix else patches
+        return listed if intermediates_only else (result["image_features"], listed)
+
+    get_intermediate_layers = VisionTransformer.get_intermediate_layers  # calls the above
+
+    def forward_tokens(self, images: Tensor) -> Tensor:
+        """[B, P + n, D]: the prefix, then the n patch tokens left, which `trace` counts."""
+        return self.model.norm(self._run(images, traced=False).tokens.features)
 
     @torch.no_grad()
-    def trace(self, images: Tensor) -> Tensor:
-        """int64 [B, N]: the final patch token, from 0, that each patch ended in; -1 if dropped."""
-        before, last_cut = self._before_last_block(images, traced=True)
-        return _patch_owners(_run_block(self.model.blocks[-1], before, last_cut)[0])
+    def trace(self, images: Tensor, depth: int | None = None) -> Tensor:
+        """int64 [B, N]: the patch token, from 0, that each patch is in; -1 if it was dropped.
 
-    def _before_last_block(self, images: Tensor, traced: bool) -> tuple[Tokens, Cut | None]:
-        """The last block's input, and its cut."""
-        tokens, last = self.method.embed(self.model, images, self.keep), len(self.model.blocks) - 1
+        After the first `depth` blocks, by default all.
+        """
+        if depth is not None and not 0 <= depth <= len(self.model.blocks):
+            raise UserError(f"depth must be from 0 to {len(self.model.blocks)}, not {depth}.")
+        return _patch_owners(self._run(images, depth=depth).tokens)
+
+    def _run(
+        self,
+        images: Tensor,
+        traced: bool = True,
+        depth: int | None = None,
+        take: Container[int] = (),
+        prefix_only: bool = False,
+    ) -> Passage:
+        _refuse_symbols(images)
+        model, method, planned = self.model, self.method, self._planned_depth
+        check_forwards(model)
+        if method.training != model.training:  # it was set on the model
+            method.train(model.training)
+        tokens = method.embed(model, images, self.keep)
+        cuts = method.cuts(planned, tokens.patch_count, self.keep)
+        if any(block not in range(planned) for block in cuts):
+            raise UserError(f"cuts must name blocks from 0 to {planned - 1}, not {sorted(cuts)}.")
         tokens = tokens if traced else replace(tokens, owners=None)
-        cuts = self.method.cuts(last + 1, tokens.patch_count, self.keep)
-        if not set(cuts) <= set(range(last + 1)):
-            raise UserError(f"cuts must name blocks from 0 to {last}, not {sorted(cuts)}.")
-        for index in range(last):
-            tokens, _ = _run_block(self.model.blocks[index], tokens, cuts.get(index))
-        return tokens, cuts.get(last)
+        return run_blocks(model, tokens, cuts, depth, take, prefix_only)
+
+    def _normed(self, tokens: Tokens) -> Tokens:
+        return replace(tokens, features=self.model.norm(tokens.features))
+
+    def _last_tokens_are_watched(self) -> bool:
+        """By a hook, which then needs the last block's patch tokens even if the head does not."""
+        blocks = self.model.blocks
+        return any(has_hooks(part) for part in (blocks, *blocks[-1].modules(), self.model.norm))
+
+    def extra_repr(self) -> str:
+        return f"{type(self.method).__name__}, keep={self.keep}"
+
+    def __prepare_scriptable__(self) -> NoReturn:
+        raise UserError(
+            "torch.jit.script cannot compile a method. Use torch.jit.trace or torch.export."
+        )
 
 
 def build(
@@ -99,18 +192,17 @@ def build(
 def observe(fast: Accelerated, images: Tensor) -> Observation:
     """All that a study measures, from one pass."""
     need_class_token(fast.model, "The study's classifier")
-    before, last_cut = fast._before_last_block(images, traced=True)
-    tokens, attended = _run_block(fast.model.blocks[-1], before, last_cut)
-    features = fast.model.norm(tokens.features).float()
-    weights = tokens.weights[:, tokens.prefix :, None]
+    tokens, attended, (before,) = fast._run(images, take=[len(fast.model.blocks) - 1])
+    tokens = fast._normed(tokens)
+    features, weights = tokens.features.float(), tokens.weights[:, tokens.prefix :, None]
     mean = (features[:, tokens.prefix :] * weights).sum(1) / weights.sum(1)
 
-    assert before.owners is not None
-    positions, held = before.owners.clamp_min(0), before.owners >= 0
+    assert attended is not None
+    positions, held = before.places()
     sharing = torch.zeros_like(before.weights).scatter_add(1, positions, held.float())
     attention = (attended.class_attention() / sharing).gather(1, positions).where(held, 0)
-    pooled = torch.cat([features[:, 0], mean], dim=1)
-    return Observation(pooled, _patch_owners(tokens), attention, fast._head(tokens).float())
+    pooled, output = torch.cat([features[:, 0], mean], dim=1), pooling.head(fast.model, tokens)
+    return Observation(pooled, _patch_owners(tokens), attention, output.float())
 
 
 def count_gflops(fast: Accelerated, image_size: int) -> float:
@@ -121,56 +213,14 @@ def count_gflops(fast: Accelerated, image_size: int) -> float:
     return counter.get_total_flops() / 2e9
 
 
-def _run_block(
-    block: nn.Module, tokens: Tokens, cut: Cut | None, first: int | None = None
-) -> tuple[Tokens, Attended]:
-    """Given `first`, only that many tokens' features come out."""
-    assert isinstance(block, Block)
-    update, attended = _attend(block.attn, block.norm1(tokens.features), tokens.sizes, first)  # type: ignore[arg-type]
-    features = tokens.features[:, :first] + block.drop_path1(block.ls1(update))
-    if cut:
-        tokens = cut(replace(tokens, features=features), attended)
-        features = tokens.features
-    features = features + block.drop_path2(block.ls2(block.mlp(block.norm2(features))))
-    return replace(tokens, features=features), attended
-
-
-def _attend(
-    layer: Attention, normed: Tensor, sizes: Tensor | None, first: int | None = None
-) -> tuple[Tensor, Attended]:
-    """The layer's output [B, n, D] as if each token stood there `size` times, still fused.
-
-    Given `first`, only that many tokens' output.
-    """
-    heads = layer.qkv(normed).unflatten(-1, (3, layer.num_heads, -1)).permute(2, 0, 3, 1, 4)
-    queries, keys, values = layer.q_norm(heads[0, :, :, :first]), layer.k_norm(heads[1]), heads[2]
-    bias = None if sizes is None else sizes.log()[:, None, None]
-    mask = None if bias is None else bias.to(values.dtype)
-    dropout = layer.attn_drop.p if layer.training else 0.0
-    mixed = F.scaled_dot_product_attention(queries, keys, values, mask, dropout)
-    mixed = layer.norm(mixed.transpose(1, 2).flatten(2))
-    if layer.gate is not None:
-        mixed = mixed * layer.gate(normed[:, :first]).sigmoid()
-    return layer.proj_drop(layer.proj(mixed)), Attended(queries, keys, bias)
-
-
 def _patch_owners(tokens: Tokens) -> Tensor:
-    assert tokens.owners is not None
-    return (tokens.owners - tokens.prefix).clamp_min(-1)
+    positions, held = tokens.places()
+    return (positions - tokens.prefix).where(held, -1)
 
 
-def check_parts(model: VisionTransformer) -> None:
-    """Exact types: a subclass may compute something that we would leave out."""
-
-    def require(part: object, *kinds: type) -> None:
-        if (found := type(part)) not in kinds:
-            raise UserError(f"Tokens can be cut with {kinds[0].__name__}, not {found.__name__}.")
-
-    require(model, VisionTransformer, VisionTransformerDistilled)
-    require(model.patch_embed, PatchEmbed)
-    require(model.patch_drop, nn.Identity)
-    for block in model.blocks:
-        require(block, Block)
-        require(block.attn, Attention)
-    if not model.global_pool:
-        raise UserError("Cutting tokens needs a model that pools; with global_pool='' it does not.")
+def _refuse_symbols(images: object) -> None:
+    if isinstance(images, torch.fx.Proxy):
+        raise UserError(
+            "torch.fx's symbolic tracing, as in create_feature_extractor, cannot count tokens. "
+            "Use torch.export for a graph, and forward_intermediates or hooks for features."
+        )

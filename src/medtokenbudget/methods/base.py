@@ -31,7 +31,7 @@ class Reducer(nn.Module):
 
     def embed(self, vit: "VisionTransformer", images: Tensor, keep: float) -> Tokens:
         """The first block's input, from normalised images [B, 3, H, W]."""
-        embedded = vit.norm_pre(vit._pos_embed(vit.patch_embed(images)))
+        embedded = vit.norm_pre(vit.patch_drop(vit._pos_embed(vit.patch_embed(images))))
         return Tokens.from_grid(embedded, vit.patch_embed.dynamic_feat_size(images.shape[-2:]))
 
     def cuts(self, depth: int, patches: int, keep: float) -> dict[int, Cut]:

@@ -1,4 +1,8 @@
-"""A sequence on its way through a ViT. B images, n tokens, N patches, D channels, H heads."""
+"""A sequence on its way through a ViT. B images, n tokens, N patches, D channels, H heads.
+
+Counts of tokens are plain integers, and the batch's size never is: a recorded graph then has a
+fixed number of tokens and a free batch.
+"""
 
 from dataclasses import dataclass
 
@@ -7,6 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from medtokenbudget.errors import UserError
+from medtokenbudget.methods.portable import (
+    all_rows,
+    descending_order,
+    row_products,
+    without_autocast,
+)
 
 
 @dataclass(frozen=True)
@@ -19,21 +29,34 @@ class Tokens:
 
     @classmethod
     def from_grid(cls, features: Tensor, grid: tuple[int, int]) -> "Tokens":
-        batch, length, _ = features.shape
+        batch, length, grid = (
+            features.shape[0],
+            int(features.shape[1]),
+            (int(grid[0]), int(grid[1])),
+        )
+        if torch.jit.is_tracing():  # so that the trace fails on images of another size
+            features = features.expand(-1, length, -1)
         prefix = length - grid[0] * grid[1]
         owners = torch.arange(prefix, length, device=features.device).expand(batch, -1)
         axes = (torch.arange(side, device=features.device) + 0.5 for side in grid)
-        centres = F.pad(torch.cartesian_prod(*axes) / max(grid), (0, 0, prefix, 0))
+        places = torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1).flatten(0, 1)
+        centres = F.pad(places / max(grid), (0, 0, prefix, 0))
         return cls(features, prefix, centres.expand(batch, -1, -1), owners=owners)
 
     @property
     def patch_count(self) -> int:
-        return self.features.shape[1] - self.prefix
+        return int(self.features.shape[1]) - self.prefix
 
     @property
     def weights(self) -> Tensor:
         """`sizes`, even while all are 1."""
         return torch.ones_like(self.centres[..., 0]) if self.sizes is None else self.sizes
+
+    def places(self) -> tuple[Tensor, Tensor]:
+        """Both [B, N]: the position of each patch's token, or 0, and whether it has one."""
+        if self.owners is None:
+            raise UserError("The method's tokens lost their owners. Cut with `best` or `select`.")
+        return self.owners.clamp_min(0), self.owners >= 0
 
     def best(self, scores: Tensor, count: int) -> "Tokens":
         """The prefix, and the `count` patch tokens with the highest `scores` [B, n - prefix]."""
@@ -41,18 +64,15 @@ class Tokens:
 
     def best_positions(self, scores: Tensor, count: int) -> Tensor:
         """[B, prefix + count], ascending. Of equal scores, the earlier wins."""
-        if scores.shape != (shape := (len(self.features), self.patch_count)):
+        if scores.shape != (shape := (self.features.shape[0], self.patch_count)):
             raise UserError(f"Scores must be [images, patch tokens], {shape}, not {scores.shape}.")
         priority = F.pad(scores.detach(), (self.prefix, 0), value=torch.inf)
-        order = priority.argsort(dim=-1, descending=True, stable=True)
-        return order[:, : self.prefix + count].sort().values
+        return descending_order(priority)[:, : self.prefix + count].sort().values
 
     def select(self, positions: Tensor) -> "Tokens":
         """Those at `positions` [B, m], which begin with the prefix."""
         length = self.features.shape[1]
-        rows = flat_positions(positions, length)
-        features = self.features.flatten(0, 1).index_select(0, rows).unflatten(0, positions.shape)
-        centres = self.centres.flatten(0, 1).index_select(0, rows).unflatten(0, positions.shape)
+        features, centres = take_rows(self.features, positions), take_rows(self.centres, positions)
         sizes = None if self.sizes is None else self.sizes.gather(1, positions)
         owners = None if self.owners is None else follow(self.owners, inverse(positions, length))
         return Tokens(features, self.prefix, centres, sizes, owners)
@@ -68,22 +88,28 @@ class Attended:
 
     def class_attention(self) -> Tensor:
         """The class token's row, averaged over heads: [B, n] in fp32."""
-        with torch.autocast(self.keys.device.type, enabled=False):
-            logits = self.queries[:, :, :1].float() @ self.keys.float().mT
-        logits = logits * self.keys.shape[-1] ** -0.5
+        with without_autocast(self.keys.device):
+            logits = row_products(self.queries[:, :, :1].float(), self.keys.float())
+        logits = logits * int(self.keys.shape[-1]) ** -0.5
         return (logits if self.bias is None else logits + self.bias).softmax(-1).mean(1)[:, 0]
 
 
 def flat_positions(positions: Tensor, length: int) -> Tensor:
     """[B, m] positions within each image's `length` tokens, as [B * m] rows of the whole batch."""
-    starts = torch.arange(0, len(positions) * length, length, device=positions.device)
-    return (positions + starts[:, None]).flatten()
+    images = torch.arange(positions.shape[0], device=positions.device)
+    return positions.add(images[:, None], alpha=int(length)).flatten()
+
+
+def take_rows(values: Tensor, positions: Tensor) -> Tensor:
+    """`values` [B, n, D] at `positions` [B, m]: [B, m, D]. Whole rows copy faster than a gather."""
+    rows = all_rows(values).index_select(0, flat_positions(positions, values.shape[1]))
+    return rows.view(-1, positions.shape[1], values.shape[2])
 
 
 def inverse(positions: Tensor, length: int) -> Tensor:
     """Where each of `length` tokens stands in `positions` [B, m], or -1: [B, length]."""
     order = torch.arange(positions.shape[1], device=positions.device).expand_as(positions)
-    return positions.new_full((len(positions), length), -1).scatter(1, positions, order)
+    return positions.new_full((positions.shape[0], length), -1).scatter(1, positions, order)
 
 
 def follow(owners: Tensor, moves: Tensor) -> Tensor:

@@ -1,42 +1,55 @@
 """Shrinking the image, so that it has fewer patches."""
 
-import copy
 import math
 from dataclasses import replace
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from timm.layers import Format
+from timm.layers import PatchEmbed
 from timm.models import VisionTransformer
-from torch import Tensor
+from torch import Tensor, nn
 
 from medtokenbudget.methods.base import Before
+from medtokenbudget.methods.hooks import call_as
+from medtokenbudget.methods.portable import exportable_resizing
 from medtokenbudget.methods.tokens import Tokens
 
 
 class Downscale(Before):
     def embed(self, vit: VisionTransformer, images: Tensor, keep: float) -> Tokens:
-        grid = vit.patch_embed.dynamic_feat_size(images.shape[-2:])
+        grid = vit.patch_embed.dynamic_feat_size((int(images.shape[2]), int(images.shape[3])))
         rows, columns = (max(1, round(side * math.sqrt(keep))) for side in grid)
         if (rows, columns) == grid:
             return super().embed(vit, images, keep)
         height, width = vit.patch_embed.patch_size
         size = rows * height, columns * width
-        small = F.interpolate(images.float(), size, mode="bilinear", antialias=True).to(images)
-        tokens = super().embed(_any_size(vit), small, keep)
+        with exportable_resizing():
+            small = F.interpolate(images.float(), size, mode="bilinear", antialias=True).to(images)
+            tokens = _embed_any_size(vit, small, (rows, columns))
         # A patch belongs to the coarse patch that holds its centre.
         y, x = (
             (2 * torch.arange(fine, device=images.device) + 1) * coarse // (2 * fine)
             for fine, coarse in zip(grid, (rows, columns), strict=True)
         )
         owners = tokens.prefix + (y[:, None] * columns + x).flatten()
-        return replace(tokens, owners=owners.expand(len(images), -1))
+        return replace(tokens, owners=owners.expand(images.shape[0], -1))
 
 
-def _any_size(model: VisionTransformer) -> VisionTransformer:
-    """A view of the model, sharing its weights, in timm's mode that resamples positions."""
-    view, embed = copy.copy(model), copy.copy(model.patch_embed)
-    embed.strict_img_size, embed.flatten, embed.output_fmt = False, False, Format.NHWC
-    view._modules = model._modules | {"patch_embed": embed}
-    view.dynamic_img_size = True  # type: ignore[misc]
-    return view
+def _embed_any_size(vit: VisionTransformer, images: Tensor, grid: tuple[int, int]) -> Tokens:
+    """By timm's own code, in its mode that resamples positions."""
+    lenient: Any = _Altered(vit.patch_embed, strict_img_size=False)
+    patches, _ = call_as(vit.patch_embed, lambda x: (PatchEmbed.forward(lenient, x), None), images)
+    resampling: Any = _Altered(vit, dynamic_img_size=True)
+    placed = type(vit)._pos_embed(resampling, patches.reshape(-1, *grid, patches.shape[-1]))
+    return Tokens.from_grid(vit.norm_pre(vit.patch_drop(placed)), grid)
+
+
+class _Altered:
+    """Reads as the module would with other settings, and leaves it as it is."""
+
+    def __init__(self, module: nn.Module, **settings: Any) -> None:
+        self._module, self._settings = module, settings
+
+    def __getattr__(self, name: str) -> Any:
+        return self._settings[name] if name in self._settings else getattr(self._module, name)

@@ -36,7 +36,7 @@ class EarlyLats(Downscale):
         grid, embedded = vit.patch_embed.grid_size, vit.patch_embed(images)
         fine_count, coarse_count = token_counts(vit.patch_embed.num_patches, keep)
         scores = self.score(embedded).float()
-        fine = Tokens.from_grid(vit.norm_pre(vit._pos_embed(embedded)), grid)
+        fine = Tokens.from_grid(vit.norm_pre(vit.patch_drop(vit._pos_embed(embedded))), grid)
         fine = fine.best(scores, fine_count)
 
         # Without the surroundings, a frozen backbone sees the lesion itself differently.

@@ -21,5 +21,5 @@ class Evit(TopK):
         positions = tokens.best_positions(attention[:, tokens.prefix :], count)
         kept = tokens.select(positions)
         weights = attention.scatter(1, positions, 0).to(tokens.features.dtype)
-        features = torch.cat([kept.features, weights[:, None] @ tokens.features], dim=1)
+        features = torch.cat([kept.features, weights[:, None].bmm(tokens.features)], dim=1)
         return replace(kept, features=features, centres=F.pad(kept.centres, (0, 0, 0, 1)))

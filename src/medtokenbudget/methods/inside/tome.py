@@ -12,6 +12,7 @@ from torch import Tensor
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.base import Cut, Inside, need_class_token
+from medtokenbudget.methods.portable import add_rows_, all_rows, descending_order, without_autocast
 from medtokenbudget.methods.tokens import Attended, Tokens, flat_positions, follow, inverse
 
 
@@ -57,8 +58,6 @@ class Tome(Inside):
             raise UserError("attention_from is a share of the depth, and must be below 1.")
         if self.priors.attention_weight:
             need_class_token(vit, "attention_weight")
-        if vit.global_pool not in ("token", "avg", "max"):
-            raise UserError(f"Tokens cannot be weighed by size in {vit.global_pool!r} pooling.")
 
     def cuts(self, depth: int, patches: int, keep: float) -> dict[int, Cut]:
         if self.r is None:
@@ -107,9 +106,9 @@ def choose_merge(tokens: Tokens, attended: Attended, r: int, priors: Priors) -> 
     positions = torch.arange(length, device=tokens.features.device).expand(batch, -1)
     even = slice(tokens.prefix + tokens.prefix % 2, None, 2)
     odd = slice(tokens.prefix + 1 - tokens.prefix % 2, None, 2)
-    with torch.autocast(positions.device.type, enabled=False):  # bf16 would tie the scores
+    with without_autocast(positions.device):  # bf16 would tie the scores
         best, partner = _pair_scores(tokens, attended, even, odd, priors).max(-1)
-    order = best.argsort(dim=-1, descending=True, stable=True)
+    order = descending_order(best)
     ranked, set_b = positions[:, even].gather(1, order), positions[:, odd]
     unmerged = ranked[:, r:].sort().values
     return Merge(
@@ -129,10 +128,11 @@ def apply_merge(tokens: Tokens, merge: Merge) -> Tokens:
 
     def weighted_mean(values: Tensor) -> Tensor:
         # Each source pulls its target towards itself, so only 2r rows need arithmetic.
-        rows = values.flatten(0, 1)
+        rows = all_rows(values)
         merged = rows.index_select(0, survivors)
         pull = (rows.index_select(0, sources) - merged.index_select(0, targets)) * shares
-        return merged.index_add_(0, targets, pull.to(merged.dtype)).unflatten(0, sizes.shape)
+        merged = add_rows_(merged, targets, pull.to(merged.dtype))
+        return merged.view(-1, sizes.shape[1], values.shape[2])
 
     owners = tokens.owners
     if owners is not None:
@@ -145,9 +145,9 @@ def apply_merge(tokens: Tokens, merge: Merge) -> Tokens:
 def _pair_scores(tokens: Tokens, attended: Attended, a: slice, b: slice, priors: Priors) -> Tensor:
     """[B, size of A, size of B]"""
     unit = F.normalize(attended.keys.transpose(1, 2).float().sum(2), dim=-1)
-    scores = unit[:, a] @ unit[:, b].mT
+    scores = unit[:, a].bmm(unit[:, b].transpose(1, 2))
     if priors.spatial_weight:
-        ys, xs = tokens.centres.movedim(-1, 0)
+        ys, xs = tokens.centres.unbind(2)
         y, x = (axis[:, a, None] - axis[:, None, b].contiguous() for axis in (ys, xs))
         closeness = y.mul_(y).addcmul_(x, x).mul_(-0.5 / priors.sigma**2).exp_()
         scores.add_(closeness, alpha=priors.spatial_weight)  # the constant term ranks nothing
