@@ -18,7 +18,7 @@ class Scored(Inside):
 
     def cuts(self, depth, patches, keep):
         def cut(tokens, attended):
-            scores = self.score(tokens.features[:, tokens.prefix :])[..., 0]
+            scores = self.score(tokens.features)[:, tokens.prefix :, 0]
             return tokens.best(scores, round(keep * patches))
 
         return {0: cut}

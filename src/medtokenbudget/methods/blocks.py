@@ -62,7 +62,7 @@ def run_blocks(
 
 
 def _run_block(
-    block: Block, tokens: Tokens, cut: Cut | None, first: int | None, features: Tensor
+    block: Any, tokens: Tokens, cut: Cut | None, first: int | None, features: Tensor
 ) -> tuple[Tokens, Attended]:
     """Given `first`, only that many tokens' features come out."""
 
@@ -135,7 +135,7 @@ def check_parts(vit: VisionTransformer) -> None:
 def check_forwards(vit: VisionTransformer) -> None:
     """Those whose work is done here must be timm's. Cheap, since they can change at any time."""
 
-    def require(part: nn.Module, kind: type[nn.Module], name: str) -> None:
+    def require(part: Any, kind: type[nn.Module], name: str) -> None:
         if type(part).forward is not kind.forward:
             raise UserError(f"Tokens can be cut with {kind.__name__}, not {type(part).__name__}.")
         if "forward" in part.__dict__:

@@ -70,7 +70,7 @@ class StandIn(nn.Module):
         self.method.train(mode)
         return self
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
         released = prefix + _RELEASED_PREFIX
         for key in [key for key in state_dict if key.startswith(released)]:
             state_dict[prefix + key.removeprefix(released)] = state_dict.pop(key)
