@@ -107,7 +107,9 @@ class Accelerated(StandIn):
         prefixes, patches = [y[:, :prefix] for y in layers], [y[:, prefix:] for y in layers]
         if output_fmt == "NCHW":
             grid = model.patch_embed.dynamic_feat_size(x.shape[-2:])
-            patches = [y.transpose(1, 2).unflatten(2, grid).contiguous() for y in patches]
+            patches = [
+                y.transpose(1, 2).reshape(y.shape[0], -1, *grid).contiguous() for y in patches
+            ]
 
         result: dict[str, Any] = {"image_intermediates": patches}
         if with_prefix := return_prefix_tokens and prefix:

@@ -88,7 +88,9 @@ def _attend(
     """The layer's output [B, n, D] as if each token stood there `size` times."""
     refuse_masks(**masks)
     gate = None if layer.gate is None else layer.gate(normed[:, :first]).sigmoid()
-    heads = layer.qkv(normed).unflatten(-1, (3, layer.num_heads, -1)).permute(2, 0, 3, 1, 4)
+    # Not `unflatten`, after which the tracing ONNX exporter takes the batch's size for fixed.
+    shape = normed.shape[0], normed.shape[1], 3, layer.num_heads, layer.head_dim
+    heads = layer.qkv(normed).reshape(shape).permute(2, 0, 3, 1, 4)
     queries, keys, values = layer.q_norm(heads[0, :, :, :first]), layer.k_norm(heads[1]), heads[2]
     bias = None if sizes is None else sizes.log()[:, None, None]
     mask = None if bias is None else bias.to(values.dtype)
