@@ -79,7 +79,6 @@ def test_a_dinov2_classifier_equals_transformers_at_any_size(tmp_path, kind):
     assert mtb.load_backbone(tmp_path, 48, num_classes=0)(images).shape == (2, 32)
 
 
-@pytest.mark.skip(reason="accelerate must first pass every token to attn_pool")
 @torch.no_grad()
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_a_dinov2_classifier_accelerates(tmp_path, kind):

@@ -130,12 +130,7 @@ def test_a_foundation_model_equals_timms(hub, name, caplog):
     assert not caplog.text
 
 
-UNPOOLED = pytest.mark.skip(reason="accelerate must first take models that do not pool")
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[UNPOOLED] * ("Virchow2" in n)) for n in FOUNDATION]
-)
+@pytest.mark.parametrize("name", FOUNDATION)
 def test_a_foundation_model_accelerates(hub, name):
     (theirs, card), images = publish(hub, name), torch.randn(1, 3, 224, 224)
     fast = mtb.accelerate(mtb.load_backbone(f"hf-hub:{name}@main", **card), "tome", keep=1)
