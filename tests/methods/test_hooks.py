@@ -3,6 +3,7 @@
 import pytest
 import torch
 from methods.vits import METHODS, accelerated, images_for, vit
+from timm.layers import PatchDropout
 from torch import nn
 from torch.nn.modules.module import register_module_forward_hook
 from torch.testing import assert_close
@@ -112,6 +113,9 @@ def test_a_layer_that_is_swapped_in_later_is_refused_by_name():
     _, fast, images = accelerated()
     fast.blocks[1].attn = nn.Identity()
     with pytest.raises(UserError, match="Attention, not Identity"):
+        fast(images)
+    fast.patch_drop = PatchDropout()
+    with pytest.raises(UserError, match="not PatchDropout"):
         fast(images)
 
 

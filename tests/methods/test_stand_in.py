@@ -174,3 +174,18 @@ def test_dynamic_quantisation(method):
 def test_the_images_go_by_timms_name_and_by_the_released_one():
     _, fast, images = accelerated()
     assert fast(x=images).equal(fast(images=images))
+
+
+@pytest.mark.parametrize("method", ["tome", "evit"])
+@pytest.mark.parametrize("name", ["pool", "forward_head"])
+def test_a_replaced_pool_gets_the_patch_tokens(method, name):
+    _, fast, images = accelerated(method)
+    setattr(fast, name, lambda tokens: tokens[:, 1:].mean(1))
+    assert_close(fast(images), fast.forward_head(fast.forward_features(images)))
+
+
+def test_a_replaced_forward_features_is_called():
+    _, fast, images = accelerated(num_classes=0)
+    expected, original = 2 * fast(images), fast.forward_features
+    fast.forward_features = lambda x: 2 * original(x)
+    assert_close(fast(images), expected)

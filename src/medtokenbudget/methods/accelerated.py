@@ -71,6 +71,8 @@ class Accelerated(StandIn):
     def _forward(self, images: Tensor, **masks: Any) -> Tensor:
         refuse_masks(**masks)
         model = self.model
+        if "forward_features" in self.__dict__:  # a user has replaced it
+            return model.forward_head(self.forward_features(images))
         prefix_only = pooling.reads_prefix_only(model) and not self._last_tokens_are_watched()
         passage = self._run(images, traced=pooling.reads_grid(model), prefix_only=prefix_only)
         return pooling.head(model, self._normed(passage.tokens))

@@ -130,7 +130,6 @@ def check_parts(vit: VisionTransformer) -> None:
 
     require(vit, VisionTransformer, VisionTransformerDistilled)
     require(vit.patch_embed, PatchEmbed)
-    require(vit.patch_drop, nn.Identity)
     check_forwards(vit)
 
 
@@ -146,6 +145,7 @@ def check_forwards(vit: VisionTransformer) -> None:
     require(vit, VisionTransformer, "the model")
     if "forward_features" in vit.__dict__:
         raise UserError("The model's replaced forward_features would not run. Use a hook instead.")
+    require(vit.patch_drop, nn.Identity, "patch_drop")
     require(vit.blocks, nn.Sequential, "blocks")
     for index, block in enumerate(vit.blocks):
         require(block, Block, f"blocks.{index}")

@@ -14,11 +14,13 @@ _NONLINEAR_POOLS = ("max", "avgmax", "map", "prr")
 
 
 def reads_prefix_only(vit: VisionTransformer) -> bool:
-    return vit.global_pool == "token" and vit.attn_pool is None
+    return vit.global_pool == "token" and not reads_grid(vit)
 
 
 def reads_grid(vit: VisionTransformer) -> bool:
     """Whether the head needs a merged token once for each of its patches."""
+    if "forward_head" in vit.__dict__ or "pool" in vit.__dict__:  # a user's may read any token
+        return True
     return vit.global_pool not in ("token", "avg", "max") or vit.attn_pool is not None
 
 
