@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+import timm
 import torch
 
 import medtokenbudget as mtb
@@ -96,3 +97,9 @@ def test_a_shard_written_in_batches_is_what_numpy_would_save(tmp_path):
     write_shard(tmp_path, batches, 5)
     np.save(tmp_path / "whole.npy", torch.cat([batch.tokens for batch in batches]).half())
     assert (tmp_path / "tokens.npy").read_bytes() == (tmp_path / "whole.npy").read_bytes()
+
+
+def test_blocks_without_an_attention_layer_are_refused_by_name():
+    model = timm.create_model("vit_base_patch16_xp_224", embed_dim=12, depth=1)
+    with pytest.raises(UserError, match="attention of a ParallelScalingBlock"):
+        Extractor(model, Compute())

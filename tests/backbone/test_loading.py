@@ -1,3 +1,4 @@
+import copy
 import json
 import pickle
 
@@ -85,6 +86,27 @@ def test_a_dinov2_classifier_accelerates(tmp_path, kind):
     theirs, images = dinov2(tmp_path, kind, num_labels=3), torch.randn(2, 3, 32, 32)
     fast = mtb.accelerate(mtb.load_backbone(tmp_path), "tome", keep=1)
     torch.testing.assert_close(fast(images), theirs(images).logits)
+
+
+def test_a_dinov2_classifier_takes_a_new_head(tmp_path):
+    dinov2(tmp_path, CLASSIFIERS[0], num_labels=3)
+    loaded = mtb.load_backbone(tmp_path, dtype=torch.float64)
+    fast = copy.deepcopy(mtb.accelerate(loaded, "tome", keep=0.5))
+    images = torch.randn(2, 3, 32, 32).double()
+    fast.reset_classifier(5)
+    assert (fast(images).shape, loaded(images).shape) == ((2, 5), (2, 3))
+    fast.reset_classifier(0, "avg")
+    torch.testing.assert_close(fast(images), fast.forward_features(images)[:, 1:].mean(1))
+    assert fast.default_cfg == fast.pretrained_cfg
+    with pytest.raises(UserError, match="give num_classes: 0"):
+        mtb.load_backbone(tmp_path, global_pool="")
+
+
+def test_a_pretraining_decoder_is_left_out(tmp_path, caplog):
+    config = transformers.ViTConfig(**SMALL, intermediate_size=8)
+    saved(tmp_path, transformers.ViTForMaskedImageModeling(config))
+    mtb.load_backbone(tmp_path)
+    assert "left out: decoder." in caplog.text
 
 
 @torch.no_grad()

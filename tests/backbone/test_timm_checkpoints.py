@@ -3,8 +3,12 @@
 import argparse
 import json
 import os
+from collections import defaultdict
+from datetime import datetime
+from pathlib import Path
 
 import huggingface_hub
+import numpy as np
 import pytest
 import timm
 import torch
@@ -202,6 +206,12 @@ def prefixed(prefix, weights):
 
 OTHER = {name: tensor + 1 for name, tensor in tiny_vit().state_dict().items()}
 TRAINING = {"args": argparse.Namespace(lr=1), "optimizer": {"state": {0: {"m": IMAGES}}}}
+RECORDS = {
+    "auc": np.float64(0.9),
+    "confusion": np.eye(2),
+    "seed": np.random.RandomState(0).get_state(),
+}
+RECORDS |= {"out": Path("runs"), "at": datetime(2020, 1, 1), "losses": defaultdict(list, val=[1])}
 
 
 @pytest.mark.parametrize(
@@ -210,6 +220,9 @@ TRAINING = {"args": argparse.Namespace(lr=1), "optimizer": {"state": {0: {"m": I
         (lambda w: w, ""),
         (lambda w: {"state_dict": prefixed("_orig_mod.module.", w)} | TRAINING, ""),
         (lambda w: {"net": prefixed("model.", w), "epoch": 3}, ""),
+        (lambda w: {"model": w} | RECORDS, ""),
+        (lambda w: prefixed("module.", w) | {"n_averaged": torch.tensor(3)}, "out: n_averaged."),
+        (lambda w: {"model": OTHER, "ema": w}, "'ema' is used"),
         (lambda w: {"model": OTHER, "model_ema": w}, "'model_ema' is used"),
         (lambda w: {"student": OTHER, "teacher": prefixed("backbone.", w)}, "'teacher' is used"),
         (lambda w: prefixed("student.", OTHER) | prefixed("teacher.", w), "left out: student."),
@@ -253,6 +266,12 @@ def test_a_head_of_several_layers_is_left_out_only_on_request(caplog):
     ours = load_file_of(theirs.state_dict(), num_classes=0)
     assert theirs.head(ours(IMAGES)).equal(theirs(IMAGES))
     assert "keep_head" in caplog.text
+
+
+def test_a_head_may_have_no_bias():
+    theirs = tiny_vit()
+    theirs.head = nn.Linear(32, 3, bias=False)
+    torch.testing.assert_close(load_file_of(theirs.state_dict())(IMAGES), theirs(IMAGES))
 
 
 def test_timm_adapts_only_what_it_is_asked_to(tmp_path, caplog):
@@ -323,3 +342,6 @@ def test_unclear_or_damaged_files_are_named(tmp_path):
         mtb.load_backbone("last.pth", architecture=VIT)
     with pytest.raises(UserError, match=r"several files of weights: best\.pth, last\.pth"):
         mtb.load_backbone(tmp_path, architecture=VIT)
+    torch.save(OTHER, "new.pth", pickle_protocol=4)
+    with pytest.raises(UserError, match="no pickle_protocol"), pytest.warns(match="protocol 4"):
+        mtb.load_backbone("new.pth", architecture=VIT)

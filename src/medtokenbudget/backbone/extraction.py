@@ -26,6 +26,8 @@ class Extractor:
     ) -> None:
         if model.cls_token is None:
             raise UserError("The backbone has no class token, which the teacher signal needs.")
+        if not hasattr(last := model.blocks[-1], "attn"):
+            raise UserError(f"A study cannot read the attention of a {type(last).__name__}.")
         self.compute, self.neighbours = compute, neighbours
         self.batch_size = batch_size(model, compute, per_thread=4)
         self.model = _for_inference(model, compute)

@@ -51,6 +51,8 @@ def fit_head(weights: Weights, classes: int | None, notes: list[str]) -> tuple[W
             f"num_classes is {classes}, but the checkpoint has weights for {outputs}, so the head "
             "would be random. Leave num_classes out; model.reset_classifier gives a new head."
         )
+    if outputs and "head.bias" not in weights:  # timm's head always has one
+        return weights | {"head.bias": torch.zeros(outputs)}, outputs
     return weights, outputs
 
 

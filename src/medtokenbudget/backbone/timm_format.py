@@ -25,7 +25,7 @@ from medtokenbudget.backbone.weights import Weights, choose_model, leave_out, re
 from medtokenbudget.errors import UserError
 
 _VIT_MODULES = ["vision_transformer", "vision_transformer_hybrid", "deit"]
-_PRETRAINING_ONLY = ("decoder_", "masked_embed", "pre_logits.")
+_TRAINING_ONLY = ("decoder_", "masked_embed", "pre_logits.", "n_averaged")
 _DESCRIPTIVE = {field.name for field in fields(PretrainedCfg)} - {"source", "file"}
 
 
@@ -114,7 +114,7 @@ def _vit_weights(checkpoint: Checkpoint, notes: list[str]) -> Weights:
     unused = [
         name
         for name in weights
-        if not name.startswith(prefix) or name.removeprefix(prefix).startswith(_PRETRAINING_ONLY)
+        if not name.startswith(prefix) or name.removeprefix(prefix).startswith(_TRAINING_ONLY)
     ]
     return {  # DINOv2's training code saves blocks in chunks
         re.sub(r"^blocks\.\d+\.(?=\d)", "blocks.", name.removeprefix(prefix)): tensor

@@ -49,6 +49,18 @@ class ClassAndMeanPool(nn.Module):
         return torch.cat([tokens[:, 0], tokens[:, self.prefix :].mean(1)], dim=1)
 
 
+def _reset_classifier(
+    model: VisionTransformer, num_classes: int, global_pool: str | None = None
+) -> None:
+    """timm's own would make a head that is half as wide as `ClassAndMeanPool`'s output."""
+    VisionTransformer.reset_classifier(model, num_classes, global_pool)
+    if model.attn_pool is None:  # naming a pool removes ours
+        model.pool_include_prefix, model.head_hidden_size = False, model.embed_dim
+    elif num_classes:
+        head = nn.Linear(model.head_hidden_size, num_classes)
+        model.head = head.to(next(model.parameters())).train(model.training)
+
+
 def load_transformers_checkpoint(checkpoint: Checkpoint, notes: list[str]) -> VisionTransformer:
     config, (given, overlay) = checkpoint.settings(), split_arguments(checkpoint.arguments)
     for key, values in _SUPPORTED.items():
@@ -66,9 +78,15 @@ def load_transformers_checkpoint(checkpoint: Checkpoint, notes: list[str]) -> Vi
     check_image_size(model)
 
     if classes and config["model_type"] != "vit":
+        if model.global_pool != "token":
+            raise UserError(
+                "This checkpoint's classifier pools in its own way. With global_pool, give "
+                "num_classes: 0."
+            )
         model.attn_pool = ClassAndMeanPool(model.num_prefix_tokens)  # type: ignore[assignment]
         model.pool_include_prefix, model.head_hidden_size = True, 2 * model.embed_dim
-        model.head = nn.Linear(model.head_hidden_size, classes)
+        model.reset_classifier = partial(_reset_classifier, model)  # type: ignore[method-assign]
+        model.reset_classifier(classes)
     # Unlike timm, transformers resizes these positions without antialiasing. A head knows those.
     antialias = not (classes and config["model_type"] == "dinov2")
     weights |= _positions(weights, config, model, antialias)
@@ -78,6 +96,7 @@ def load_transformers_checkpoint(checkpoint: Checkpoint, notes: list[str]) -> Vi
     described = {"input_size": (model.in_chans, *model.patch_embed.img_size)}
     described |= {} if "mean" in overlay else _normalisation(checkpoint)
     model.pretrained_cfg = described | _label_names(config, classes) | overlay  # type: ignore[assignment]
+    model.default_cfg = model.pretrained_cfg  # timm's older name
     return model
 
 
@@ -92,7 +111,8 @@ def _timm_weights(original: Weights, notes: list[str]) -> Weights:
             if {*(names := [name.replace(parts[0], part) for part in parts])} <= weights.keys():
                 weights[name.replace(parts[0], whole)] = torch.cat([*map(weights.pop, names)])
     weights.pop("embeddings.mask_token", None)  # stands for a hidden patch, and none is hidden
-    return leave_out(weights, (name for name in weights if name.startswith("pooler.")), notes)
+    unused = (name for name in weights if name.startswith(("pooler.", "decoder.")))
+    return leave_out(weights, unused, notes)
 
 
 def _arguments(config: dict[str, Any], weights: Weights) -> dict[str, Any]:

@@ -16,8 +16,41 @@ from medtokenbudget.errors import UserError
 Weights = dict[str, Tensor]
 
 # Where a file holds several models, best first. timm too prefers the moving average.
-_PREFERRED = ("teacher", "state_dict_ema", "model_ema", "state_dict", "model", "model_state_dict")
+_AVERAGES = ("state_dict_ema", "model_ema", "ema", "ema_state_dict", "ema_model")
+_PREFERRED = ("teacher", *_AVERAGES, "state_dict", "model", "model_state_dict")
 _WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")  # DataParallel's and torch.compile's
+
+# What training scripts save beside the weights: scores, paths and times. None of it is rebuilt.
+_RECORDS = (
+    *(
+        f"numpy.{core}.multiarray.{name}"
+        for core in ("core", "_core")
+        for name in ("scalar", "_reconstruct")
+    ),
+    *(
+        f"{module}.{name}"
+        for module in ("pathlib", "pathlib._local")
+        for name in ("PosixPath", "WindowsPath")
+    ),
+    "numpy.ndarray",
+    "numpy.dtype",
+    "datetime.datetime",
+    "datetime.timedelta",
+    "builtins.list",
+    "builtins.dict",
+    "builtins.int",
+    "builtins.float",
+)
+
+
+class _Unread:
+    """Takes a record's place, so that a file's bytes reach none of its library's code."""
+
+    def __init__(self, *arguments: object) -> None:
+        pass
+
+    def __setstate__(self, state: object) -> None:
+        pass
 
 
 def read_weights(file: Path, notes: list[str]) -> Weights:
@@ -57,7 +90,9 @@ def _read(file: Path) -> Any:
     try:
         if file.suffix == ".safetensors":
             return load_file(file)
-        with torch.serialization.safe_globals([argparse.Namespace]):
+        allowed: list[Any] = [argparse.Namespace, *((_Unread, name) for name in _RECORDS)]
+        allowed.append((lambda *factory: {}, "collections.defaultdict"))
+        with torch.serialization.safe_globals(allowed):
             # Mapped, so that an optimiser's state takes no memory.
             return torch.load(file, "cpu", weights_only=True, mmap=zipfile.is_zipfile(file))
     except Exception as error:  # a damaged pickle can raise anything
@@ -65,6 +100,10 @@ def _read(file: Path) -> Any:
             raise UserError(
                 f"{file} needs {needed[1] or needed[0]} to be read, and code in a checkpoint is "
                 "never run. Save the weights alone, with torch.save(model.state_dict(), file)."
+            ) from None
+        if "Unsupported operand 149" in str(error):  # a frame, which protocol 4 brought
+            raise UserError(
+                f"{file} cannot be read safely. Save it with torch.save, and no pickle_protocol."
             ) from None
         raise UserError(f"{file} is damaged, or is not a file of weights.") from error
 
