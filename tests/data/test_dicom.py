@@ -12,6 +12,7 @@ from medtokenbudget.data.manifest import apply_protocol
 from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.errors import UserError
 
+from shipped import photo, save_table
 from support import dicom, encoded, save_zip
 
 SAMPLES = Path(pydicom.__file__).parent / "data/test_files"
@@ -19,6 +20,7 @@ STORED = np.int16([[0, 924, 1024, 1064, 1124, 3000]])  # -1024, -100, 0, 40, 100
 RESCALE = {"RescaleSlope": 1, "RescaleIntercept": -1024}
 WINDOW = {"WindowCenter": [0.5, 500], "WindowWidth": [201, 2000]}
 WINDOWED = [0, 0, 128, 178, 255, 255]
+STRETCHED = [0, 79, 87, 90, 96, 255]
 
 
 def item(**fields):
@@ -66,8 +68,8 @@ def test_pydicoms_ultrasound_has_its_colours(name):
             RESCALE | WINDOW | {"PhotometricInterpretation": "MONOCHROME1"},
             [255, 255, 127, 77, 0, 0],
         ),
-        (RESCALE, [0, 79, 87, 90, 96, 255]),
-        ({"WindowCenter": None, "WindowWidth": None}, [0, 79, 87, 90, 96, 255]),
+        (RESCALE, STRETCHED),
+        ({"WindowCenter": None, "WindowWidth": None}, STRETCHED),
         ({"PixelPaddingValue": 0}, [0, 0, 12, 17, 25, 255]),
         (
             {
@@ -94,8 +96,28 @@ def test_the_header_decides_the_greys(tmp_path, fields, expected):
     assert shown(tmp_path, dicom(STORED, **fields))[0].tolist() == expected
 
 
-def test_eight_bits_without_a_window_stay_as_they_are(tmp_path):
-    assert shown(tmp_path, dicom(np.uint8([[10, 90]]))).tolist() == [[10, 90]]
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        (RESCALE | WINDOW | {"VOILUTFunction": ""}, WINDOWED),
+        (RESCALE | WINDOW | {"RescaleSlope": None}, WINDOWED),
+        (RESCALE | WINDOW | {"RescaleSlope": 0}, WINDOWED),
+        ({"RescaleSlope": None, "RescaleIntercept": None}, STRETCHED),
+        ({"WindowCenter": [0, 0], "WindowWidth": [0, 0]}, STRETCHED),
+        ({"WindowCenter": 0.5, "WindowWidth": 0.5}, STRETCHED),
+        (
+            {"RescaleSlope": 1e-4, "RescaleIntercept": 0, "WindowCenter": 0.1, "WindowWidth": 0.2},
+            [0, 118, 131, 136, 143, 255],
+        ),
+    ],
+)
+def test_a_header_that_strays_from_the_standard_is_no_damage(tmp_path, fields, expected):
+    assert shown(tmp_path, dicom(STORED, **fields))[0].tolist() == expected
+
+
+@pytest.mark.parametrize("fields", [{}, {"RescaleSlope": 1, "RescaleIntercept": 0}])
+def test_eight_bits_without_a_window_stay_as_they_are(tmp_path, fields):
+    assert shown(tmp_path, dicom(np.uint8([[10, 90]]), **fields)).tolist() == [[10, 90]]
 
 
 def test_an_old_file_without_a_preamble_is_read(tmp_path):
@@ -150,8 +172,28 @@ def test_an_id_that_anonymising_left_links_nothing(tmp_path, patient):
     assert "patient_id" not in rows
 
 
+@pytest.mark.parametrize("placeholder", ["0", "NOID", "Anonymous"])
+def test_a_placeholder_among_ids_is_ignored_with_a_warning(tmp_path, caplog, placeholder):
+    members = scans(lambda n: placeholder if n < 20 else f"P{n // 2}")
+    assert join_sources(Sources(save_zip(tmp_path / "a.zip", members)))["group"].nunique() == 30
+    assert "placeholder for a patient id, which is ignored: a/s00.dcm" in caplog.text
+
+
+def test_an_id_that_all_headers_share_is_ignored_whatever_lies_beside_them(tmp_path, caplog):
+    members = scans(lambda n: "Study 7") | {"a/photo.png": encoded()}
+    assert join_sources(Sources(save_zip(tmp_path / "a.zip", members)))["group"].nunique() == 41
+    assert "one patient id, which is ignored" in caplog.text
+
+
+def test_a_tables_patient_id_overrides_the_headers(tmp_path):
+    archive = save_zip(tmp_path / "a.zip", scans(lambda n: f"H{max(n // 2, 9)}", [".dcm"]))
+    lines = [f"s{n:02d},{n % 2},{f'P{n // 2}' * (n < 37)}" for n in range(40)]
+    rows = join_sources(Sources(archive, save_table(tmp_path, lines, "image,label,patient_id")))
+    assert rows["group"].tolist() == [f"s{n - n % 2:02d}" for n in range(40)]
+
+
 def test_a_table_finds_them_and_prefers_a_converted_copy(tmp_path):
-    members = scans(str, [".dcm", ".IMA"]) | {"jpeg/s00.jpg": encoded(kind="JPEG")}
+    members = scans(str, [".dcm", ".IMA"]) | {"jpeg/s00.jpg": photo(0)}
     rows = "".join(f"s{n:02d},{n % 2}\n" for n in range(40))
     (tmp_path / "a.csv").write_text(f"image,label\n{rows}")
     joined = join_sources(Sources(save_zip(tmp_path / "a.zip", members), tmp_path / "a.csv"))

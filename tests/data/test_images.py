@@ -134,6 +134,19 @@ def test_sixteen_bit_files_that_use_little_of_their_range_keep_their_greys(tmp_p
     assert np.array_equal(decode(ImageFiles(tmp_path), "a"), ramp)
 
 
+@pytest.mark.parametrize(("padding", "grey"), [(0, 0), (65535, 255)])
+def test_padding_does_not_cost_an_offset_ct_its_greys(tmp_path, padding, grey):
+    ramp = np.arange(256, dtype=np.uint16).reshape(16, 16)
+    padded = np.pad(32768 - 1024 + 8 * ramp, 2, constant_values=padding)
+    (tmp_path / "a").write_bytes(encoded(Image.fromarray(padded)))
+    assert np.array_equal(decode(ImageFiles(tmp_path), "a"), np.pad(ramp, 2, constant_values=grey))
+
+
+def test_the_ground_of_a_sixteen_bit_mask_is_no_padding(tmp_path):
+    (tmp_path / "a").write_bytes(encoded(Image.fromarray(np.uint16([[0, 60000, 64000]]))))
+    assert np.asarray(decode(ImageFiles(tmp_path), "a")).tolist() == [[0, 234, 250]]
+
+
 @pytest.mark.parametrize(
     ("mode", "kind"),
     [

@@ -58,6 +58,15 @@ def test_a_class_may_hold_a_separator(tmp_path, caplog):
     assert "not as two classes: 1,5." in caplog.text
 
 
+def test_a_cell_may_list_its_findings(tmp_path):
+    cells = ["['normal']", "['mass', 'effusion']", "[]", "[' mass', 'mass', '']"]
+    text = "image;label\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells))
+    with pytest.raises(UserError, match=r"(?s)row 4: no class.*row 3: more than one class"):
+        read(tmp_path, text)
+    table = read_labels(tmp_path / "labels.csv", leave_out=["unlabelled", "multilabel"])
+    assert table["label"].dropna().to_dict() == {2: "normal", 5: "mass"}
+
+
 def test_a_formulas_error_is_no_lesion(tmp_path):
     table = read(tmp_path, "image,label,lesion_id\na,x,#REF!\nb,x,#N/A\nc,x,#7\nd,x,#n/a\n")
     assert table["lesion_id"].tolist() == ["", "", "#7", ""]
@@ -137,6 +146,8 @@ def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
         ("image,label\na,x\n,y\n", "row 3: no image name"),
         ("image,label\na,x,y\n", "row 2: a cell under no column name"),
         ("image,A,B\na,1,1\nb,0,1\nc,0,0\n", r"(?s)row 4: no class.*row 2: more than one class"),
+        ("image,A,B\na,1,0\nb,0,0\n", "row 3: no class; if .* give that class a column"),
+        ("patient_id,label\np,x\n", "a row for each image, not for each patient"),
         ("image,A,age\na,1,55\n", r"other values: age \(row 2"),
         ("image,diagnosis,target\na,x,1\n", "diagnosis, target. Name the label column"),
         ('image,label\na,x\nb,"y\nc,x\n', "row 3: a quotation mark is never closed"),

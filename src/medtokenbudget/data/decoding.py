@@ -79,23 +79,33 @@ def _unread_kind(image: Image.Image) -> str:
 def as_shown(image: Image.Image) -> Image.Image:
     """Of a loaded image. Loading a TIFF turns it, and removes its tag."""
     orientation = orientation_of(image)
-    if is_narrow(image):
-        image = Image.fromarray(stretched(np.asarray(image)))
+    if ends := narrow_range(image):
+        image = Image.fromarray(stretched(np.asarray(image), ends))
     elif depth := used_depth(image):  # Pillow's own conversion would clip at 255
         image = Image.fromarray((np.asarray(image) >> (depth - 8)).astype(np.uint8))
     return turned(image, orientation)
 
 
-def stretched(values: NDArray[Any]) -> NDArray[np.uint8]:
-    """From the darkest to the brightest."""
-    return np.interp(values, [values.min(), values.max()], [0, 255]).round().astype(np.uint8)
+def stretched(values: NDArray[Any], ends: tuple[int, int] | None = None) -> NDArray[np.uint8]:
+    """Between those `ends`, or else from the darkest to the brightest."""
+    black_to_white = np.interp(values, ends or (values.min(), values.max()), [0, 255])
+    return black_to_white.round().astype(np.uint8)
 
 
-def is_narrow(image: Image.Image) -> bool:
-    """Whether its top 8 bits hold hardly any greys, as in CT that is stored with an offset."""
+def narrow_range(image: Image.Image) -> tuple[int, int] | None:
+    """Its darkest and brightest value, if its top 8 bits hold hardly any greys between them.
+
+    CT that is stored with an offset is so, once any padding around it is set aside.
+    """
     if (depth := used_depth(image)) <= 8:
-        return False
-    return bool(0 < np.ptp(np.asarray(image)) < _FEWEST_GREYS << (depth - 8))
+        return None
+    values, widest = np.asarray(image), _FEWEST_GREYS << (depth - 8)
+    if np.ptp(values) >= widest:
+        values = values[(values != 0) & (values != 2**16 - 1)]
+        # With only a few values left it is a mask, whose ground is no padding.
+        if not values.size or np.ptp(values) >= widest or len(np.unique(values)) < _FEWEST_GREYS:
+            return None
+    return (int(values.min()), int(values.max())) if np.ptp(values) else None
 
 
 def used_depth(image: Image.Image) -> int:

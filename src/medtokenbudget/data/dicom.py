@@ -30,13 +30,28 @@ def render(content: bytes) -> Image.Image:
         data = pydicom.dcmread(io.BytesIO(content), force=True)
         stored = _stored_values(data)
         image = Image.fromarray(_grey(stored, data) if _is_grey(data) else _colour(stored, data))
-        image.info["patient_id"] = str(data.get("PatientID") or "").strip()
+        image.info["patient_id"] = _patient_id(data)
         image.info["burnt_in"] = data.get("BurnedInAnnotation") == "YES"
     except Unreadable:
         raise
     except Exception as error:  # pydicom raises whatever the damage happens to cause
         raise Unreadable(DAMAGED) from error
     return image
+
+
+def patient_id(content: bytes) -> str:
+    """Without decoding the pixels. Empty if the header is damaged."""
+    try:
+        data = pydicom.dcmread(
+            io.BytesIO(content), force=True, stop_before_pixels=True, specific_tags=["PatientID"]
+        )
+        return _patient_id(data)
+    except Exception:
+        return ""
+
+
+def _patient_id(data: pydicom.Dataset) -> str:
+    return str(data.get("PatientID") or "").strip()
 
 
 def _stored_values(data: pydicom.Dataset) -> NDArray[Any]:
@@ -75,6 +90,9 @@ def _grey(stored: NDArray[Any], data: pydicom.Dataset) -> NDArray[np.uint8]:
     for groups in filter(None, map(data.get, _FRAME_GROUPS)):  # where enhanced files keep these
         for lut in filter(None, map(groups[0].get, _FRAME_LUTS)):
             data.update(lut[0])
+    # Scanners leave these empty, or write 0, to say that there is none.
+    data.RescaleSlope = data.get("RescaleSlope") or 1
+    data.RescaleIntercept = data.get("RescaleIntercept") or 0
     values = pixels.apply_modality_lut(stored, data)
     if data.get("VOILUTSequence"):
         entries, first, _ = data.VOILUTSequence[0].LUTDescriptor
@@ -82,11 +100,12 @@ def _grey(stored: NDArray[Any], data: pydicom.Dataset) -> NDArray[np.uint8]:
         data.VOILUTSequence[0].LUTDescriptor = [entries, first, 16]  # pydicom indexes in this type
         within = values.astype(float).round().clip(*ends).astype(int)
         values, ends = pixels.apply_voi(within, data), np.sort(pixels.apply_voi(ends, data))
-    elif data.get("WindowWidth") and data.get("WindowCenter") is not None:
+    elif function := _window_function(data):
+        data.VOILUTFunction = function
         with np.errstate(over="ignore"):
             ends = pixels.apply_windowing(np.array([-np.inf, np.inf]), data)
             values = pixels.apply_windowing(values, data)
-    elif values.dtype == np.uint8 and data.BitsStored == 8:
+    elif _is_eight_bit(stored, values, data):
         ends = np.array([0, 255])
     else:
         body = values[stored != data.get("PixelPaddingValue")]
@@ -94,3 +113,20 @@ def _grey(stored: NDArray[Any], data: pydicom.Dataset) -> NDArray[np.uint8]:
     low, high = ends.astype(float)
     shown = (255 * ((values - low) / ((high - low) or 1)).clip(0, 1)).round().astype(np.uint8)
     return 255 - shown if data.PhotometricInterpretation == "MONOCHROME1" else shown
+
+
+def _window_function(data: pydicom.Dataset) -> str | None:
+    """None unless the first window can be used."""
+    centre, width = (np.ravel(data.get(name))[0] for name in ("WindowCenter", "WindowWidth"))
+    if centre in (None, "") or not width or width < min(1, abs(data.RescaleSlope)):
+        return None
+    if (function := str(data.get("VOILUTFunction")).upper()) in ("SIGMOID", "LINEAR_EXACT"):
+        return function
+    return "LINEAR" if width >= 1 else "LINEAR_EXACT"  # the first is not defined below 1
+
+
+def _is_eight_bit(stored: NDArray[Any], values: NDArray[Any], data: pydicom.Dataset) -> bool:
+    """Also after a rescale that changes nothing."""
+    return data.BitsStored == 8 and (
+        values.dtype == np.uint8 or (stored.dtype == np.uint8 and np.array_equal(values, stored))
+    )

@@ -10,7 +10,7 @@ from medtokenbudget.data.problems import Problems, warn
 from medtokenbudget.data.splits import link_groups
 
 _OTHER_IDS = ("path_id", "dicom_id")  # from the layout, and from the header
-_PLACEHOLDER = rf"{UNKNOWN}|^anon(ymous|ymi[sz]ed)?$"
+_PLACEHOLDER = rf"{UNKNOWN}|^(0+|x+|no[-_ ]?id|patient[-_ ]?id|anon(ymous|ymi[sz]ed)?)$"
 
 
 def with_metadata(
@@ -36,11 +36,7 @@ def with_metadata(
 
 def with_groups(rows: pd.DataFrame) -> pd.DataFrame:
     """Adds `group`. An id from a path or a header becomes `patient_id`, if a table gives none."""
-    headers = rows["dicom_id"].replace(_PLACEHOLDER, "", regex=True)
-    if headers[headers != ""].nunique() == 1 and (headers != "").all() and len(rows) > 1:
-        warn("all DICOM headers have one patient id, which is ignored", rows["file"][:1])
-        headers[:] = ""
-    rows = rows.assign(dicom_id=headers)
+    rows = rows.assign(dicom_id=_header_ids(rows))
     links = [name for name in (*GROUP_COLUMNS, *_OTHER_IDS, "checksum") if name in rows]
     rows["group"] = link_groups(rows["image"], rows[links].map(str.casefold))
     for ids in (rows.pop(name) for name in _OTHER_IDS if name in rows):
@@ -48,6 +44,25 @@ def with_groups(rows: pd.DataFrame) -> pd.DataFrame:
             given = rows.get("patient_id", ids)
             rows["patient_id"] = given.where(given != "", ids)
     return rows
+
+
+def _header_ids(rows: pd.DataFrame) -> pd.Series:
+    """The patient whom each DICOM header names. A table's patient id takes the header's place."""
+    headers, given = rows["dicom_id"], rows.get("patient_id", pd.Series("", rows.index))
+    named = headers != ""
+    if named.sum() > 1 and headers[named].nunique() == 1:
+        ignored, problem = named, "all DICOM headers have one patient id"
+    else:
+        ignored = headers.str.match(_PLACEHOLDER)
+        problem = "DICOM headers have a placeholder for a patient id"
+    warn(f"{problem}, which is ignored", rows["file"][ignored & (given == "")])
+    headers = headers.mask(ignored, "")
+    # An image whose cell is empty still belongs with the others of its header.
+    both = (headers != "") & (given != "")
+    renamed = given[both].groupby(headers[both]).agg(["first", "nunique"])
+    in_table = renamed["first"][renamed["nunique"] == 1].to_dict()
+    headers = headers.map(lambda header: in_table.get(header, header))
+    return given.where(given != "", headers) if named.any() else headers
 
 
 def has_id(rows: pd.DataFrame) -> pd.Series:

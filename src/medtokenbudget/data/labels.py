@@ -28,6 +28,8 @@ _RARER_LABELS = ("diagnostic", "findinglabels", "classname")  # only where none 
 _FORMULA_ERROR = r"^#(N/[A-Z]|NV|DIV/0!|\D+[!?])$"  # #N/A, #REF! and their translations
 UNKNOWN = r"(?i)^(na|#?n/a|nan|null|none|unknown|-|\?)$"  # as an id, it would link all
 _DECIMAL_COMMA = r"^(\d+),(\d+)$"
+_QUOTED = r"""'([^']*)'|"([^"]*)\""""
+_LIST = rf"\[\s*(?:(?:{_QUOTED})\s*,?\s*)*\]"  # as Python writes one
 _FLAGS = {"true": "1", "false": "0", "": "0"}
 
 
@@ -104,7 +106,8 @@ def read_table(
         return known if len(cells) > 1 and set(cells) & set(accepted["image"]) else 0
 
     wanted = columns.image or "image, image_id or filename, or another given with --image-column"
-    table = read_cells(path, likeness, f"a column named {wanted}, and another beside it")
+    wanted += ", and another beside it. There must be a row for each image, not for each patient"
+    table = read_cells(path, likeness, f"a column named {wanted}")
     table = table.apply(lambda cells: cells.str.normalize("NFC"))  # é is typed in two ways
     if table.columns[0] == "":  # the row numbers that pandas and R write
         table = table.iloc[:, 1:]
@@ -160,6 +163,7 @@ def _named_by_role(table: pd.DataFrame, accepted: dict[str, list[str]], path: Pa
 
 def _from_one_column(cells: pd.Series, path: Path, problems: Problems) -> pd.DataFrame:
     names = cells.map(class_name).replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    names, in_a_list = _from_lists(names)
     problems.in_rows(path, names.index[names == ""], "no class", Reason.unlabelled)
     failed = names.str.match(_FORMULA_ERROR)
     problem = "a formula's error in place of a class"
@@ -169,17 +173,30 @@ def _from_one_column(cells: pd.Series, path: Path, problems: Problems) -> pd.Dat
 
     def joining(separators: str, known: int = 2) -> list[str]:
         parts = {name: set(map(str.strip, re.split(separators, name))) for name in sorted(classes)}
-        return [name for name, own in parts.items() if len(own & classes - {name}) >= known]
+        return [name for name, own in parts.items() if len((own & classes) - {name}) >= known]
 
     decimals = [name for name in joining(",") if re.fullmatch(_DECIMAL_COMMA, name)]
     warn("these are read as decimal numbers, not as two classes", decimals)
     # A rare finding may never stand alone, and a bar is hardly ever part of a name.
-    listed = sorted({*joining("[|;,]"), *joining(r"\|", known=1)} - {*decimals})
+    listed = sorted({*joining("[|;,]"), *joining(r"\|", known=1), *in_a_list} - {*decimals})
     problem = f"more than one class ({some(listed)}); if that is a class of its own, rename it"
     problems.in_rows(path, names.index[names.isin(listed)], problem, Reason.multilabel)
     joined = {*joining("[+&/ ]"), *(name for name in classes if "|" in name)} - {*listed}
     warn("names that join two classes count as classes of their own", sorted(joined))
     return _labelled(_with_decimal_points(names), none=names == "", several=names.isin(listed))
+
+
+def _from_lists(names: pd.Series) -> tuple[pd.Series, set[str]]:
+    """With `['a']` as `a` and `[]` as blank. And the cells that list several classes."""
+    lists = {
+        cell: {class_name("".join(item)) for item in re.findall(_QUOTED, cell)} - {""}
+        for cell in names.unique()
+        if re.fullmatch(_LIST, cell)
+    }
+    if all(len(own) == 1 for own in lists.values()):  # then brackets may be part of the names
+        return names, set()
+    plain = {cell: "".join(own) for cell, own in lists.items() if len(own) < 2}
+    return names.map(lambda cell: plain.get(cell, cell)), set(lists) - set(plain)
 
 
 def _from_one_hot(
@@ -201,7 +218,8 @@ def _from_one_hot(
             f"If {values.columns[0]} is the class in {path}, say so with --label-column."
         )
     none, several = values.sum(axis=1) == 0, values.sum(axis=1) > 1
-    problems.in_rows(path, values.index[none], "no class", Reason.unlabelled)
+    problem = "no class; if all 0 stands for one, give that class a column of its own"
+    problems.in_rows(path, values.index[none], problem, Reason.unlabelled)
     problem = "more than one class; to study one finding, name it with --label-column"
     problems.in_rows(path, values.index[several], problem, Reason.multilabel)
     used = values.columns[values.any()]  # ISIC 2019's UNK is all zero, and no class
@@ -216,14 +234,16 @@ def _labelled(names: pd.Series, none: pd.Series, several: pd.Series) -> pd.DataF
 
 def _joined_findings(table: pd.DataFrame, path: Path, problems: Problems) -> pd.DataFrame:
     """Some tables give each of an image's findings a row."""
-    findings = table.drop_duplicates(["image", "label", "left_out"])
-    several = table["image"].isin(findings["image"][findings["image"].duplicated()])
+    # One name in two splits is more likely two images.
+    key = table["image"] + "/" + table["split"].fillna("") if "split" in table else table["image"]
+    findings = table.assign(key=key).drop_duplicates(["key", "label", "left_out"])
+    several = key.isin(findings["key"][findings["key"].duplicated()])
     problem = "an image listed twice, with different classes"
     problems.in_rows(path, table.index[several], problem, Reason.multilabel)
     table = table.assign(
         label=table["label"].mask(several), left_out=table["left_out"].mask(several, "multilabel")
     )
-    return table[~(several & table["image"].duplicated())]
+    return table[~(several & key.duplicated())]
 
 
 def _one_row_per_image(table: pd.DataFrame, path: Path, problems: Problems) -> pd.DataFrame:
@@ -231,5 +251,9 @@ def _one_row_per_image(table: pd.DataFrame, path: Path, problems: Problems) -> p
     warn(f"rows of {path} repeat an earlier one, and are ignored", table.index[repeated])
     table = table[~repeated]
     conflicting = table.index[table["image"].duplicated(keep=False)]
-    problems.in_rows(path, conflicting, "an image listed twice, with different entries")
+    problem = (
+        "an image listed twice, with different entries; "
+        "if they are two images, put each one's folder before the name"
+    )
+    problems.in_rows(path, conflicting, problem)
     return table.drop_duplicates("image")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from medtokenbudget.data import decoding
-from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.files import ImageFiles, is_dicom
 from medtokenbudget.data.problems import DAMAGED, Unreadable
 from medtokenbudget.errors import UserError
 
@@ -58,13 +58,26 @@ def look(files: ImageFiles, name: str, mask: bool) -> Look:
     return _as_mask(found, shown) if mask else _as_image(found, shown)
 
 
+def patient_of(files: ImageFiles, name: str) -> str:
+    """From a DICOM header alone, for a file whose pixels are not needed."""
+    try:
+        content = files.read(name)
+    except UserError:
+        return ""
+    if not is_dicom(content):
+        return ""
+    from medtokenbudget.data.dicom import patient_id  # slow to import, and seldom needed
+
+    return patient_id(content)
+
+
 def _as_stored(image: Image.Image) -> Look:
     try:  # before loading, which turns a TIFF and removes its tag
         orientation = decoding.orientation_of(image)
         several_pages = image.format != "MPO" and getattr(image, "is_animated", False)
     except decoding.BROKEN as error:
         raise Unreadable(DAMAGED) from error
-    narrow = decoding.is_narrow(decoding.loaded(image))
+    narrow = bool(decoding.narrow_range(decoding.loaded(image)))
     header = {} if image.format else image.info  # only a rendered DICOM has no format
     return Look(
         orientation=orientation,
@@ -94,7 +107,7 @@ def _is_like_a_mask(shades: NDArray[np.int64], used: NDArray[np.int64]) -> bool:
     """A few shades, or two that stand far apart, on black or white. `shades` is a histogram."""
     if used[0] > _BAND and used[-1] < 255 - _BAND:
         return 1 < len(used) <= 4 and used[-1] - used[0] > 6 * _BAND  # as a colour map paints it
-    if len(used) <= _MOST_LABELS // 2:
+    if len(used) <= _MOST_LABELS // 2 or _is_a_soft_spot(shades):
         return True
     ground = shades.argmax()
     rest = shades * (abs(np.arange(256) - ground) > _BAND)
@@ -102,6 +115,13 @@ def _is_like_a_mask(shades: NDArray[np.int64], used: NDArray[np.int64]) -> bool:
     drawn = rest[max(0, figure - _BAND) : figure + _BAND + 1].sum()
     between = rest.sum() - drawn
     return bool(abs(figure - ground) > 6 * _BAND and between < min(2 * drawn, shades.sum() / 10))
+
+
+def _is_a_soft_spot(shades: NDArray[np.int64]) -> bool:
+    """White on black, but so small that its blurred edge outweighs its core."""
+    black, lit = shades[: _BAND + 1].sum(), shades[3 * _BAND :].sum()
+    core = shades[255 - 4 * _BAND :].sum()
+    return bool(black > 0.85 * shades.sum() and 0 < lit <= min(8 * core, shades.sum() / 10))
 
 
 def _as_mask(found: Look, mask: Image.Image) -> Look:

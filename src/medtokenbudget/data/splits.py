@@ -27,6 +27,8 @@ def link_groups(images: pd.Series, links: pd.DataFrame) -> pd.Series:
 
     A group is named after its first image.
     """
+    if images.empty:
+        return images
     rows = np.arange(len(images))
     edges = [(rows, rows)]
     for _, values in links.items():
