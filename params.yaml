@@ -121,7 +121,7 @@ studies:
     # Each is official:<file name> for a download, or the path of your own file.
     sources:
       # A folder or zip, a list of them, or a MedMNIST npz. Without `labels`, folders name classes.
-      # docs/own-data.md has the keys `columns`, `layout`, `leave_out` and `leave_out_classes`.
+      # docs/own-data.md has `columns`, `layout`, `mask_layout`, `leave_out` and `leave_out_classes`.
       images: official:ISIC_2019_Training_Input.zip
       # A CSV, TSV or xlsx table with `image`, and `label` or one column of 0 and 1 per class.
       labels: official:ISIC_2019_Training_GroundTruth.csv

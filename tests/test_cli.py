@@ -59,6 +59,17 @@ def test_a_second_table_does_not_replace_the_first():
     assert "takes one table" in mtb("inspect", "--labels", "a.csv", "--labels", "b.csv", fails=True)
 
 
+def test_a_mask_layout_reaches_the_study(tmp_path):
+    save_own_data(tmp_path, 60)
+    shutil.copytree(tmp_path / "masks", tmp_path / "all/drawn")
+    shutil.copytree(tmp_path / "photos", tmp_path / "all/overlays")
+    data = ["--images", tmp_path / "photos", "--labels", tmp_path / "labels.csv"]
+    data += ["--masks", tmp_path / "all"]
+    assert "--mask-layout" in mtb("inspect", *data, fails=True)
+    assert "60 with a mask" in mtb("init", tmp_path / "study", *data, "--mask-layout", "drawn/*")
+    assert 'mask_layout: "drawn/*"' in (tmp_path / "study/params.yaml").read_text()
+
+
 def test_inspect_needs_something_to_read(tmp_path):
     assert "Give a label table" in mtb("inspect", fails=True)
     assert "nothing.csv" in mtb("inspect", "--labels", tmp_path / "nothing.csv", fails=True)

@@ -133,6 +133,7 @@ class Sources(Section):
     lesion_prefix: str | None = None
     columns: Columns = Columns()
     layout: str | None = None
+    mask_layout: str | None = None
     leave_out: list[Reason] = []
     leave_out_classes: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = []
 

@@ -1,47 +1,23 @@
 """The layouts in which public data sets are shipped."""
 
 import os
+import re
 import zipfile
+from itertools import product
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 
 from medtokenbudget.cli.inspection import check_data
-from medtokenbudget.data.images import read_lesions
 from medtokenbudget.data.labels import read_labels
 from medtokenbudget.data.names import match_names
 from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline.steps import unpack
 
+from shipped import CASES, lesion_sizes, mask, members, photo, save_table
 from support import ROOT, encoded, real_data, save_brain_mri, save_zip
-
-CASES = [{"c": "ab"[n % 2], "n": n + 1, "own": n // 2 + 1} for n in range(12)]
-
-
-def photo(number):
-    return encoded(
-        Image.fromarray(
-            np.random.default_rng(number).integers(256, size=(32, 32, 3), dtype=np.uint8)
-        )
-    )
-
-
-def mask(number, kind="PNG", shade=255):
-    """The lesion covers `number` of the 16 patches."""
-    patches = np.uint8(np.arange(16).reshape(4, 4) < number) * np.uint8(shade)
-    return encoded(Image.fromarray(patches).resize((32, 32), Image.Resampling.NEAREST), kind)
-
-
-def members(images, masks=None, **drawing):
-    found = {images.format(**case): photo(case["n"]) for case in CASES}
-    return found | {masks.format(**case): mask(case["n"], **drawing) for case in CASES if masks}
-
-
-def lesion_sizes(rows, source):
-    listed = [{"source": 0, "files": files, "image_checksum": ""} for files in rows["mask_files"]]
-    return dict(zip(rows["file"], read_lesions([source], listed, 4)[0].sum(1), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -57,6 +33,11 @@ def lesion_sizes(rows, source):
         ("set/{c}/{n}.png", "set/drawn/{n}_lesion.png", {}),
         ("{c}/bus_{n}-l.png", "gt/mask_{n}-l.png", {}),
         ("{c}/{n}_training.png", "first/{n}_manual1.gif", {"kind": "GIF"}),
+        ("{c}/{n}.jpg", "{c}/{n}.png", {}),
+        ("{c}/{n}.dcm", "{c}/{n}.png", {}),
+        ("{c}/bus_{n}.png", "{c}/mask_{n}.png", {}),
+        ("{c}/{word}.jpg", "{c}/{word}.png", {}),
+        ("{c}/{word}.png", "{c}/gt_{word}.png", {}),
     ],
 )
 def test_masks_are_told_from_images_and_find_their_own(tmp_path, images, masks, drawing):
@@ -70,12 +51,55 @@ def test_masks_are_told_from_images_and_find_their_own(tmp_path, images, masks, 
     }
 
 
-def test_masks_that_only_their_pixels_betray_are_warned_of_and_can_be_read(tmp_path, caplog):
-    archive = save_zip(tmp_path / "a.zip", members("{c}/img_{n}.png", "{c}/gt_{n}.png"))
-    join_sources(Sources(archive))
-    assert "look like masks: a/gt_1.png" in caplog.text
+def test_masks_that_only_their_pixels_betray_are_warned_of(tmp_path, caplog):
+    join_sources(Sources(save_zip(tmp_path / "a.zip", members("{c}/{n}_0.png", "{c}/{n}_1.png"))))
+    assert "look like masks: a/11_1.png" in caplog.text
+
+
+def test_a_layout_does_not_make_images_of_masks(tmp_path):
+    archive = save_zip(tmp_path / "a.zip", members("{c}/{n}.jpg", "{c}/{n}_gt.png"))
+    with pytest.raises(UserError, match=r"look like masks.*If they are images, give --labels"):
+        join_sources(Sources(archive, layout="{class}/*"))
+    assert len(join_sources(Sources(archive, layout="{class}/*.jpg"))) == 12
+
+
+def test_a_mask_in_each_patients_folder_is_told(tmp_path):
+    archive = save_zip(tmp_path / "a.zip", members("{c}/{word}/scan.png", "{c}/{word}/drawn.png"))
+    with pytest.raises(UserError, match=r"look like masks and not images: a/ccc/drawn\.png"):
+        join_sources(Sources(archive, layout="{class}/{group}/*"))
+    rows = join_sources(Sources(archive, masks=[archive], layout="{class}/{group}/*"))
+    assert lesion_sizes(rows, archive) == {"{c}/{word}/scan.png".format(**c): c["n"] for c in CASES}
+
+
+def test_masks_are_told_under_mixed_names(tmp_path):
+    found = members("{c}/{n}.png")
+    for case, form in zip(CASES, ["{n}_mask", "{n}-gt", "{n} roi", "{n}_tumor"] * 3, strict=True):
+        found[f"{case['c']}/{form.format(**case)}.png"] = mask(case["n"])
+    archive = save_zip(tmp_path / "a.zip", found)
     rows = join_sources(Sources(archive, masks=[archive]))
-    assert lesion_sizes(rows, archive)["b/img_12.png"] == 12
+    assert lesion_sizes(rows, archive) == {"{c}/{n}.png".format(**c): c["n"] for c in CASES}
+
+
+@pytest.mark.parametrize(("side", "radius", "blur"), [(64, 4, 1), (224, 6, 1.5), (600, 12, 2)])
+def test_small_soft_masks_are_told(tmp_path, side, radius, blur):
+    found = members("{c}/{n}.png")
+    for case in CASES:
+        disc = np.hypot(*(np.indices((side, side)) - 20 - case["n"])) < radius
+        soft = Image.fromarray(disc).convert("L").filter(ImageFilter.GaussianBlur(blur))
+        found["{c}/{n}_gt.jpg".format(**case)] = encoded(soft, "JPEG")
+    archive = save_zip(tmp_path / "a.zip", found)
+    assert (join_sources(Sources(archive, masks=[archive]))["mask_file"] != "").sum() == 12
+
+
+@pytest.mark.parametrize("shaded", [[], [0], range(0, 48, 6)])
+def test_line_drawings_are_images(tmp_path, shaded):
+    found = {}
+    for number in range(48):
+        trace = Image.new("L", (64, 32), 255)
+        ImageDraw.Draw(trace).line([0, 16, number + 8, 2, 63, 16])
+        content = photo(number) if number in shaded else encoded(trace)
+        found[f"{'ab'[number % 2]}/{number}.png"] = content
+    assert len(join_sources(Sources(save_zip(tmp_path / "a.zip", found)))) == 48
 
 
 def test_a_blank_slice_is_no_mask(tmp_path, caplog):
@@ -128,6 +152,63 @@ def test_a_path_gives_the_class_the_split_and_the_patient(tmp_path, images, layo
     for row in rows.itertuples():
         assert (row.label, row.split) == (named[row.file]["c"], named[row.file]["split"])
         assert not layout or row.patient_id == f"P{named[row.file]['own']}"
+
+
+@pytest.mark.parametrize(
+    ("images", "layout"),
+    [
+        ("{c}/P{n}/1.png", "{class}/{group}/*"),
+        ("set/{c}/P{n}/study{n}/series{own}/1.png", "{class}/{group}/*/*/*"),
+        ("set/{c}/P{n}/{deeper}1.png", "set/{class}/{group}/**/*"),
+    ],
+)
+def test_the_layout_that_an_error_suggests_reads_the_set(tmp_path, images, layout):
+    named = {images.format(**c, deeper="x/" * (c["own"] % 2)): c for c in CASES}
+    archive = save_zip(tmp_path / "a.zip", {name: photo(c["n"]) for name, c in named.items()})
+    with pytest.raises(UserError, match=re.escape(f"'{layout}', whose classes are a, b")):
+        join_sources(Sources(archive))
+    for row in join_sources(Sources(archive, layout=layout)).itertuples():
+        assert (row.label, row.patient_id) == (named[row.file]["c"], f"P{named[row.file]['n']}")
+
+
+def in_folders(tmp_path, *folders):
+    found = {f"{folder}/{n}.png": photo(n) for n, folder in enumerate(folders * 3)}
+    return save_zip(tmp_path / "a.zip", found)
+
+
+def test_outer_folders_that_may_be_the_classes_are_warned_of(tmp_path, caplog):
+    folders = map("/".join, product("ab", ["train", "test"], ["CC", "MLO"]))
+    assert set(join_sources(Sources(in_folders(tmp_path, *folders)))["label"]) == {"CC", "MLO"}
+    assert "'{class}/{split}/*/*', whose classes are a, b" in caplog.text
+
+
+@pytest.mark.parametrize("classes", [("a", "b"), ("valid", "invalid")])
+def test_the_innermost_folder_that_is_no_class_sets_the_split(tmp_path, caplog, classes):
+    splits = {"Training": "train", "Training/val": "val", "Testing": "test"}
+    rows = join_sources(Sources(in_folders(tmp_path, *map("/".join, product(splits, classes)))))
+    assert rows["split"].tolist() == [splits[file.rsplit("/", 2)[0]] for file in rows["file"]]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("images", ["P{n}/1.png", "P{n}_left.png"])
+def test_a_table_with_a_row_per_patient_is_named_as_such(tmp_path, images):
+    table = save_table(tmp_path, ["P{n},{c}".format(**case) for case in CASES], "id,label")
+    with pytest.raises(UserError, match=r"row for each patient.*P1.*Give each image a row"):
+        join_sources(Sources(save_zip(tmp_path / "a.zip", members(images)), table))
+
+
+def test_one_name_in_two_splits_needs_its_folder(tmp_path):
+    cases = [c | {"s": ["train", "test"][c["n"] % 2], "c": "ab"[c["n"] % 3 > 0]} for c in CASES]
+    archive = save_zip(
+        tmp_path / "a.zip", {"{s} set/{own}.png".format(**c): photo(c["n"]) for c in cases}
+    )
+    header = "image,label,split"
+    table = save_table(tmp_path, ["{own},{c},{s}".format(**c) for c in cases], header)
+    with pytest.raises(UserError, match=r"folder before the name, as in test set/1\.png") as caught:
+        join_sources(Sources(archive, table))
+    assert "multilabel" not in str(caught.value)
+    save_table(tmp_path, ["{s} set/{own},{c},{s}".format(**c) for c in cases], header)
+    assert len(join_sources(Sources(archive, table))) == 12
 
 
 def test_a_layout_chooses_among_files_of_one_name(tmp_path):

@@ -54,3 +54,9 @@ def test_a_class_can_be_left_out_by_name(data, tmp_path, caplog):
     assert describe(rows.attrs["left_out"]) == "Images left out: 1 of a class that was not wanted."
     with pytest.raises(UserError, match=r"No class is named Regular\. The classes are ragged"):
         join(data, tmp_path, leave_out_classes=["Regular"])
+
+
+def test_leaving_every_image_out_is_said(data, tmp_path):
+    classes = join(data, tmp_path)["label"].unique().tolist()
+    with pytest.raises(UserError, match=r"^Every image is left out\.$"):
+        join(data, tmp_path, leave_out_classes=classes, masks=[data / "masks"])

@@ -70,6 +70,7 @@ checkpoint manifest:
         # The names of several sources are part of their files' names.
         parts=lambda w: study(w).sources.image_sources[1:] and study(w).sources.images,
         layout=lambda w: study(w).sources.layout,
+        mask_layout=lambda w: study(w).sources.mask_layout,
         leave_out=lambda w: study(w).sources.leave_out,
         leave_out_classes=lambda w: study(w).sources.leave_out_classes,
         origin=lambda w: study(w).origin,

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _IMAGES = "A folder or zip of images (repeatable), or a MedMNIST npz."
 _LABELS = "A CSV, TSV or xlsx table. Without it, folders name the classes."
 _LAYOUT = "How the images' paths end, such as '{class}/{group}/*'. Other files are left out."
+_MASK_LAYOUT = "How the paths of the masks to read end, such as '*_lesion.png'."
 _METADATA = "A table of lesion or patient ids."
 _MASKS = "A folder or zip of masks, which may be that of the images. Repeatable."
 _LEAVE_OUT = f"Go on without, and count, images that are: {', '.join(Reason)}. Repeatable."
@@ -30,6 +31,7 @@ def _sources(
     metadata: Annotated[Paths, Option(metavar="FILE", help=_METADATA)] = None,
     masks: Annotated[Paths, Option(metavar="PATH", help=_MASKS)] = None,
     layout: Annotated[Text, Option(help=_LAYOUT)] = None,
+    mask_layout: Annotated[Text, Option(help=_MASK_LAYOUT)] = None,
     image_column: Annotated[Text, Option(help="The header over the images' names.")] = None,
     label_column: Annotated[Text, Option(help="The header over the classes.")] = None,
     group_column: Annotated[Text, Option(help="The header over lesion or patient ids.")] = None,
@@ -47,6 +49,7 @@ def _sources(
         masks=masks or [],
         columns=Columns(image_column, label_column, group_column, split_column),
         layout=layout,
+        mask_layout=mask_layout,
         leave_out=leave_out or [],
         leave_out_classes=leave_out_class or [],
     )

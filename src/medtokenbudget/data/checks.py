@@ -8,7 +8,7 @@ import pandas as pd
 
 from medtokenbudget.data.files import ImageFiles, Paths, as_paths
 from medtokenbudget.data.limits import MAX_IMAGE_BYTES, refuse_oversized
-from medtokenbudget.data.looks import Look, look
+from medtokenbudget.data.looks import Look, look, patient_of
 from medtokenbudget.data.omissions import Reason
 from medtokenbudget.data.problems import NO_IMAGE, Problems, some, warn
 from medtokenbudget.errors import UserError
@@ -62,6 +62,11 @@ class Survey:
         others = [name for name, found in looks.items() if found.fault == NO_IMAGE]
         warn(f"files {NO_IMAGE}, and are passed over", others)
         return [name for name, found in looks.items() if found.fault != NO_IMAGE]
+
+    def patient_in(self, names: Iterable[str]) -> str:
+        """The id in the headers of the DICOM files among them, if those agree."""
+        ids = {patient_of(self.files, name) for name in names} - {""}
+        return ids.pop() if len(ids) == 1 else ""
 
     def table(self, names: pd.Series) -> pd.DataFrame:
         """A `Look` for each of `names`, with its index. An empty name has an empty look."""

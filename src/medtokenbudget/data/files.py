@@ -11,10 +11,9 @@ from threading import Lock
 
 from medtokenbudget.errors import UserError
 
-# Where an image is there in two types, one of these is taken.
-USUAL_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
+_USUAL = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
 _RARER = (".dcm", ".dicom", ".webp", ".gif", ".avif", ".jfif", ".jpe", ".jp2", ".pgm", ".ppm")
-IMAGE_SUFFIXES = (*USUAL_SUFFIXES, *_RARER)
+IMAGE_SUFFIXES = (*_USUAL, *_RARER)
 _LITTER = ("__MACOSX", "@eaDir", "DICOMDIR")
 _UNREADABLE = (OSError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
@@ -108,6 +107,11 @@ def as_paths(paths: Paths | None) -> list[Path]:
 def place_of(source: Path) -> str:
     """What the `place` of each of its files starts with."""
     return os.path.join(source.resolve(), "")  # noqa: PTH118 (Path drops the last slash)
+
+
+def is_usual(file: str) -> bool:
+    """Where an image is there in two types, a usual one is taken."""
+    return file.lower().endswith(_USUAL)
 
 
 def is_dicom(start: bytes) -> bool:

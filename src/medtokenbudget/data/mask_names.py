@@ -1,11 +1,9 @@
 """Telling masks from images, and finding the image that each is named after."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from medtokenbudget.data.looks import Look
-from medtokenbudget.data.names import common_start, without_suffix
+from medtokenbudget.data.names import common_start, ending_of, without_suffix
 
 _USUAL_ENDING = re.compile(r"_(segmentation|seg|mask)(_\d+)?$", re.IGNORECASE)
 _WORD_START = re.compile(r"(?<=[^\W_])[-_. ]+\(?(?=[^\W\d_])")
@@ -26,22 +24,20 @@ def named_as_masks(files: Sequence[str]) -> list[str]:
     return beside or [file for file in files if "masks" in file.lower().split("/")[:-1]]
 
 
-def drawn_as_masks(looks: Mapping[str, Look]) -> list[str]:
-    """Those that look like masks, and either fill a folder or bear a real image's name.
+def kind_of(mask: str) -> str:
+    """The same for `1_mask.png` and `1_mask_2.png`, which outline two lesions."""
+    return folder_of(mask) + _unnumbered(mask) + ending_of(mask)
 
-    A blank slice among real images does neither.
-    """
-    real = [name for name, look in looks.items() if not (look.like_a_mask or look.fault)]
-    stems, real_in = set(map(without_suffix, real)), Counter(map(_folder, real))
-    drawn = [name for name, look in looks.items() if look.like_a_mask] if real else []
-    drawn_in = Counter(map(_folder, drawn))
-    folders = {folder for folder, count in drawn_in.items() if count >= 9 * real_in[folder]}
-    # A few such folders may hold patients' blank slices.
-    filling = [looks[name].blank for name in drawn if _folder(name) in folders]
-    if all(filling) or len(filling) < len(real) / 20:
-        folders = set()
-    beside = {name for name in drawn if stems.intersection(_shortened(name))}
-    return [name for name in looks if name in beside or _folder(name) in folders]
+
+def layout_between(mask: str, other: str) -> str:
+    """A mask layout that fits one of these two kinds, and not the other."""
+    for own, rival in ((mask, other), (other, mask)):
+        if folders := [f for f in own.split("/")[:-1] if f not in rival.split("/")[:-1]]:
+            return f"{folders[0]}/**/*"
+    stems = {own: _unnumbered(own) for own in (mask, other)}
+    shared = len("".join(common_start(map(_WORDS.findall, stems.values()))).rstrip("-_. "))
+    tails = (f"*{stem[shared:]}*{ending_of(own)}" for own, stem in stems.items() if stem[shared:])
+    return next(tails, f"*{ending_of(mask)}")
 
 
 def by_other_endings(images: Iterable[str]) -> Naming:
@@ -49,7 +45,7 @@ def by_other_endings(images: Iterable[str]) -> Naming:
     stems = {_stem(image) for image in images}
 
     def naming(mask: str) -> str:
-        names = [masked_image(mask), *_shortened(mask)]
+        names = [masked_image(mask), *shortened(mask)]
         return next((name for name in names if _stem(name) in stems), names[0])
 
     return naming
@@ -61,7 +57,7 @@ def by_what_varies(images: Iterable[str], masks: Iterable[str]) -> Naming:
 
     def naming(mask: str) -> str:
         core = _stem(mask).removeprefix(own_start).removesuffix(own_end)
-        return f"{_folder(mask)}{start}{core}{end}"
+        return f"{folder_of(mask)}{start}{core}{end}"
 
     return naming
 
@@ -69,18 +65,24 @@ def by_what_varies(images: Iterable[str], masks: Iterable[str]) -> Naming:
 def _shared_affixes(files: Iterable[str]) -> tuple[str, str]:
     """The whole words that all the stems start and end with."""
     words = [_WORDS.findall(_stem(file)) for file in files]
-    return "".join(common_start(words)), "".join(common_start(w[::-1] for w in words)[::-1])
+    start = common_start(words)
+    end = common_start(own[len(start) :][::-1] for own in words)[::-1]
+    return "".join(start), "".join(end)
 
 
-def _shortened(file: str) -> Iterator[str]:
+def shortened(file: str) -> Iterator[str]:
     """Its name without the last word, then the last two, and so on. Numbers are no words."""
-    folder, stem = _folder(file), _stem(file)
+    folder, stem = folder_of(file), _stem(file)
     return (folder + stem[: word.start()] for word in [*_WORD_START.finditer(stem)][::-1])
 
 
-def _folder(file: str) -> str:
+def folder_of(file: str) -> str:
     return file[: file.rfind("/") + 1]
 
 
 def _stem(file: str) -> str:
     return without_suffix(file[file.rfind("/") + 1 :])
+
+
+def _unnumbered(file: str) -> str:
+    return re.sub(r"(?<=[^\W\d_])[-_. ]*\(?\d+\)?$", "", _stem(file))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import takewhile
 
 import pandas as pd
@@ -11,6 +12,9 @@ import pandas as pd
 from medtokenbudget.data.files import IMAGE_SUFFIXES
 
 Backwards = tuple[str, ...]  # a stem, and then its folders from the innermost on
+
+_TYPE_WORDS = "image|img|input|dicom|dcm|jpe?g|png|tiff?|bmp|webp"
+_MASK_WORDS = "mask|label|gt|ground[-_ ]?truth|segmentation|seg|annotation"
 
 
 def without_suffix(name: str) -> str:
@@ -21,6 +25,26 @@ def without_suffix(name: str) -> str:
 def without_ending(file: str) -> str:
     """Of any type, since DICOM files have any. The last number of a UID is no ending."""
     return re.sub(r"\.[A-Za-z][A-Za-z0-9]*$", "", file)
+
+
+def ending_of(file: str) -> str:
+    return file[len(without_ending(file)) :].lower()
+
+
+def without_type_words(folder: str) -> str:
+    """`benign` for `Benign_JPEG`, and nothing for `images`."""
+    return _without_words(folder, _TYPE_WORDS)
+
+
+def without_role_words(folder: str) -> str:
+    """`test` for both `test_images` and `TestMasks`."""
+    return _without_words(folder, f"{_TYPE_WORDS}|{_MASK_WORDS}")
+
+
+@lru_cache(maxsize=1024)
+def _without_words(folder: str, words: str) -> str:
+    whole_word = rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(?:{words})s?)(?![a-z])"
+    return re.sub(r"[-_. ]+", " ", re.sub(whole_word, " ", folder)).strip().casefold()
 
 
 def shortest_names(names: pd.Series) -> pd.Series:
@@ -41,20 +65,29 @@ def class_name(text: str) -> str:
 
 
 def match_names(
-    names: Iterable[str], files: Iterable[str], name_of: Callable[[str], str] = without_ending
+    names: Iterable[str],
+    files: Iterable[str],
+    name_of: Callable[[str], str] = without_ending,
+    folder_as: Callable[[str], str] = str,
 ) -> list[list[str]]:
     """For each name, the files of that stem whose folders agree with the name's the furthest.
 
     `a/1` never finds `b/1.png` if either side knows of both folders. Folders that only one side
     knows are passed over to break a tie, so `a/images/1` finds `a/masks/1.png`.
+    On both sides, a folder counts as the name that `folder_as` gives it.
     """
-    wanted = [*map(_backwards, names)]
+
+    def backwards(path: str) -> Backwards:
+        stem, *folders = unicodedata.normalize("NFC", path).replace("\\", "/").split("/")[::-1]
+        return stem, *map(folder_as, folders)
+
+    wanted = [*map(backwards, names)]
     endings = {path[:length] for path in wanted for length in range(1, len(path) + 1)}
     named = {folder for path in wanted for folder in path[1:]}
     present: set[str] = set()
     offered = []
     for file in files:
-        for path in dict.fromkeys(map(_backwards, (file, without_suffix(file), name_of(file)))):
+        for path in dict.fromkeys(map(backwards, (file, without_suffix(file), name_of(file)))):
             present.update(path[1:])
             offered += [(path, file)] * (path[:1] in endings)
 
@@ -87,7 +120,3 @@ def match_names(
         return found
 
     return [*map(best, wanted)]
-
-
-def _backwards(path: str) -> Backwards:
-    return tuple(unicodedata.normalize("NFC", path).replace("\\", "/").split("/")[::-1])

@@ -68,6 +68,11 @@ def warn(problem: str, cases: Iterable[object], advice: str = "") -> None:
         log.warning("Warning: %s: %s.%s", problem, listed, advice and f" {advice}")
 
 
+def together(names: list[str]) -> str:
+    """Things that belong together, as one item of a message."""
+    return " and ".join([*names[:3], *[f"{len(names) - 3:,} more"] * (len(names) > 3)])
+
+
 def some(items: Iterable[object], limit: int = 10) -> str:
     """The first few items, for a message."""
     names = [str(item) for item in items]

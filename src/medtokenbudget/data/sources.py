@@ -8,15 +8,16 @@ from pathlib import Path
 import pandas as pd
 
 from medtokenbudget.data.checks import Survey, refuse_undecodable
-from medtokenbudget.data.files import USUAL_SUFFIXES, Paths, as_paths
-from medtokenbudget.data.folders import read_layout, rows_from_paths, with_folder_splits
+from medtokenbudget.data.files import Paths, as_paths
+from medtokenbudget.data.folders import rows_from_paths, with_folder_splits
 from medtokenbudget.data.groups import has_id, with_groups, with_metadata
-from medtokenbudget.data.labels import GROUP_COLUMNS, UNKNOWN, Columns, label_rows
-from medtokenbudget.data.mask_names import named_as_masks
+from medtokenbudget.data.labels import GROUP_COLUMNS, UNKNOWN, Columns
+from medtokenbudget.data.layouts import read_layout
+from medtokenbudget.data.listed import rows_from_table
 from medtokenbudget.data.masks import with_masks, without_masks
-from medtokenbudget.data.names import class_name, match_names, without_ending
+from medtokenbudget.data.names import class_name
 from medtokenbudget.data.omissions import Reason
-from medtokenbudget.data.problems import Problems, collecting, some, warn
+from medtokenbudget.data.problems import Problems, collecting, some, together, warn
 from medtokenbudget.data.splits import SPLITS
 from medtokenbudget.errors import UserError
 
@@ -32,6 +33,7 @@ class Sources:
     layout: str | None = None
     leave_out: Sequence[Reason] = ()
     leave_out_classes: Sequence[str] = ()
+    mask_layout: str | None = None
 
     @property
     def paths(self) -> list[Path]:
@@ -44,19 +46,23 @@ def join_sources(sources: Sources) -> pd.DataFrame:
     `attrs["left_out"]` counts those that were left out, by reason.
     """
     refuse_undecodable(sources.paths)
+    if sources.mask_layout and not sources.masks:
+        raise UserError("A mask layout describes the paths of masks, so give --masks too.")
+    if "{" in (sources.mask_layout or ""):
+        raise UserError("A mask layout may have * and **/, but no part in braces.")
     with collecting(sources.leave_out) as problems:
         images = Survey.of(sources.images) if sources.images else None
-        names = without_masks(images, sources.masks) if images else []
+        names = without_masks(images, sources.masks, sources.mask_layout) if images else []
         rows, outside = _labelled_rows(sources, images, names, problems)
         rows = _chosen(rows, sources, problems)
         rows = _with_looks(rows, images, problems)
+        rows = with_masks(rows, sources.masks, sources.mask_layout, images, names, problems)
         reasons, rows = rows["left_out"], with_groups(rows[rows["left_out"] == ""])
-        rows = with_masks(rows, sources.masks, images, names, problems)
         _check_rows(rows, problems)
         rare = rows["label"].isin(_rare_classes(rows, problems))
         if images and problems.errors and (missing := missing_images(rows)):
             problems.add(missing)
-    rows = rows[~rare].drop(columns="left_out").reset_index(drop=True)
+    rows = rows[~rare].drop(columns=["left_out", "twins"]).reset_index(drop=True)
     if rows.empty:
         raise UserError("Every image is left out.")
     rows["label"] = rows["label"].cat.remove_unused_categories()
@@ -85,15 +91,14 @@ def _labelled_rows(
     if sources.layout and not images:
         raise UserError("A layout describes the paths of images, so give --images too.")
     told = read_layout(sources.layout, names) if sources.layout else pd.DataFrame(index=names)
-    fitting, labels = told.index.tolist(), told.pop("label") if "label" in told else None
     if sources.labels:
-        if labels is not None:
+        if "label" in told:
             raise UserError("Give the classes either in --labels or as {class} in --layout.")
-        rows = _from_table(sources.labels, sources.columns, images, fitting, problems)
+        rows = rows_from_table(sources.labels, sources.columns, images, told, problems)
     elif sources.columns.label or sources.columns.split:
         raise UserError("A label or split column must be in the table given as labels.")
     elif images:
-        rows = rows_from_paths(images, images.pictures(_without_twins(fitting)), labels, problems)
+        rows = rows_from_paths(images, told, problems)
     else:
         raise UserError("Give a label table, or images in one folder per class.")
     for column in told.columns.difference(rows.columns):
@@ -101,44 +106,7 @@ def _labelled_rows(
     if "path_id" in rows:
         rows["path_id"] = rows["path_id"].fillna("")
     rows["row"] = rows.index  # how committed predictions refer to an image
-    return with_folder_splits(rows, problems), 0 if sources.labels else len(names) - len(fitting)
-
-
-def _without_twins(names: list[str]) -> list[str]:
-    """Without `1.dcm` where there is a `1.png`."""
-    usual = {name for name in names if name.lower().endswith(USUAL_SUFFIXES)}
-    stems = set(map(without_ending, usual))
-    twins = {name for name in names if name not in usual and without_ending(name) in stems}
-    warn("files are there in a more usual type too, and are passed over", sorted(twins))
-    return [name for name in names if name not in twins]
-
-
-def _from_table(
-    table: Path, columns: Columns, images: Survey | None, names: list[str], problems: Problems
-) -> pd.DataFrame:
-    rows = label_rows(table, columns, problems).reset_index(names="table_row")
-    found = match_names(rows["image"], names)
-    rows["file"] = [files[0] if files else "" for files in found]
-    shared = (rows["file"] != "") & rows["file"].duplicated(keep=False)
-    problems.in_rows(table, rows["table_row"][shared], "different names for one file")
-    if images is None or shared.any():
-        return rows
-    several = {row: files for row, files in enumerate(found) if len(files) > 1}
-    for row, files in several.items():
-        files = [file for file in files if file.lower().endswith(USUAL_SUFFIXES)] or files
-        rows.loc[row, "file"], several[row] = min(files, key=lambda own: own.count("/")), files
-    looks = images.looks(file for files in several.values() for file in files)
-    rivals = [own for own in several.values() if len({looks[file].checksum for file in own}) > 1]
-    if rivals:
-        problems.add(
-            f"A name in {table} fits several files in {images.files}: "
-            f"{some(map(_together, rivals))}. Choose among them with --layout, such as "
-            "'images/*', or give the masks among them with --masks."
-        )
-    unlabelled = sorted(set(names).difference(*found))
-    advice = "Some are named like masks, which --masks reads." * bool(named_as_masks(names))
-    warn(f"images have no row in {table}, and are left out", unlabelled, advice)
-    return rows
+    return with_folder_splits(rows, problems), 0 if sources.labels else len(names) - len(told)
 
 
 def _chosen(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd.DataFrame:
@@ -170,6 +138,8 @@ def _with_looks(rows: pd.DataFrame, images: Survey | None, problems: Problems) -
     advice = "If they are masks, give their folder with --masks."
     warn("images are blank or look like masks", present[looks["like_a_mask"].astype(bool)], advice)
     rows = rows.join(looks[["checksum", "dicom_id", "fault"]].reindex(rows.index, fill_value=""))
+    converted = (rows["dicom_id"] == "") & rows["twins"].map(bool)
+    rows.loc[converted, "dicom_id"] = [*map(images.patient_in, rows["twins"][converted])]
     faulty = rows.pop("fault") != ""
     if Reason.unreadable in problems.leave_out:
         rows = _marked(rows, faulty, Reason.unreadable)
@@ -189,10 +159,10 @@ def _check_rows(rows: pd.DataFrame, problems: Problems) -> None:
     def sharing(by: str, differing_in: str) -> list[str]:
         known = rows[rows[by] != ""]
         own = known[known.groupby(by)[differing_in].transform("nunique") > 1]
-        together: dict[str, list[str]] = {}
+        sets: dict[str, list[str]] = {}
         for key, image in zip(own[by], own["image"], strict=True):
-            together.setdefault(key, []).append(image)
-        return [*map(_together, together.values())]
+            sets.setdefault(key, []).append(image)
+        return [*map(together, sets.values())]
 
     classes = rows["label"].cat.remove_unused_categories().cat.categories
     alike = classes[classes.str.casefold().duplicated(keep=False)]
@@ -218,7 +188,3 @@ def _rare_classes(rows: pd.DataFrame, problems: Problems) -> list[str]:
     problem = f"Classes have fewer than {len(SPLITS)} lesions or patients, too few to split"
     problems.error(problem, [f"{name} ({count})" for name, count in small.items()], Reason.rare)
     return small.index.tolist()
-
-
-def _together(names: list[str]) -> str:
-    return " and ".join([*names[:3], *[f"{len(names) - 3:,} more"] * (len(names) > 3)])
