@@ -60,7 +60,9 @@ stages:
       - results/${study}/classes.csv: *in_git
       - results/${study}/contrasts.csv: *in_git
       - results/${study}/counts.csv: *in_git
+      - results/${study}/curves.csv: *in_git
       - results/${study}/differences.csv: *in_git
+      - results/${study}/intervals.csv: *in_git
       - results/${study}/leakage.csv: *in_git
       - results/${study}/lesions.csv: *in_git
       - results/${study}/merging.csv: *in_git
@@ -71,8 +73,12 @@ stages:
       - results/${study}/predictions.csv: *in_git
       - results/${study}/provenance.json: *in_git
       - results/${study}/recall.csv: *in_git
+      - results/${study}/reliability.csv: *in_git
+      - results/${study}/roc.csv: *in_git
       - results/${study}/strata.csv: *in_git
       - results/${study}/summary.csv: *in_git
+      - results/${study}/training.csv: *in_git
+      - results/${study}/unexplored.csv: *in_git
       - paper/generated/${study}: *in_git
 
 # Copies in DVC's cache, which unlike git holds the demo's results too.

@@ -89,6 +89,8 @@ studies:
     backbone: facebook/dinov2-small
     # The repository's commit.
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+    # docs/backbones.md has `backbone_args` for timm, and `keep_head` and `head_classes` for a
+    # classifier that you trained.
     # Images are resized whole to this many pixels a side.
     image_size: 224
     # Images per extraction job.
@@ -101,6 +103,11 @@ studies:
       baselines: 30
       # For the linear classifiers of the methods inside the backbone.
       probe: 30
+    # Under `strict`, what picks the checkpoint on validation images: log_loss, or by default
+    # accuracy. The linear classifiers always go by log-loss.
+    checkpoint: log_loss
+    # Under `strict`, a mask that is not empty marks at least its most covered patch.
+    small_lesions: true
     # paper (split by image, as published), strict (split by lesion, with a test set) or both.
     # The methods inside the backbone always follow strict.
     protocols: [strict]
@@ -136,6 +143,15 @@ studies:
     epochs:
       lats: 50
       baselines: 30
+    # Under `strict`, epochs are lengthened until every method has had this many optimiser steps.
+    min_steps: 1000
+    checkpoint: log_loss
+    # Under `strict`, a class weighs its size to the power of minus this, from 0 (the default) to 1.
+    class_weighting: 0.5
+    small_lesions: true
+    # The attention behind the signals: authors, without the last block's first LayerNorm as in the
+    # paper's code, or by default applied, the model's own.
+    attention: authors
     protocols: [paper, strict]
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget,
@@ -152,6 +168,9 @@ studies:
     epochs:
       lats: 50
       baselines: 30
+    min_steps: 1000
+    checkpoint: log_loss
+    attention: authors
     protocols: [paper, strict]
     # Kvasir has no masks, so `lats` is mask-free and there is no oracle.
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
@@ -166,6 +185,17 @@ studies:
       masks: ["official:HAM10000_segmentations_lesion_tschandl.zip"]
       # Keep only the images whose lesion_id starts with this.
       lesion_prefix: HAM_
+    # Test sets from elsewhere, by name. The study's models are scored on them, and choose nothing.
+    # Each has the keys of `sources`.
+    external:
+      # The test set of the ISIC 2018 challenge's Task 3.
+      isic2018:
+        images: official:ISIC2018_Task3_Test_Input.zip
+        labels: official:ISIC2018_Task3_Test_GroundTruth.zip
+        # Its classes that stand for others of the study. Their probabilities are summed.
+        classes: {AKIEC: [AK, SCC]}
+        # The challenge does not score this one.
+        leave_out_images: [ISIC_0035068]
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
@@ -176,10 +206,14 @@ studies:
       lats: 15
       baselines: 30
       probe: 30
+    min_steps: 1000
+    checkpoint: log_loss
+    class_weighting: 0.5
+    small_lesions: true
     protocols: [paper, strict]
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget,
-              centre, cls_attention, cls_probe, attention_pool, oracle,
+              centre, cls_attention, cls_probe, attention_pool, oracle, redi, redi_oracle,
               tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale,
               lats_early, downscale_matched]
     keeps: [0.1, 0.3, 0.5, 0.7]
@@ -195,14 +229,28 @@ studies:
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
+    # lats_zoom and centre_zoom cut their crop from a copy of this size; by default `image_size`.
+    detail_size: 448
     shard_size: 200
     epochs:
       lats: 50
       baselines: 50
       probe: 100
+    # Images per step, in place of train.batch_size.
+    batch_size: 16
+    min_steps: 1000
+    checkpoint: log_loss
+    small_lesions: true
+    # Under `strict`, test every group once, by cross-validation in this many folds.
+    folds: 5
+    # The budget at which claims about LATS are judged, and `strict` validates. By default 0.3.
+    claim_budget: 0.1
+    # Every third group served to design lats_zoom. unexplored.csv has the differences without them.
+    explored_groups: 3
     protocols: [strict]
     methods: [no_pruning, random, lats, lats_mask_free, centre, attention_pool, oracle,
-              tome, spatial_tome, downscale, lats_early, downscale_matched]
+              redi, redi_oracle, tome, spatial_tome, downscale, lats_early, downscale_matched,
+              lats_glance, lats_zoom, downscale_refitted, centre_zoom]
     keeps: [0.3, 0.5]
 
   brain_mri:
@@ -217,14 +265,23 @@ studies:
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
+    detail_size: 448
     shard_size: 400
     epochs:
       lats: 30
       baselines: 30
       probe: 50
+    batch_size: 32
+    min_steps: 1000
+    checkpoint: log_loss
+    small_lesions: true
+    folds: 5
+    claim_budget: 0.1
+    explored_groups: 3
     protocols: [strict]
     methods: [no_pruning, random, lats, lats_mask_free, centre, attention_pool, oracle,
-              tome, spatial_tome, downscale, lats_early, downscale_matched]
+              redi, redi_oracle, tome, spatial_tome, downscale, lats_early, downscale_matched,
+              lats_glance, lats_zoom, downscale_refitted, centre_zoom]
     keeps: [0.3, 0.5]
 
   bloodmnist:
@@ -238,6 +295,7 @@ studies:
     shard_size: 800
     epochs:
       probe: 30
+    min_steps: 1000
     methods: [tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
     keeps: [0.1, 0.3, 0.5, 0.7]
     tune_priors: true
@@ -253,6 +311,7 @@ studies:
     shard_size: 2000
     epochs:
       probe: 30
+    min_steps: 1000
     methods: [tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
     keeps: [0.1, 0.3, 0.5, 0.7]
     tune_priors: true

@@ -20,7 +20,7 @@ from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
-from medtokenbudget.evaluation.provenance import PROVENANCE, artifact, read_provenance
+from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
 from medtokenbudget.methods.after.lats import Lats
 from medtokenbudget.methods.budgets import token_count
 from medtokenbudget.runtime import Compute, generator_for
@@ -52,13 +52,13 @@ def main(results: Path, images: Path, count: int = 64) -> None:
     record, artifacts = read_provenance(results / PROVENANCE), results / "artifacts"
     study, params = record["study"], record["params"]
     protocol, size = study["protocols"][0], study["image_size"]
-    manifest = read_csv(artifact(results, record, "manifest") / f"{protocol}.csv")
+    manifest = read_csv(artifacts(results, record, "manifest")[0] / f"{protocol}.csv")
     split = "test" if record["reported_split"][protocol] == "test" else "val"
     rows, files = manifest[manifest["split"] == split][:count], ImageFiles(images)
     pixels = torch.from_numpy(np.stack([to_pixels(decode(files, f), size) for f in rows["file"]]))
     labels = torch.tensor([record["classes"].index(label) for label in rows["label"]])
 
-    backbone = load_backbone(artifact(results, record, "backbone"), size)
+    backbone = load_backbone(artifacts(results, record, "backbone")[0], size)
     weights = {key: value for key, value in params["lats"].items() if key.endswith("weight")}
     head = Head(backbone.embed_dim, len(record["classes"]))
     model = Classifier(Lats(backbone.embed_dim, **weights), head).eval()

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from medtokenbudget import hardware
 from medtokenbudget.cli import app
+from medtokenbudget.cli.choices import choose_settings
 from medtokenbudget.evaluation.provenance import find_results
 from medtokenbudget.methods.registry import ACCELERATORS
 
@@ -127,3 +128,12 @@ def test_bench_names_the_hardware_and_every_method():
     output = mtb("bench", *small, "--repeats", 1)
     assert all(name in output for name in (hardware.describe(), "vanilla", *ACCELERATORS))
     assert "resnet18 is not" in mtb("bench", "--architecture", "resnet18", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "batch_size", "weighting"), [((140, 140), 16, 0), ((5000, 500), 64, 0.5)]
+)
+def test_init_suits_the_training_to_the_size_and_balance_of_the_data(sizes, batch_size, weighting):
+    manifest = pd.DataFrame({"label": ["a"] * sizes[0] + ["b"] * sizes[1], "split": "train"})
+    chosen = choose_settings(pd.DataFrame({"mask_file": ["m"]}), manifest.assign(group=0))
+    assert (chosen["batch_size"], chosen["class_weighting"]) == (batch_size, weighting)

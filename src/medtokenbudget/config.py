@@ -41,6 +41,10 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
 def _known_method(entry: str) -> str:
     if entry not in CHOICES and not re.fullmatch(r".+\.py:[A-Za-z]\w*", entry):
         raise ValueError(f"choose from {', '.join(CHOICES)}, or give file.py:Class")
@@ -59,6 +63,8 @@ Count = Annotated[Whole, Field(gt=0)]
 Budget = Annotated[Number, Field(gt=0, le=1)]
 Keep = Annotated[Number, Field(gt=0, lt=1)]
 Source = Annotated[str, Field(min_length=1), AfterValidator(_known_source)]
+Name = Annotated[str, Field(coerce_numbers_to_str=True)]
+SetName = Annotated[Name, Field(pattern=r"^[A-Za-z0-9_]+$")]
 StudyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 Protocol = Literal["paper", "strict"]
 _ONE, _SEVERAL = _SHAPES = "<one>", "<several>"  # so that only one of them is complained of
@@ -135,7 +141,7 @@ class Sources(Section):
     layout: str | None = None
     mask_layout: str | None = None
     leave_out: list[Reason] = []
-    leave_out_classes: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = []
+    leave_out_classes: list[Name] = []
 
     @property
     def image_sources(self) -> list[str]:
@@ -150,6 +156,19 @@ class Sources(Section):
     def _one_set_of_labels(self) -> Self:
         if self.labels and packed_parts(self.image_sources):
             raise ValueError("such a set holds its own labels")
+        return self
+
+
+class External(Sources):
+    """A test set from elsewhere. `classes` gives, for one of its own, those of the study."""
+
+    classes: dict[Name, Annotated[list[Name], BeforeValidator(_listed), *_A_SET]] = {}
+    leave_out_images: list[Name] = []
+
+    @model_validator(mode="after")
+    def _of_image_files(self) -> Self:
+        if packed_parts(self.image_sources):
+            raise ValueError("an external set needs image files, not arrays")
         return self
 
 
@@ -171,18 +190,32 @@ class Study(Section):
     keep_head: bool = False
     head_classes: list[str] | None = None
     image_size: Count
+    detail_size: Count | None = None
     shard_size: Count
     shown_masks: Whole | None = None
     epochs: Epochs
+    batch_size: Count | None = None  # in place of train.batch_size
     protocols: Annotated[list[Protocol], AfterValidator(_distinct)] = []
     methods: Annotated[list[Annotated[str, AfterValidator(_known_method)]], *_A_SET]
     keeps: Annotated[list[Keep], AfterValidator(_distinct), AfterValidator(sorted)] = []
     tune_priors: bool = False
+    attention: Literal["applied", "authors"] = "applied"
+    # These amend `strict`.
+    min_steps: Whole = 0
+    checkpoint: Literal["accuracy", "log_loss"] = "accuracy"
+    class_weighting: Annotated[Number, Field(le=1)] = 0.0
+    small_lesions: bool = False
+    folds: Annotated[Whole, Field(ge=2)] | None = None
+    external: dict[SetName, External] = {}
+    claim_budget: Budget = 0.3
+    explored_groups: Annotated[Whole, Field(ge=2)] | None = None
 
     @cached_property
     def specs(self) -> dict[str, Spec]:
-        """By name. This reads the files of the user's own methods."""
-        return {method_name(entry): method_spec(entry) for entry in self.methods}
+        """By name, with any whose head is borrowed. This reads the files of the user's methods."""
+        listed = {method_name(entry): method_spec(entry) for entry in self.methods}
+        lenders = (spec.classifier for spec in listed.values() if spec.after)
+        return listed | {name: METHODS[name] for name in lenders if name}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -190,6 +223,11 @@ class Study(Section):
             raise ValueError("give either sources or synthetic_images")
         if self.head_classes and not self.keep_head:
             raise ValueError("head_classes needs keep_head: true")
+        lookers = [name for name in self.methods if name in METHODS and METHODS[name].looks]
+        if self.keep_head and lookers:
+            raise ValueError(f"keep_head does not suit {', '.join(lookers)}, which need their own")
+        if self.detail_size and self.detail_size < self.image_size:
+            raise ValueError("detail_size must be at least image_size")
         names = [method_name(entry) for entry in self.methods if entry not in METHODS]
         taken = {*METHODS, *(spec.label for spec in METHODS.values() if spec.after)}
         if len({*names, *taken}) < len(names) + len(taken):
@@ -228,6 +266,9 @@ class Params(Section):
         study.check_needs(study.specs)  # the files of other studies' methods need not be here
         if study.keep_head and all(spec.after for spec in study.specs.values()):
             raise ValueError("keep_head needs a method before or inside the backbone, such as tome")
+        strict = "strict" in study.protocols or not all(s.after for s in study.specs.values())
+        if not strict and (study.folds or study.external):
+            raise ValueError("folds and external need the strict protocol")
         for name, spec in study.specs.items():
             if spec.priors and not any(suits(vars(p), spec.priors) for p in self.priors.candidates):
                 raise ValueError(f"priors.candidates: none suits {name}")

@@ -7,16 +7,16 @@ import pandas as pd
 
 DECIMALS = 4
 _NAMES = ["image", "label", "group", "class", "method", "against", "level", "used_by"]
-_NAMES += ["lesion_id", "patient_id"]
+_NAMES += ["lesion_id", "patient_id", "carried_by", "predicted"]
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?![\d.]*$))")
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path, decimals: int = DECIMALS) -> None:
     """Measures are rounded. Text that a spreadsheet would run gets a leading apostrophe."""
     floats = table.select_dtypes(float).columns.drop("budget", errors="ignore")
     text = table.select_dtypes(exclude=["number", "bool"]).columns
     safe = table.copy()
-    safe[floats] = table[floats].round(DECIMALS) + 0.0  # adding zero turns -0.0 into 0.0
+    safe[floats] = table[floats].round(decimals) + 0.0  # adding zero turns -0.0 into 0.0
     safe[text] = table[text].astype(object).map(_as_text)
     safe.to_csv(path, index=False, lineterminator="\n")
 

@@ -58,6 +58,23 @@ def test_signals_come_from_the_attention_that_the_model_applies(tmp_path, varian
     torch.testing.assert_close(features.norm, norm / norm.amax(1, keepdim=True))
 
 
+@torch.no_grad()
+def test_the_authors_attention_skips_the_norm_and_changes_no_token(tmp_path):
+    save_tiny_vit(tmp_path)
+    model, entering = mtb.load_backbone(tmp_path), []
+    last = model.blocks[-1]
+    last.attn.qkv.weight *= 10
+    last.register_forward_pre_hook(lambda _, given: entering.append(given[0]))
+    applied, authors = (
+        Extractor(model, Compute(), "raster", a)(PIXELS) for a in ("applied", "authors")
+    )
+    queries, keys, _ = last.attn.qkv(entering[0]).unflatten(2, (3, 2, 16)).permute(2, 0, 3, 1, 4)
+    from_class = (queries @ keys.mT / 4).softmax(-1).mean(1)[:, 0, 1:]
+    torch.testing.assert_close(authors.teacher, from_class / from_class.amax(1, keepdim=True))
+    assert not authors.teacher.allclose(applied.teacher)
+    assert authors.tokens.equal(applied.tokens)
+
+
 def test_bf16_tokens_point_the_same_way(tmp_path):
     save_tiny_vit(tmp_path)
     model = mtb.load_backbone(tmp_path)
@@ -89,6 +106,7 @@ def test_attention_taken_in_parts_gives_the_same_signals(limit):
     queries, keys = torch.randn(2, 3, 2, 19, 8, generator=torch.Generator().manual_seed(0))
     attention = (queries @ keys.mT).softmax(-1).mean(1)
     expected = attention_entropy(attention[:, 3:, 3:]), attention[:, 0, 3:]
+    expected += (attention[:, :, 3:].sum(1),)
     torch.testing.assert_close(attention_signals(queries, keys, 3, limit), expected)
 
 

@@ -115,5 +115,6 @@ def test_a_login_page_is_never_accepted_as_a_table(mirror, tmp_path):
 
 def test_an_archive_without_a_checksum_is_checked_by_its_images(archive, tmp_path):
     original = tmp_path / "original.zip"
-    assert download.mismatch(original, Download("unused", 0, None, pngs=3)) is None
-    assert download.mismatch(original, Download("unused", 0, None, pngs=4)) == "3 PNG files, not 4"
+    assert download.mismatch(original, Download("unused", 0, None, (3, "png"))) is None
+    assert download.mismatch(original, Download("", 0, None, (4, "png"))) == "3 PNG files, not 4"
+    assert "not about" in download.mismatch(original, Download("", 10**9, None, (3, "png")))

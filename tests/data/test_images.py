@@ -179,3 +179,11 @@ def test_accents_survive_a_zip_that_does_not_state_its_encoding(tmp_path, encodi
 def test_backslashes_in_a_zip_part_folders(tmp_path):
     files = ImageFiles(save_zip(tmp_path / "a.zip", {"train\\a.png": b"content"}))
     assert (files.names(), files.read("train/a.png")) == (["train/a.png"], b"content")
+
+
+def test_a_small_lesion_can_mark_the_patch_that_it_covers_most():
+    pixels = np.zeros((32, 32), np.uint8)
+    assert not to_lesion_patches(Image.fromarray(pixels), 4, small=True).any()
+    pixels[9:12, 15:19] = 255
+    assert not to_lesion_patches(Image.fromarray(pixels), 4).any()
+    assert to_lesion_patches(Image.fromarray(pixels), 4, small=True).nonzero()[0].tolist() == [6]

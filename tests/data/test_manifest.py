@@ -10,7 +10,7 @@ from PIL import Image
 from medtokenbudget.cli.inspection import class_counts, leakage
 from medtokenbudget.data.manifest import apply_protocol, to_targets
 from medtokenbudget.data.sources import Sources, join_sources
-from medtokenbudget.data.splits import link_groups, split_by_group, split_by_image
+from medtokenbudget.data.splits import link_groups, split_by_group, split_by_image, split_into_folds
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline.steps import manifest as step
@@ -111,10 +111,10 @@ def test_images_may_be_missing_only_from_an_unofficial_download(tmp_path):
     whole = apply_protocol(join_sources(sources), "paper")
     (tmp_path / "photos/003.png").unlink()
     with pytest.raises(UserError, match=r"1 labelled images are missing: 003 \(row 5"):
-        step.run(tmp_path, sources, [], "own", ["paper"], None, 10, 0)
+        step.run(tmp_path, sources, [], "own", ["paper"], None, 10, 0, None, {})
 
     (tmp_path / "download.json").write_text('{"official": false}')
-    step.run(tmp_path, sources, [tmp_path], "official", ["paper"], None, 10, 0)
+    step.run(tmp_path, sources, [tmp_path], "official", ["paper"], None, 10, 0, None, {})
     assert pd.read_csv(tmp_path / "paper.csv")["split"].tolist() == whole["split"].drop(3).tolist()
 
 
@@ -152,6 +152,17 @@ def test_a_class_that_a_reduced_archive_lacks_is_left_out(tmp_path):
     images = save_zip(tmp_path / "i.zip", {f"{n}.png": picture(n) for n in range(30) if n % 3 != 1})
     (tmp_path / "download.json").write_text('{"official": false}')
     sources = Sources(images, tmp_path / "labels.csv")
-    step.run(tmp_path, sources, [tmp_path], "official", ["paper"], None, 10, 0)
+    step.run(tmp_path, sources, [tmp_path], "official", ["paper"], None, 10, 0, None, {})
     assert json.loads((tmp_path / "summary.json").read_text())["classes"] == ["a", "c"]
     assert Targets.load(tmp_path / "paper.safetensors").labels.tolist() == [0, 1] * 10
+
+
+@given(st.integers(2, 6), st.integers(0, 100))
+def test_folds_test_every_group_once_and_keep_it_whole(folds, seed):
+    random = np.random.default_rng(seed)
+    groups = pd.Series(random.integers(40, size=120))
+    splits = split_into_folds((groups % 3).astype("category"), groups, folds)
+    assert ((np.array(splits) == "test").sum(0) == 1).all()
+    for split in splits:
+        assert set(split) == {"train", "val", "test"}
+        assert (pd.Series(split).groupby(groups).nunique() == 1).all()

@@ -100,7 +100,7 @@ def test_warnings_do_not_stop_a_run(data, caplog):
 def lesion_patches(folder, out):
     out.mkdir()
     sources = Sources(folder / "photos", folder / "labels.csv", None, [folder / "masks"])
-    manifest.run(out, sources, [], "own", ["strict"], None, 60, 0)
+    manifest.run(out, sources, [], "own", ["strict"], None, 60, 0, None, {})
     (out / "shape.json").write_text('{"side": 8}')
     masks.run(out, sources.masks, out / "masks.json", out / "shape.json", views=1)
     return np.load(out / "lesion.npy")

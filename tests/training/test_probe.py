@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.training.adamw import Optimiser
-from medtokenbudget.training.probe import fit_probe
+from medtokenbudget.training.probe import Recipe, fit_probe
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.integers(3, size=900)
@@ -15,8 +15,9 @@ NO_MASK, ROWS = np.zeros(900, bool), np.arange(900)
 TARGETS = Targets(LABELS, NO_MASK, NO_MASK, ROWS[:600], ROWS[:600], ROWS[600:])
 
 
-def fit(pooled=POOLED, lr=0.02, seed=0):
-    return fit_probe(torch.tensor(pooled).float(), TARGETS, Optimiser(lr, 0, 64, 1), 30, seed)
+def fit(pooled=POOLED, lr=0.02, seed=0, targets=TARGETS, **recipe):
+    recipe = Recipe(Optimiser(lr, 0, 64, 1), 30, seed, **recipe)
+    return fit_probe(torch.tensor(pooled).float(), targets, recipe)[0]
 
 
 def test_the_probe_is_logistic_regression_on_features_of_any_scale():
@@ -35,3 +36,12 @@ def test_the_seed_matters_and_the_test_images_do_not():
 def test_a_loss_that_is_not_finite_is_an_error():
     with pytest.raises(UserError, match="not finite"):
         fit(lr=1e38)
+
+
+def test_weighted_classes_leave_the_probabilities_at_the_datas_priors():
+    rows = ROWS[(LABELS > 0) | (ROWS % 8 == 0)]
+    targets = Targets(LABELS, NO_MASK, NO_MASK, rows, rows, rows)
+    plain, weighted = (fit(targets=targets, class_weighting=power) for power in (0, 1))
+    assert not plain["weight"].equal(weighted["weight"])
+    logits = torch.tensor(POOLED[rows]).float() @ weighted["weight"].T + weighted["bias"]
+    assert logits.softmax(-1)[:, 0].mean() == pytest.approx((LABELS[rows] == 0).mean(), abs=0.01)

@@ -106,11 +106,54 @@ def test_the_papers_rule_needs_a_real_gain_and_stops_after_twelve_epochs(
     data, tmp_path, monkeypatch
 ):
     accuracies = iter([50, 60, 60.2, 60.3, *[60.5] * 30])
-    monkeypatch.setattr(Objective, "accuracy", lambda _: next(accuracies))
+    monkeypatch.setattr(Objective, "validate", lambda _: (1.0, next(accuracies)))
     schedule = schedule_for("paper", METHODS["lats"], PARAMS)
     _, history = fit(tmp_path, setup_for("centre", data), schedule)
     assert [epoch["epoch"] for epoch in history if epoch["chosen"]] == [0, 2, 6]
     assert history[-1]["epoch"] == 18
+
+
+def test_strict_can_choose_by_log_loss(data, tmp_path, monkeypatch):
+    scores = iter([(0.9, 50), (0.4, 60), (0.5, 99), (0.6, 70)])
+    monkeypatch.setattr(Objective, "validate", lambda _: next(scores))
+    schedule = dataclasses.replace(SCHEDULE, by_log_loss=True)
+    _, history = fit(tmp_path, setup_for("centre", data), schedule)
+    assert [epoch["chosen"] for epoch in history] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(("least", "steps"), [(0, 16), (10, 16), (41, 44)])
+def test_small_data_still_gets_the_least_number_of_steps(least, steps, data, tmp_path):
+    schedule = dataclasses.replace(SCHEDULE, min_steps=least)
+    _, history = fit(tmp_path, setup_for("centre", data), schedule)
+    assert sum(epoch["steps"] for epoch in history) == steps
+
+
+def test_the_amendments_leave_the_papers_protocol_alone():
+    released = default_params() | {"study": "isic2019"}
+    for key in ("min_steps", "checkpoint", "class_weighting"):
+        del released["studies"]["isic2019"][key]
+    for protocol, alike in {"paper": True, "strict": False}.items():
+        before = schedule_for(protocol, METHODS["lats"], validate_params(released))
+        assert (schedule_for(protocol, METHODS["lats"], PARAMS) == before) == alike
+
+
+@pytest.mark.parametrize("name", ["redi", "redi_oracle"])
+def test_redi_keeps_its_lenders_head_and_ranks_by_the_class(name, data, tmp_path):
+    fit(tmp_path / "lender", setup_for("no_pruning", data))
+    train.run(tmp_path, setup_for(name, data), 1, SCHEDULE, OPTIMISER, tmp_path / "lender")
+    lent, own = (load_file(at / "model.safetensors") for at in (tmp_path / "lender", tmp_path))
+    assert all(own[key].equal(weights) for key, weights in lent.items())
+
+    model, store, targets = setup_for(name, data).open(1)
+    model.load_state_dict(own)
+    features, labels = store.read(torch.arange(32, 48)), torch.from_numpy(targets.labels[32:])
+    right, wrong = (
+        model.eval().method.reduce(dataclasses.replace(features, label=label), [16], None).kept
+        for label in (labels, 1 - labels)
+    )
+    lesion = np.load(data / "lesion.npy")[0, 32:]
+    assert right[:, 0].numpy()[lesion].mean() > 0.6
+    assert right.equal(wrong) == (name == "redi")
 
 
 def test_a_diverging_run_is_an_error_and_leaves_no_model(data, tmp_path):

@@ -7,6 +7,7 @@ from functools import cache, partial
 from types import SimpleNamespace
 
 from medtokenbudget.config import validate_params
+from medtokenbudget.data.parts import fold_number
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import PUBLISHED, REPORTED_TABLES, SPEED
 from medtokenbudget.hardware.footprint import head_mb, pass_mb
@@ -19,6 +20,7 @@ from medtokenbudget.pipeline.placement import Placement
 from medtokenbudget.pipeline.record import code_behind
 from medtokenbudget.pipeline.running import Running
 from medtokenbudget.pipeline.settings import MethodSettings, StudySettings
+from medtokenbudget.seeding import seed_for
 from medtokenbudget.training.protocols import schedule_for
 
 PARAMS = plain_errors()(validate_params)(config)
@@ -26,7 +28,7 @@ COMPUTE = StudySettings(PARAMS).compute
 GPUS = int(COMPUTE["device"] == "cuda")
 LIGHT = {"mem_mb": 1000, "runtime": 120}  # in minutes, which matter only on a cluster
 VIEWS = PARAMS.features.views + 1
-RESULT_FILES = [*REPORTED_TABLES, "predictions.csv", "metrics.json"]
+RESULT_FILES = [*REPORTED_TABLES, "curves.csv", "predictions.csv", "metrics.json"]
 PYTHON = f"{shlex.quote(sys.executable)} -P -m medtokenbudget.pipeline"
 STEP = f"{PYTHON}.worker {{log:q}} {{output:q}}"
 ON_CARD = f"{PYTHON}.on_card {{resources.gpu_mb}} " * GPUS
@@ -51,6 +53,10 @@ wildcard_constraints:
     split="all|test|tuning",
     protocol="paper|strict",
     seed=r"\d+",
+    shard=r"\d+",
+    at="budgets?",
+    fold=r"(?:-fold\d+)?",  # empty without folds
+    external=r"(?:-external-\w+)?",  # empty for the study's own images
 
 
 def study(w) -> StudySettings:
@@ -66,8 +72,29 @@ def summary(w) -> dict:
     return keyed.read("manifest", "summary.json", w) | keyed.read("backbone", "shape.json", w)
 
 
-def shards(w, split: str) -> list[str]:
-    return [f"{index:04d}" for index in range(len(summary(w)["shards"][split]))]
+def shards(w, listing: str) -> list[str]:
+    return [f"{index:04d}" for index in range(len(summary(w)["shards"][listing]))]
+
+
+def listing(w) -> str:
+    """The manifest's name for the images of a pass."""
+    return w.split + (w.external if w.split == "all" else w.fold)
+
+
+def tested_on(w) -> str:
+    """The manifest's file for the images that a prediction is of."""
+    return f"{run_of(w)['protocol']}{'' if w.external else w.fold}.safetensors"
+
+
+def seed(w) -> int:
+    """Each fold has its own draws, because intervals take the folds' runs to be independent."""
+    return seed_for(w.seed, w.fold) if w.fold else int(w.seed)
+
+
+def run_of(w) -> dict:
+    """In results, an external set stands in the place of a protocol."""
+    protocol = w.external[1:] or getattr(w, "protocol", "strict")
+    return {"protocol": protocol, "name": w.method, "seeds": PARAMS.seeds}
 
 
 def runs_after(w) -> list[SimpleNamespace]:
@@ -85,14 +112,40 @@ def runs_after(w) -> list[SimpleNamespace]:
 def runs_within(w) -> list[SimpleNamespace]:
     """The same for the unreduced model, and the methods before and inside the backbone."""
     names, scored = study(w).within, with_scorers(study(w).given.specs)
-    if scored and not keyed.read("manifest", "shown.json", w):
-        note(f"Note: without training masks, {' and '.join(scored)} are left out.")
+    shown = (keyed.read("manifest", f"shown{fold}.json", w) for fold in study(w).folds("strict"))
+    if scored and not all(shown):
+        note(f"Note: without training masks, these are left out: {', '.join(scored)}.")
         names = [name for name in names if name not in scored]
     if not (names or runs_after(w)):
         raise UserError("Every one of this study's methods needs masks, and it has none.")
     if names and summary(w)["reported_split"]["strict"] != "test":
         raise UserError("The methods inside the backbone need test images; this data has none.")
-    return [SimpleNamespace(study=w.study, method=name) for name in names and [UNREDUCED, *names]]
+    names = names and [UNREDUCED, *names]
+    return [SimpleNamespace(study=w.study, protocol="strict", method=name) for name in names]
+
+
+def tests_of(runs):
+    """Each run in each fold. Under `strict`, its first fold also meets each external set."""
+
+    def tests(w):
+        for run in runs(w):
+            folds = study(w).folds(run.protocol)
+            yield from (SimpleNamespace(**vars(run), fold=fold, external="") for fold in folds)
+            if run.protocol == "strict" and method(run).spec.role != "ceiling":
+                for external in study(w).external:
+                    yield SimpleNamespace(**vars(run), fold=folds[0], external=external)
+
+    return tests
+
+
+def passes(w) -> list[SimpleNamespace]:
+    """The wildcards of the backbone's passes behind a classifier. Folds share what they can."""
+    external = getattr(w, "external", "")
+    job = SimpleNamespace(study=w.study, method=w.method, external=external)
+    job.split = "all" if external else method(w).split
+    own = job.split == "test" or method(w).spec.has_scorer or method(w).tuned
+    job.fold = w.fold if own else ""
+    return [SimpleNamespace(**vars(job), shard=shard) for shard in shards(w, listing(job))]
 
 
 def is_trained(w) -> bool:
@@ -104,6 +157,11 @@ def variants(w) -> list[tuple[float, dict]]:
     if w.split == "tuning":
         return [(PARAMS.priors.keep, priors) for priors in study(w).tried]
     return [(keep, method(w).options) for keep in method(w).keeps]
+
+
+def exported(found: Files) -> Files:
+    """That of the first seed and fold."""
+    return files(lambda w: found.find(SimpleNamespace(**vars(w), **method(w).exported)))
 
 
 def record(w) -> dict:
@@ -119,7 +177,7 @@ def for_pass(w) -> int:
 
 
 def for_head(w) -> int:
-    return head_mb(PARAMS.train.batch_size, summary(w)["side"] ** 2, summary(w)["width"])
+    return head_mb(study(w).optimiser["batch_size"], summary(w)["side"] ** 2, summary(w)["width"])
 
 
 def bytes_an_image(w) -> int:
@@ -128,7 +186,7 @@ def bytes_an_image(w) -> int:
 
 
 def feature_bytes(w) -> int:
-    return summary(w)["shards"]["all"][int(w.shard)] * bytes_an_image(w)
+    return summary(w)["shards"][f"all{w.external}"][int(w.shard)] * bytes_an_image(w)
 
 
 def view_bytes(w) -> int:
@@ -137,7 +195,10 @@ def view_bytes(w) -> int:
 
 def encoded_bytes(w) -> int:
     each = 4 * summary(w)["width"] + 6 * summary(w)["side"] ** 2
-    return summary(w)["shards"][w.split][int(w.shard)] * len(variants(w)) * each
+    each = len(variants(w)) * each * (method(w).spec.looks or 1)
+    if method(w).spec.learns_pooling:
+        each += int(sum(method(w).keeps) * bytes_an_image(w))
+    return summary(w)["shards"][listing(w)][int(w.shard)] * each
 
 
 def pooled_bytes(w) -> int:

@@ -3,7 +3,8 @@
 DOWNLOADS = made_by("download", file=lambda w: study(w).downloads)
 IMAGES = files(lambda w: source_of(w, "images"))
 MASKS = files(lambda w: source_of(w, "masks"))
-LESIONS = made_by("masks", "lesion.npy").when(lambda w: any(summary(w)["masked"].values()))
+MASKED = lambda w: any(summary(w)["masked"].values())
+LESIONS = made_by("masks").when(MASKED)
 
 
 rule download:
@@ -56,6 +57,7 @@ checkpoint manifest:
         labels=files(lambda w: source_of(w, "labels")),
         metadata=files(lambda w: source_of(w, "metadata")),
         masks=MASKS,
+        external=files(external_sets),
         downloads=DOWNLOADS,
         after=made_by(rules.backbone),
     output:
@@ -75,6 +77,7 @@ checkpoint manifest:
         leave_out_classes=lambda w: study(w).sources.leave_out_classes,
         origin=lambda w: study(w).origin,
         protocols=lambda w: study(w).protocols,
+        folds=lambda w: study(w).given.folds,
         shown_masks=lambda w: study(w).given.shown_masks,
         shard_size=lambda w: study(w).given.shard_size,
         tuning_images=lambda w: PARAMS.priors.images * study(w).given.tune_priors,
@@ -96,5 +99,6 @@ rule masks:
         **LIGHT,
     params:
         views=VIEWS,
+        small_lesions=lambda w: study(w).given.small_lesions,
     shell:
         STEP

@@ -5,41 +5,48 @@ TUNED = made_by("tune", "trials.json").when(lambda w: method(w).tuned)
 
 
 rule scorer:
-    """Teaching {method} the training masks. One scorer serves all seeds and keeps."""
+    """Teaching {method} the training masks{fold}. One scorer serves all seeds."""
     input:
         images=IMAGES.listed(),
-        listing=content_of(rules.manifest, "shown.json"),
+        listing=content_of(rules.manifest, "shown{fold}.json"),
         backbone=content_of(rules.backbone),
         masks=MASKS.listed(),
-        outlines=content_of(rules.manifest, "shown-masks.json"),
+        outlines=content_of(rules.manifest, "shown-masks{fold}.json"),
     output:
-        stored("scorer/{study}-{method}", "scorer.safetensors"),
+        stored("scorer/{study}-{method}{fold}", "scorer.safetensors"),
     log:
-        "logs/scorer/{study}-{method}-{key}.log",
+        "logs/scorer/{study}-{method}{fold}-{key}.log",
     resources:
         mem_mb=3000,
         runtime=120,
     params:
         method=lambda w: method(w).spec.target,
         options=lambda w: method(w).options,
+        keeps=lambda w: method(w).scorer_keeps,
+        detail_size=lambda w: method(w).detail_size,
+        small_lesions=lambda w: study(w).given.small_lesions,
     shell:
         STEP
 
 
 rule encode:
-    """Running the backbone under {method} ({split} images, shard {shard}). At every keep."""
+    """Running the backbone under {method} ({split} images{fold}{external}, shard {shard}). At every keep."""
     input:
         images=IMAGES.listed(),
-        listing=content_of(rules.manifest, "{split}-{shard}.json"),
+        listing=content_of(rules.manifest, lambda w: f"{listing(w)}-{w.shard}.json"),
         backbone=content_of(rules.backbone),
         scorer=SCORER,
         tuning=TUNED,
     output:
-        stored("encode/{study}-{method}-{split}-{shard}", "encoded.safetensors", size=encoded_bytes),
+        stored(
+            "encode/{study}-{method}-{split}{fold}{external}-{shard}",
+            "encoded.safetensors",
+            size=encoded_bytes,
+        ),
     log:
-        "logs/encode/{study}-{method}-{split}-{shard}-{key}.log",
+        "logs/encode/{study}-{method}-{split}{fold}{external}-{shard}-{key}.log",
     benchmark:
-        "logs/encode/{study}-{method}-{split}-{shard}-{key}.tsv"
+        "logs/encode/{study}-{method}-{split}{fold}{external}-{shard}-{key}.tsv"
     group:
         together("encode", jobs=12)
     threads: placement.pass_threads
@@ -52,6 +59,8 @@ rule encode:
         method=lambda w: method(w).spec.target,
         variants=variants,
         priors=lambda w: method(w).spec.priors,
+        detail_size=lambda w: method(w).detail_size,
+        store_looks=lambda w: method(w).spec.learns_pooling,
         keep_head=lambda w: study(w).given.keep_head,
         compute=COMPUTE,
     shell:

@@ -1,20 +1,26 @@
 # The methods after the backbone, each with a head that is trained on cached features.
 
-FEATURES = made_by("extract", view=[*range(VIEWS)], shard=lambda w: shards(w, "all"))
+FEATURES = made_by("extract", view=[*range(VIEWS)], external="", shard=lambda w: shards(w, "all"))
+EXTERNAL_FEATURES = made_by("extract", view=0, shard=lambda w: shards(w, f"all{w.external}"))
+HEAD_MASKS = made_by("masks", lambda w: study(w).lesion_file(w.protocol)).when(
+    lambda w: method(w).spec.masks and MASKED(w)
+)
 
 
 rule extract:
-    """Extracting features (view {view}, shard {shard})."""
+    """Extracting features (view {view}, shard {shard}{external})."""
     input:
         images=IMAGES.listed(),
-        listing=content_of(rules.manifest, "all-{shard}.json"),
+        listing=content_of(rules.manifest, "all{external}-{shard}.json"),
         backbone=content_of(rules.backbone),
     output:
-        stored("extract/{study}-view{view}-shard{shard}", "tokens.npy", size=feature_bytes),
+        stored(
+            "extract/{study}{external}-view{view}-shard{shard}", "tokens.npy", size=feature_bytes
+        ),
     log:
-        "logs/extract/{study}-view{view}-shard{shard}-{key}.log",
+        "logs/extract/{study}{external}-view{view}-shard{shard}-{key}.log",
     benchmark:
-        "logs/extract/{study}-view{view}-shard{shard}-{key}.tsv"
+        "logs/extract/{study}{external}-view{view}-shard{shard}-{key}.tsv"
     group:
         together("extract", jobs=24)
     threads: placement.pass_threads
@@ -26,25 +32,31 @@ rule extract:
     params:
         view=lambda w: int(w.view),
         neighbours=PARAMS.features.neighbours,
+        attention=lambda w: study(w).given.attention,
         compute=COMPUTE,
     shell:
         ON_CARD + STEP
 
 
 rule train:
-    """Training {method} ({protocol} protocol, seed {seed})."""
+    """Training {method} ({protocol} protocol, seed {seed}{fold})."""
     input:
         features=FEATURES,
-        targets=content_of(rules.manifest, "{protocol}.safetensors"),
-        masks=LESIONS.when(lambda w: method(w).spec.masks),
+        targets=content_of(rules.manifest, "{protocol}{fold}.safetensors"),
+        masks=HEAD_MASKS,
+        lender=made_by("train", method=lambda w: method(w).classifier).when(
+            lambda w: method(w).spec.classifier
+        ),
     output:
         stored(
-            "train/{study}-{protocol}-{method}-{seed}", "model.safetensors", scratch=pooled_bytes
+            "train/{study}-{protocol}-{method}-{seed}{fold}",
+            "model.safetensors",
+            scratch=pooled_bytes,
         ),
     log:
-        "logs/train/{study}-{protocol}-{method}-{seed}-{key}.log",
+        "logs/train/{study}-{protocol}-{method}-{seed}{fold}-{key}.log",
     benchmark:
-        "logs/train/{study}-{protocol}-{method}-{seed}-{key}.tsv"
+        "logs/train/{study}-{protocol}-{method}-{seed}{fold}-{key}.tsv"
     group:
         together("train", jobs=6)
     threads: PARAMS.compute.threads
@@ -59,26 +71,28 @@ rule train:
         reads_masks=lambda w: method(w).spec.masks,
         views=VIEWS,
         compute=COMPUTE,
-        seed=lambda w: int(w.seed),
+        seed=seed,
         schedule=lambda w: asdict(schedule_for(w.protocol, method(w).spec, study(w).params)),
-        optimiser=PARAMS.train.model_dump(),
+        optimiser=lambda w: study(w).optimiser,
     shell:
         ON_CARD + STEP
 
 
 rule predict:
-    """Predicting with {method} ({protocol} protocol). `at` is `budgets`, or `budget` alone."""
+    """Predicting with {method} ({protocol} protocol{fold}{external}). `at` is `budgets`, or `budget` alone."""
     input:
         models=made_by(rules.train, "model.safetensors", seed=PARAMS.seeds).when(is_trained),
-        features=FEATURES,
-        targets=content_of(rules.manifest, "{protocol}.safetensors"),
-        masks=LESIONS.when(lambda w: method(w).spec.masks),
+        features=files(lambda w: (EXTERNAL_FEATURES if w.external else FEATURES).find(w)),
+        targets=content_of(rules.manifest, tested_on),
+        masks=HEAD_MASKS.when(lambda w: not w.external),
     output:
-        stored("predict/{study}-{protocol}-{method}-{at}", "predictions.safetensors"),
+        stored(
+            "predict/{study}-{protocol}-{method}-{at}{fold}{external}", "predictions.safetensors"
+        ),
     log:
-        "logs/predict/{study}-{protocol}-{method}-{at}-{key}.log",
+        "logs/predict/{study}-{protocol}-{method}-{at}{fold}{external}-{key}.log",
     benchmark:
-        "logs/predict/{study}-{protocol}-{method}-{at}-{key}.tsv"
+        "logs/predict/{study}-{protocol}-{method}-{at}{fold}{external}-{key}.tsv"
     group:
         together("predict", jobs=24)
     threads: PARAMS.compute.threads
@@ -91,9 +105,11 @@ rule predict:
         method=lambda w: method(w).spec.target,
         options=lambda w: method(w).options,
         reads_masks=lambda w: method(w).spec.masks,
-        views=VIEWS,
+        reads_labels=lambda w: method(w).spec.labels,
+        views=lambda w: 1 if w.external else VIEWS,
         compute=COMPUTE,
-        run=lambda w: {"protocol": w.protocol, "name": w.method, "seeds": PARAMS.seeds},
+        run=run_of,
+        fold=lambda w: fold_number(w.fold),
         budgets=lambda w: PARAMS.budgets if w.at == "budgets" else [PARAMS.budget],
     shell:
         ON_CARD + STEP

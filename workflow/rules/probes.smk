@@ -6,45 +6,45 @@ FITS = lambda w: not study(w).given.keep_head
 OWN_HEAD = files(
     lambda w: study(w).output_of(summary(w)["classes"], keyed.read("backbone", "head.json", w))
 ).when(lambda w: not FITS(w))
-ENCODED = made_by(
-    "encode", split=lambda w: method(w).split, shard=lambda w: shards(w, method(w).split)
-)
+ENCODED = made_by("encode").over(passes)
 PROBES = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds).when(FITS)
 
 
 rule probe:
-    """Fitting the classifier of {method} (seed {seed}). There is one for each keep."""
+    """Fitting the classifier of {method} (seed {seed}{fold}). There is one for each keep."""
     input:
         encoded=ENCODED,
-        targets=content_of(rules.manifest, "strict.safetensors"),
+        targets=content_of(rules.manifest, "strict{fold}.safetensors"),
     output:
-        stored("probe/{study}-{method}-{seed}", "probe.safetensors"),
+        stored("probe/{study}-{method}-{seed}{fold}", "probe.safetensors"),
     log:
-        "logs/probe/{study}-{method}-{seed}-{key}.log",
+        "logs/probe/{study}-{method}-{seed}{fold}-{key}.log",
     resources:
         mem_mb=2500,
         runtime=120,
     params:
         keeps=lambda w: method(w).keeps,
-        optimiser=PARAMS.train.model_dump(),
+        optimiser=lambda w: study(w).optimiser,
         epochs=lambda w: study(w).given.epochs.probe,
-        seed=lambda w: int(w.seed),
+        min_steps=lambda w: study(w).given.min_steps,
+        class_weighting=lambda w: study(w).given.class_weighting,
+        seed=seed,
     shell:
         STEP
 
 
 rule tune:
-    """Choosing the priors on validation images."""
+    """Choosing the priors on validation images{fold}."""
     input:
-        trials=made_by(rules.encode, method=TRIAL, split="tuning", shard="0000"),
+        trials=made_by(rules.encode, method=TRIAL, split="tuning", external="", shard="0000"),
         probe=made_by(rules.probe, method=UNREDUCED, seed=PARAMS.seeds[0]).when(FITS),
         own_head=OWN_HEAD,
-        targets=content_of(rules.manifest, "strict.safetensors"),
-        rows=content_of(rules.manifest, "tuning-rows.json"),
+        targets=content_of(rules.manifest, "strict{fold}.safetensors"),
+        rows=content_of(rules.manifest, "tuning-rows{fold}.json"),
     output:
-        stored("tune/{study}", "trials.json", "owners.npy"),
+        stored("tune/{study}{fold}", "trials.json", "owners.npy"),
     log:
-        "logs/tune/{study}-{key}.log",
+        "logs/tune/{study}{fold}-{key}.log",
     resources:
         **LIGHT,
     params:
@@ -54,22 +54,23 @@ rule tune:
 
 
 rule classify:
-    """Predicting with {method}. This writes the same format as `predict`."""
+    """Predicting with {method}{fold}{external}. This writes the same format as `predict`."""
     input:
         encoded=ENCODED,
         probes=PROBES,
         own_head=OWN_HEAD,
-        among=content_of(rules.manifest, "strict.safetensors").when(
-            lambda w: method(w).split == "all"
+        among=content_of(rules.manifest, tested_on).when(
+            lambda w: w.external or method(w).split == "all"
         ),
     output:
-        stored("classify/{study}-{method}", "predictions.safetensors"),
+        stored("classify/{study}-{method}{fold}{external}", "predictions.safetensors"),
     log:
-        "logs/classify/{study}-{method}-{key}.log",
+        "logs/classify/{study}-{method}{fold}{external}-{key}.log",
     resources:
         **LIGHT,
     params:
-        run=lambda w: {"protocol": "strict", "name": w.method, "seeds": PARAMS.seeds},
+        run=run_of,
+        fold=lambda w: fold_number(w.fold),
         keeps=lambda w: method(w).keeps,
     shell:
         STEP

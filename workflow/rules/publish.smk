@@ -2,7 +2,7 @@
 
 EXPORTS = made_by("export").when(lambda w: method(w).spec.exported)
 EVERYTHING = DATA | MODELS | EXPORTS.over(runs_after) | EXPORTS.over(runs_within)
-for name in ("evaluate", "provenance", "latex", "figures", "pictures"):
+for name in ("evaluate", "probabilities", "provenance", "latex", "figures", "pictures"):
     EVERYTHING |= made_by(name)
 keyed.plan_study = EVERYTHING.find
 

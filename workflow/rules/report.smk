@@ -1,17 +1,18 @@
 # From predictions to results, tables, figures and exported models.
 
 AT = ["budgets"] if PARAMS.budget in PARAMS.budgets else ["budgets", "budget"]
-PREDICTIONS = made_by("predict", at=AT).over(runs_after) | made_by("classify").over(runs_within)
-TUNING = made_by("tune").when(lambda w: any(method(run).tuned for run in runs_within(w)))
-TRAINED = made_by("train", seed=PARAMS.seeds).when(is_trained).over(runs_after)
-MODELS = TRAINED | (PROBES | SCORER).over(runs_within) | TUNING | PREDICTIONS
+AFTER, WITHIN = tests_of(runs_after), tests_of(runs_within)
+PREDICTIONS = made_by("predict", at=AT).over(AFTER) | made_by("classify").over(WITHIN)
+TUNING = made_by("tune").when(lambda w: method(w).tuned).over(WITHIN)
+TRAINED = made_by("train", seed=PARAMS.seeds).when(is_trained).over(AFTER)
+MODELS = TRAINED | (PROBES | SCORER).over(WITHIN) | TUNING | PREDICTIONS
 SYNTHETIC = made_by("synthesize").when(lambda w: study(w).given.synthetic_images)
 DATA = DOWNLOADS | SYNTHETIC | made_by("backbone") | made_by("manifest") | LESIONS
 BESIDES = files(lambda w: [*map(keyed.own, [PUBLISHED, *Path("results", w.study).glob(SPEED)])])
 SAVED = made_by("evaluate", "{table}", table=[*REPORTED_TABLES]) | BESIDES
 SAVED |= made_by("provenance", "provenance.json")
-HEAD = made_by("train", protocol=lambda w: method(w).protocol, seed=PARAMS.seeds[0])
-PROBE = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds[0]).when(FITS)
+HEAD = made_by("train")
+PROBE = made_by("probe", method=lambda w: method(w).classifier).when(FITS)
 
 
 rule evaluate:
@@ -31,6 +32,25 @@ rule evaluate:
     params:
         methods=lambda w: study(w).methods,
         candidates=lambda w: study(w).candidates,
+        budget=PARAMS.budget,
+        claim_budget=lambda w: study(w).given.claim_budget,
+        explored_groups=lambda w: study(w).given.explored_groups,
+    shell:
+        STEP
+
+
+rule probabilities:
+    """Listing each image's probabilities."""
+    input:
+        predictions=PREDICTIONS,
+        manifest=made_by(rules.manifest),
+    output:
+        stored("probabilities/{study}", "stamp.json"),
+    log:
+        "logs/probabilities/{study}-{key}.log",
+    resources:
+        **LIGHT,
+    params:
         budget=PARAMS.budget,
     shell:
         STEP
@@ -101,10 +121,10 @@ rule pictures:
 rule export:
     """Exporting {method}. It is the first seed's model, in the form that `mtb predict` reads."""
     input:
-        weights=files(lambda w: (HEAD if method(w).spec.after else PROBE).find(w)),
+        weights=exported(files(lambda w: (HEAD if method(w).spec.after else PROBE).find(w))),
         own_head=OWN_HEAD.when(lambda w: method(w).own_head),
-        scorer=SCORER,
-        tuning=TUNED,
+        scorer=exported(SCORER),
+        tuning=exported(TUNED),
         source=files(lambda w: keyed.own(method(w).source)),
         backbone=content_of(rules.backbone),
         summary=content_of(rules.manifest, "summary.json"),

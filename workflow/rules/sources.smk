@@ -6,8 +6,9 @@ from medtokenbudget.pipeline.keys import Input
 
 
 def source_of(w, role: str) -> Input | list[Input] | None:
-    """A study's `images`, `labels`, `metadata` or `masks`."""
-    given, file = study(w).given.sources, f"{role}.csv" if role == "labels" else f"{role}.zip"
+    """The `images`, `labels`, `metadata` or `masks` of a study, or of one of its external sets."""
+    given = study(w).external.get(getattr(w, "external", ""), study(w).given.sources)
+    file = f"{role}.csv" if role == "labels" else f"{role}.zip"
     if given is None:
         found = None if role == "metadata" else made_by("synthesize", file).find(w)
         return [found] if role == "masks" else found
@@ -20,6 +21,16 @@ def source_of(w, role: str) -> Input | list[Input] | None:
     if role == "images":
         return [named(w, source) for source in given.image_sources]
     return named(w, getattr(given, role))
+
+
+def external_sets(w) -> dict[str, dict]:
+    """Each one's settings, with its files found."""
+    found = {}
+    for wildcard, (name, given) in zip(study(w).external, study(w).given.external.items()):
+        job = SimpleNamespace(study=w.study, external=wildcard)
+        paths = {role: source_of(job, role) for role in ("images", "labels", "metadata", "masks")}
+        found[name] = given.model_dump() | paths | {"parts": given.images}
+    return found
 
 
 def named(w, source: str | None) -> Input | None:

@@ -18,11 +18,16 @@ from medtokenbudget.hardware.footprint import ATTENTION_BYTES, pass_batch
 from medtokenbudget.runtime import Compute
 
 Neighbours = Literal["raster", "grid"]
+Attention = Literal["applied", "authors"]  # the author's skips the last block's first LayerNorm
 
 
 class Extractor:
     def __init__(
-        self, model: VisionTransformer, compute: Compute, neighbours: Neighbours = "raster"
+        self,
+        model: VisionTransformer,
+        compute: Compute,
+        neighbours: Neighbours = "raster",
+        attention: Attention = "applied",
     ) -> None:
         if model.cls_token is None:
             raise UserError("The backbone has no class token, which the teacher signal needs.")
@@ -33,21 +38,26 @@ class Extractor:
         self.model = _for_inference(model, compute)
         # Reading the last block's own queries and keys leaves every block's attention fused.
         self._last: dict[str, Tensor] = {}
-        attention = self.model.get_submodule("blocks")[-1].attn  # type: ignore[index]
-        self._scale = attention.scale
-        attention.q_norm.register_forward_hook(lambda *call: self._last.update(queries=call[2]))
-        attention.k_norm.register_forward_hook(lambda *call: self._last.update(keys=call[2]))
+        block = self.model.get_submodule("blocks")[-1]  # type: ignore[index]
+        self._layer = layer = block.attn
+        layer.q_norm.register_forward_hook(lambda *call: self._last.update(queries=call[2]))
+        layer.k_norm.register_forward_hook(lambda *call: self._last.update(keys=call[2]))
+        if attention == "authors":
+            block.register_forward_pre_hook(lambda _, given: self._last.update(unnormed=given[0]))
 
     @torch.inference_mode()
     def __call__(self, pixels: Tensor) -> Features:
         """Features in fp32 from uint8 images [B, H, W, 3]."""
         images = normalise(pixels.to(self.compute.device), self.model)
         output = self.model.forward_features(images.to(self.compute.dtype)).float()
+        if "unnormed" in self._last:
+            self._layer(self._last.pop("unnormed"))  # its hooks replace the queries and keys
         queries, keys = self._last.pop("queries").float(), self._last.pop("keys").float()
         prefix = self.model.num_prefix_tokens
         # A CPU's few images are taken whole, as its released results were: parts round differently.
         limit = ATTENTION_BYTES if self.compute.device == "cuda" else sys.maxsize
-        entropy, from_class = attention_signals(self._scale * queries, keys, prefix, limit)
+        scaled = self._layer.scale * queries
+        entropy, from_class, received = attention_signals(scaled, keys, prefix, limit)
         tokens = output[:, prefix:]
         return Features(
             tokens=tokens,
@@ -56,6 +66,7 @@ class Extractor:
             norm=over_largest(tokens.norm(dim=-1)),
             contrast=local_contrast(tokens, self.neighbours),
             teacher=over_largest(from_class),
+            received=received,
         )
 
 
@@ -82,19 +93,20 @@ def _for_inference(model: VisionTransformer, compute: Compute) -> VisionTransfor
 
 def attention_signals(
     queries: Tensor, keys: Tensor, prefix: int, limit: int
-) -> tuple[Tensor, Tensor]:
-    """Each patch's entropy, and the class token's attention to it, both [B, N].
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each patch's entropy, the class token's attention to it, and all tokens' sum: each [B, N].
 
     Scaled `queries` and `keys` are [B, heads, prefix + N, D / heads]. Their whole product can be
     gigabytes, so it is taken in rows, `limit` bytes at a time.
     """
     row_bytes = 2 * keys[..., 0].numel() * keys.itemsize  # before and after the softmax
-    entropies, from_class = [], []
+    entropies, from_class, received = [], [], []
     for rows in queries.split(max(1, limit // row_bytes), dim=2):
         attention = (rows @ keys.mT).softmax(-1).mean(1)[..., prefix:]
         entropies.append(attention_entropy(attention))
         from_class.append(attention[:, 0].clone())
-    return torch.cat(entropies, dim=1)[:, prefix:], from_class[0]
+        received.append(attention.sum(1))
+    return torch.cat(entropies, dim=1)[:, prefix:], from_class[0], torch.stack(received).sum(0)
 
 
 def attention_entropy(attention: Tensor) -> Tensor:

@@ -22,6 +22,7 @@ _STORED_AS = {
     "norm": np.float32,
     "contrast": np.float32,
     "teacher": np.float32,
+    "received": np.float32,
 }
 
 
@@ -37,6 +38,8 @@ class Features:
     teacher: Tensor
     lesion: Tensor | None = None  # [B, N] of 0 and 1, for methods that are given masks
     has_mask: Tensor | None = None  # [B]; `lesion` is all 0 where this is false
+    received: Tensor | None = None  # [B, N]: the last block's attention to it, from all tokens
+    label: Tensor | None = None  # [B]: the true class, for a ceiling that reads it
 
     @property
     def side(self) -> int:
@@ -83,9 +86,11 @@ class FeatureStore:
         shards: Sequence[Sequence[Path]],
         device: str = "cpu",
         masks: tuple[NDArray[np.bool_], NDArray[np.bool_]] | None = None,
+        labels: NDArray[np.int64] | None = None,
     ) -> None:
         """`shards` is by view; `masks` is lesion patches [views, rows, N] and usable [rows]."""
         self.device, self.views, self._masks = device, len(shards), masks
+        self._labels = labels
         self._tokens = [[_mapped(shard, "tokens") for shard in view] for view in shards]
         self.shard_size, self.patches, self.width = self._tokens[0][0].shape
         # Each mapping holds a file open, so the small fields are read into memory.
@@ -111,9 +116,12 @@ class FeatureStore:
             lesion, usable = map(torch.from_numpy, self._masks)
             fields["has_mask"] = usable[rows]
             fields["lesion"] = lesion[views, rows] & usable[rows, None]
+        if self._labels is not None:
+            fields["label"] = torch.from_numpy(self._labels)[rows]
         # Without waiting, so that this batch is gathered while a card works on the last.
         sent = {name: values.to(self.device, non_blocking=True) for name, values in fields.items()}
-        return Features(**{n: v if n == "has_mask" else v.float() for n, v in sent.items()})
+        whole = "has_mask", "label"
+        return Features(**{n: v if n in whole else v.float() for n, v in sent.items()})
 
 
 def _mapped(shard: Path, name: str) -> Tensor:

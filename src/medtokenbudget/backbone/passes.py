@@ -21,12 +21,14 @@ class Pass:
     listing: Path  # of names and checksums
     backbone: Path
     compute: Compute = Compute()  # noqa: RUF009 (frozen)
+    detail_size: int | None = None  # of the images, where it is not the backbone's
 
     def __post_init__(self) -> None:
         self.compute.activate()
         self.listed = json.loads(self.listing.read_bytes())
-        self.size: int = json.loads((self.backbone / "shape.json").read_bytes())["image_size"]
-        self.vit: VisionTransformer = load_backbone(self.backbone, self.size)
+        own: int = json.loads((self.backbone / "shape.json").read_bytes())["image_size"]
+        self.size = self.detail_size or own
+        self.vit: VisionTransformer = load_backbone(self.backbone, own)
 
     def batches(self, images: int, view: int = 0) -> Iterator[torch.Tensor]:
         """uint8 [images, size, size, 3]"""

@@ -7,14 +7,15 @@ import re
 import shlex
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
 import typer
 import yaml
 from dulwich.errors import NotGitRepository
 from dulwich.repo import Repo
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from medtokenbudget.cli.choices import choose_settings
 from medtokenbudget.cli.inspection import check_data
 from medtokenbudget.data.checks import refuse_undecodable
 from medtokenbudget.data.files import as_paths
@@ -22,7 +23,6 @@ from medtokenbudget.data.manifest import to_targets
 from medtokenbudget.data.masks import is_listing
 from medtokenbudget.data.sources import Sources
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.registry import CHOICES, METHODS, with_scorers
 from medtokenbudget.project import FOLDER_FORMAT, PROJECT
 
 COPIED = (
@@ -52,30 +52,12 @@ def start_study(folder: Path, sources: Sources, protocol: str) -> None:
             raise UserError(f"The study must not lie within {source}, which it reads as data.")
     rows, manifest = check_data(sources, protocol)
     to_targets(manifest, shown_masks=None)  # refuses what cannot be trained on
-    _write_study(folder, sources, protocol, _choose_methods(rows))
+    _write_study(folder, sources, protocol, choose_settings(rows, manifest))
     command = f"mtb run {shlex.quote(str(folder))}"
     typer.echo(f"Settings are in {folder / 'params.yaml'}. Next: {command}")
 
 
-def _choose_methods(rows: pd.DataFrame) -> list[str]:
-    """Those that this data allows. A note names any that it does not."""
-    specs = {name: METHODS[name] for name in CHOICES}
-    methods = [name for name, spec in specs.items() if spec.after or spec.role != "variant"]
-    left_out = {}
-    if (rows["mask_file"] == "").all():
-        # A variant that differs only in ignoring the masks would repeat its method.
-        idle = [n for n, s in specs.items() if s.masks == "all" or "mask_weight" in s.options]
-        left_out["Without masks, there are no lesion measures"] = idle + with_scorers(specs)
-    if "split" in rows and "test" not in set(rows["split"]):
-        within = [name for name in methods if not specs[name].after]
-        left_out["Without test images, the validation images are reported"] = within
-    for reason, names in left_out.items():
-        typer.echo(f"Note: {reason}, and these are left out: {', '.join(names)}.")
-        methods = [method for method in methods if method not in names]
-    return methods
-
-
-def _write_study(folder: Path, sources: Sources, protocol: str, methods: list[str]) -> None:
+def _write_study(folder: Path, sources: Sources, protocol: str, chosen: dict[str, Any]) -> None:
     title = folder.resolve().name
     name = re.sub(r"[^A-Za-z0-9_]+", "-", title).strip("-_") or "study"
     defaults = (PROJECT / "params.yaml").read_text(encoding="utf-8")
@@ -100,7 +82,7 @@ def _write_study(folder: Path, sources: Sources, protocol: str, methods: list[st
     values["images"] = [_seen_from(folder, path) for path in as_paths(sources.images)]
     for file in WRITTEN:
         template = environment.get_template(f"{file}.jinja")
-        texts[file] = template.render(values, protocol=protocol, methods=methods)
+        texts[file] = template.render(values, protocol=protocol, **chosen)
     texts[".gitignore"] += _private_files(folder, sources)
     for file, text in texts.items():
         (folder / file).parent.mkdir(parents=True, exist_ok=True)

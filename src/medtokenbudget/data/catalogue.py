@@ -13,7 +13,7 @@ class Download:
     url: str
     size: int  # bytes; approximate where there is no checksum
     checksum: str | None  # algorithm:digest
-    pngs: int | None = None  # how many it holds, to check it by where no checksum is known
+    holds: tuple[int, str] = (0, "")  # so many files of that ending, where no checksum is known
 
 
 def is_url(location: str) -> bool:
@@ -53,10 +53,16 @@ _BRAIN_MRI = {  # figshare's file id, bytes and MD5
 CATALOGUE = {
     # 780 images and 798 masks.
     "Dataset_BUSI.zip": Download(
-        "https://scholar.cu.edu.eg/Dataset_BUSI.zip", 300_000_000, None, pngs=1578
+        "https://scholar.cu.edu.eg/Dataset_BUSI.zip", 300_000_000, None, (1578, "png")
     ),
     "ISIC2018_Task1_Training_GroundTruth.zip": Download(
-        f"{_ISIC}/2018/ISIC2018_Task1_Training_GroundTruth.zip", 27_000_000, None, pngs=2594
+        f"{_ISIC}/2018/ISIC2018_Task1_Training_GroundTruth.zip", 27_000_000, None, (2594, "png")
+    ),
+    "ISIC2018_Task3_Test_Input.zip": Download(
+        f"{_ISIC}/2018/ISIC2018_Task3_Test_Input.zip", 421_000_000, None, (1512, "jpg")
+    ),
+    "ISIC2018_Task3_Test_GroundTruth.zip": Download(
+        f"{_ISIC}/2018/ISIC2018_Task3_Test_GroundTruth.zip", 12_000, None, (1, "csv")
     ),
     "HAM10000_segmentations_lesion_tschandl.zip": Download(
         "https://dataverse.harvard.edu/api/access/datafile/3838943",

@@ -19,6 +19,7 @@ _UNREAD = (
     *(".heic", ".heif", ".nii", ".nii.gz", ".nrrd", ".mha", ".mhd", ".svs", ".ndpi", ".mrxs"),
     *(".npy", ".npz", ".mat", ".h5", ".mp4", ".avi", ".zip", ".tar", ".tar.gz", ".rar", ".7z"),
 )
+_OTHER_TYPE = "are of a type that is not read, and must be saved as JPEG or PNG"
 _WARNINGS = {
     "several_pages": "only the first page of these files is read",
     "dark": "images are very dark, as when a 16-bit file uses only its low bits",
@@ -53,7 +54,9 @@ class Survey:
         names = list(names)
         new = [name for name in dict.fromkeys(names) if name not in self._looks]
         for name in track(new, "masks" if self._masks else "images"):
-            self._looks[name] = look(self.files, name, self._masks)
+            found = look(self.files, name, self._masks)
+            unread = found.fault and name.lower().endswith(_UNREAD)
+            self._looks[name] = found._replace(fault=_OTHER_TYPE) if unread else found
         return {name: self._looks[name] for name in names}
 
     def pictures(self, names: Iterable[str]) -> list[str]:

@@ -52,10 +52,15 @@ def fetch(location: str, target: Path) -> None:
 
 def mismatch(file: Path, official: Download) -> str | None:
     """How the file differs from the official one, if it does."""
+    size = file.stat().st_size
     if official.checksum is None:
-        pngs = sum(name.endswith(".png") for name in ImageFiles(file).listing())
-        return None if pngs == official.pngs else f"{pngs:,} PNG files, not {official.pngs:,}"
-    if (size := file.stat().st_size) != official.size:
+        expected_count, ending = official.holds
+        count = sum(name.endswith(f".{ending}") for name in ImageFiles(file).listing())
+        if count != expected_count:
+            return f"{count:,} {ending.upper()} files, not {expected_count:,}"
+        reduced = size < official.size / 10
+        return f"{size:,} bytes, not about {official.size:,}" if reduced else None
+    if size != official.size:
         return f"{size:,} bytes, not {official.size:,}"
     algorithm, _, expected = official.checksum.partition(":")
     with file.open("rb") as stream:

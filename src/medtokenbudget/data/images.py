@@ -15,7 +15,7 @@ from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.progress import track
 from medtokenbudget.seeding import seed_for
 
-BILINEAR = Image.Resampling.BILINEAR
+BILINEAR, BOX = Image.Resampling.BILINEAR, Image.Resampling.BOX
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,11 @@ def to_pixels(
 
 
 def read_lesions(
-    sources: Sequence[Path], listed: Sequence[dict[str, Any] | None], side: int, views: int = 1
+    sources: Sequence[Path],
+    listed: Sequence[dict[str, Any] | None],
+    side: int,
+    views: int = 1,
+    small_lesions: bool = False,
 ) -> NDArray[np.bool_]:
     """[views, images, side * side], of the masks `listed`; None stands for an image without one."""
     files = [ImageFiles(source) for source in sources]
@@ -64,7 +68,7 @@ def read_lesions(
             mask = _joined([turned(decode(source, *file), turn) for *file, turn in entry["files"]])
             for view in range(views):
                 augmentation = Augmentation.draw(entry["image_checksum"], view)
-                lesion[view, row] = to_lesion_patches(mask, side, augmentation)
+                lesion[view, row] = to_lesion_patches(mask, side, augmentation, small_lesions)
     return lesion
 
 
@@ -77,10 +81,17 @@ def _joined(masks: list[Image.Image]) -> Image.Image:
 
 
 def to_lesion_patches(
-    mask: Image.Image, side: int, augmentation: Augmentation | None = None
+    mask: Image.Image, side: int, augmentation: Augmentation | None = None, small: bool = False
 ) -> NDArray[np.bool_]:
-    """Which patches are more than half lesion, as [side * side] in raster order."""
+    """Which patches are more than half lesion, as [side * side] in raster order.
+
+    With `small`, a lesion that has no such patch marks the one that it covers most.
+    """
     mask = white_on_black(mask)
     if augmentation:  # the image is rotated once it is square, so its mask must be too
         mask = augmentation.move(mask.resize((16 * side, 16 * side), BILINEAR))
-    return np.asarray(mask.resize((side, side), BILINEAR)).ravel() > 127
+    patches = np.asarray(mask.resize((side, side), BILINEAR)).ravel() > 127
+    if small and not patches.any() and (pixels := np.asarray(mask) > 127).any():
+        covered = Image.fromarray(pixels.astype(np.float32)).resize((side, side), BOX)
+        patches[np.asarray(covered).argmax()] = True
+    return patches

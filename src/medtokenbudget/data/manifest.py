@@ -7,7 +7,13 @@ import pandas as pd
 
 from medtokenbudget.data.labels import GROUP_COLUMNS
 from medtokenbudget.data.problems import some, warn
-from medtokenbudget.data.splits import SEED, SPLITS, split_by_group, split_by_image
+from medtokenbudget.data.splits import (
+    SEED,
+    SPLITS,
+    split_by_group,
+    split_by_image,
+    split_into_folds,
+)
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 
@@ -17,16 +23,35 @@ log = logging.getLogger(__name__)
 def apply_protocol(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
     """Add `split` and `has_mask`. A data set that comes with splits keeps them."""
     if "split" in rows:
-        split = _given_splits(rows)
-    elif protocol == "paper":
-        split = split_by_image(len(rows))
-    else:
-        if not any(name in rows for name in GROUP_COLUMNS):
-            log.warning(
-                "Note: without lesion or patient ids, only identical files stay together. "
-                "If a column holds them, name it with --group-column; if paths do, give --layout."
-            )
-        split = split_by_group(rows["label"], rows["group"])
+        return _with_split(rows, _given_splits(rows), protocol)
+    if protocol == "paper":
+        return _with_split(rows, split_by_image(len(rows)), protocol)
+    _note_missing_ids(rows)
+    return _with_split(rows, split_by_group(rows["label"], rows["group"]), protocol)
+
+
+def apply_folds(rows: pd.DataFrame, folds: int) -> list[pd.DataFrame]:
+    """The same for each fold of `strict`. `fold` is the one that tests the row."""
+    if "split" in rows:
+        log.warning("Note: with `folds`, the splits that came with the data are not used.")
+    _note_missing_ids(rows)
+    splits = split_into_folds(rows["label"], rows["group"], folds)
+    tested_in = 1 + (np.array(splits) == "test").argmax(0)
+    return [
+        _with_split(rows, split, f"strict, fold {number}").assign(fold=tested_in)
+        for number, split in enumerate(splits, 1)
+    ]
+
+
+def _note_missing_ids(rows: pd.DataFrame) -> None:
+    if not any(name in rows for name in GROUP_COLUMNS):
+        log.warning(
+            "Note: without lesion or patient ids, only identical files stay together. "
+            "If a column holds them, name it with --group-column; if paths do, give --layout."
+        )
+
+
+def _with_split(rows: pd.DataFrame, split: np.ndarray, protocol: str) -> pd.DataFrame:
     has_mask = rows["mask_exact"] if protocol == "paper" else rows["mask_file"] != ""
     manifest = rows.assign(split=split, has_mask=has_mask)
     counts = pd.crosstab(manifest["label"], manifest["split"]).stack()

@@ -21,6 +21,7 @@ _WORDS = {
     Reason.missing: "without a file",
     Reason.unreadable: "unreadable",
     "class": "of a class that was not wanted",
+    "named": "by name",
     "layout": "outside the layout",
     "copy": "as copies of others",
 }

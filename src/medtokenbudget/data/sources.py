@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 
@@ -34,6 +35,7 @@ class Sources:
     leave_out: Sequence[Reason] = ()
     leave_out_classes: Sequence[str] = ()
     mask_layout: str | None = None
+    trained_on: ClassVar[bool] = True  # so every class must be large enough to split
 
     @property
     def paths(self) -> list[Path]:
@@ -59,7 +61,7 @@ def join_sources(sources: Sources) -> pd.DataFrame:
         rows = with_masks(rows, sources.masks, sources.mask_layout, images, names, problems)
         reasons, rows = rows["left_out"], with_groups(rows[rows["left_out"] == ""])
         _check_rows(rows, problems)
-        rare = rows["label"].isin(_rare_classes(rows, problems))
+        rare = rows["label"].isin(_rare_classes(rows, problems) if sources.trained_on else [])
         if images and problems.errors and (missing := missing_images(rows)):
             problems.add(missing)
     rows = rows[~rare].drop(columns=["left_out", "twins"]).reset_index(drop=True)

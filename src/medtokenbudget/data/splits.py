@@ -47,16 +47,32 @@ def split_by_image(count: int) -> np.ndarray:
 
 def split_by_group(labels: pd.Series, groups: pd.Series) -> np.ndarray:
     """70/10/20, stratified by class, with no group in two splits."""
-    folds = StratifiedGroupKFold(len(_SPLIT_OF_FOLD), shuffle=True, random_state=SEED)
-    split = np.empty(len(labels), dtype=object)
+    return np.array(_SPLIT_OF_FOLD, object)[_parts(labels, groups, len(_SPLIT_OF_FOLD))]
+
+
+def split_into_folds(labels: pd.Series, groups: pd.Series, folds: int) -> list[np.ndarray]:
+    """Each group is tested in one split. An eighth of the others validate there."""
+    tested_in, splits = _parts(labels, groups, folds), []
+    for fold in range(folds):
+        split, rest = np.full(len(labels), "test", object), tested_in != fold
+        split[rest] = np.where(_parts(labels[rest], groups[rest], 8) == fold % 8, "val", "train")
+        splits.append(split)
+    return splits
+
+
+def _parts(labels: pd.Series, groups: pd.Series, count: int) -> np.ndarray:
+    """Each row's, of `count` that are stratified by class and share no group."""
+    folds = StratifiedGroupKFold(count, shuffle=True, random_state=SEED)
+    part = np.empty(len(labels), int)
     try:
         # Classes that a split lacks are reported by name elsewhere.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            parts = list(folds.split(labels, labels.cat.codes, groups))
+            for number, (_, rows) in enumerate(folds.split(labels, labels.cat.codes, groups)):
+                part[rows] = number
     except ValueError as error:
+        least = max(count, len(_SPLIT_OF_FOLD))
         raise UserError(
-            "Too few to split: there must be 10 lesions or patients, and a class of 10 images."
+            f"Too few to split: there must be {least} lesions or patients, "
+            f"and a class of {least} images."
         ) from error
-    for name, (_, rows) in zip(_SPLIT_OF_FOLD, parts, strict=True):
-        split[rows] = name
-    return split
+    return part

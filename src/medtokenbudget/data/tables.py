@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.limits import MAX_WORKBOOK_BYTES, refuse_oversized
 from medtokenbudget.data.problems import some
 from medtokenbudget.errors import UserError
@@ -67,11 +68,20 @@ def _filled_cells(rows: Rows, first: int) -> pd.DataFrame:
 
 
 def read_text(path: Path) -> str:
-    content = path.read_bytes()
+    content = _zipped_table(path) if path.suffix.lower() == ".zip" else path.read_bytes()
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 or UTF-16 text. Save it as CSV UTF-8.") from error
+
+
+def _zipped_table(path: Path) -> bytes:
+    refuse_oversized(path, MAX_WORKBOOK_BYTES)
+    archive = ImageFiles(path)
+    names = [name for name in archive.listing() if name.lower().endswith((".csv", ".tsv"))]
+    if len(names) != 1:
+        raise UserError(f"{path} must hold one CSV or TSV file, but has {some(names) or 'none'}.")
+    return archive.read(names[0])
 
 
 def _by_delimiter(path: Path) -> Iterator[tuple[str, Rows]]:

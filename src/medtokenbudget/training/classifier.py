@@ -11,7 +11,7 @@ from torch import Generator, Tensor, nn
 
 from medtokenbudget.backbone.features import FeatureStore
 from medtokenbudget.data.targets import Targets
-from medtokenbudget.methods.base import Method, Reduction
+from medtokenbudget.methods.base import Borrowing, Method, Reduction
 from medtokenbudget.methods.dropout import dropout_mask
 from medtokenbudget.methods.loading import resolve
 from medtokenbudget.progress import track
@@ -23,6 +23,7 @@ INFERENCE_BATCH = 32  # fixed, because results depend on a batch's shape
 class Head(nn.Module):
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()
+        self.classes = classes
         self.hidden = nn.Sequential(nn.Linear(width, 256), nn.LayerNorm(256), nn.GELU())
         self.out = nn.Sequential(
             nn.Linear(256, 128), nn.LayerNorm(128), nn.GELU(), nn.Linear(128, classes)
@@ -40,6 +41,9 @@ class Classifier(nn.Module):
     def __init__(self, method: Method, head: Head) -> None:
         super().__init__()
         self.method, self.head = method, head
+        if isinstance(method, Borrowing):
+            method.head = head.forward  # not the module, whose weights would be stored twice
+            method.prepare(head.classes)
 
 
 @torch.no_grad()
@@ -73,6 +77,7 @@ class Setup:
     method: str  # module:Class
     options: dict[str, Any]
     compute: Compute
+    reads_labels: bool = False
 
     def open(self, seed: int) -> tuple[Classifier, FeatureStore, Targets]:
         self.compute.activate()
@@ -81,7 +86,8 @@ class Setup:
             usable = targets.mask_shown if self.reads_masks == "shown" else targets.has_mask
             masks = np.load(self.masks), usable
         shards = np.reshape(np.array(self.features), (self.views, -1)).tolist()
-        store = FeatureStore(shards, self.compute.device, masks)
+        labels = targets.labels if self.reads_labels else None
+        store = FeatureStore(shards, self.compute.device, masks, labels)
         method = resolve(self.method, Method)
         with seeded("weights", seed):
             head = Head(store.width, targets.class_count)  # first: the same for every method

@@ -1,4 +1,4 @@
-"""The loss and the validation accuracy of a classifier on cached features."""
+"""The loss and the validation scores of a classifier on cached features."""
 
 import tempfile
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Generator, Tensor
 
 from medtokenbudget.backbone.features import FeatureStore
@@ -15,6 +14,7 @@ from medtokenbudget.data.targets import Targets
 from medtokenbudget.methods.budgets import token_count
 from medtokenbudget.runtime import Compute, generator_for
 from medtokenbudget.training.classifier import Classifier, reduce_rows
+from medtokenbudget.training.loss import ClassLoss
 from medtokenbudget.training.schedules import Schedule
 
 
@@ -29,21 +29,23 @@ class Objective:
     compute: Compute
     seed: int
 
+    def __post_init__(self) -> None:
+        self._class_loss = ClassLoss(self.targets, self.schedule.class_weighting)
+
     def loss(self, examples: Tensor, budget: float, generator: Generator) -> Tensor:
         """`examples` [B] index the training rows."""
         count = token_count(budget, self.store.patches)
         pooled, auxiliary = self._pool(examples, count, generator)
         labels = torch.from_numpy(self.targets.labels[self.targets.train[examples.numpy()]])
-        logits = self.model.head(pooled, generator)
-        return F.cross_entropy(logits, labels.to(logits.device, non_blocking=True)) + auxiliary
+        return self._class_loss(self.model.head(pooled, generator), labels) + auxiliary
 
     @torch.no_grad()
-    def accuracy(self) -> float:
-        """On the validation rows, in percent."""
+    def validate(self) -> tuple[float, float]:
+        """Log-loss and accuracy on the validation rows."""
         self.model.eval()
         logits = self.model.head(self._validation_vectors(), Generator())
-        correct = logits.argmax(-1).cpu().numpy() == self.targets.labels[self.targets.val]
-        return 100 * float(correct.mean())
+        labels = torch.from_numpy(self.targets.labels[self.targets.val])
+        return self._class_loss.with_accuracy(logits, labels)
 
     def _pool(self, examples: Tensor, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
         views = torch.randint(self.store.views, examples.shape, generator=generator)
@@ -69,6 +71,7 @@ class PooledObjective(Objective):
     scratch: Path
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         budgets = {budget for epoch in self.schedule.budgets for budget in epoch}
         self._counts = sorted({token_count(budget, self.store.patches) for budget in budgets})
         self._table = self._training_vectors()

@@ -1,6 +1,7 @@
 """The linear classifier of the methods before and inside the backbone."""
 
 import math
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -9,13 +10,23 @@ from torch import Tensor
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.budgets import half_cosine
-from medtokenbudget.runtime import generator_for
 from medtokenbudget.training.adamw import AdamW, Optimiser
+from medtokenbudget.training.epochs import Epoch, batches_of
+from medtokenbudget.training.loss import ClassLoss
+
+
+@dataclass(frozen=True)
+class Recipe:
+    optimiser: Optimiser
+    epochs: int
+    seed: int
+    min_steps: int = 0
+    class_weighting: float = 0.0
 
 
 def fit_probe(
-    pooled: Tensor, targets: Targets, settings: Optimiser, epochs: int, seed: int
-) -> dict[str, Tensor]:
+    pooled: Tensor, targets: Targets, recipe: Recipe
+) -> tuple[dict[str, Tensor], list[Epoch]]:
     """`weight` [C, F] and `bias` [C] for features [rows, F], from the epoch of least log-loss."""
     train, val, labels = map(torch.from_numpy, (targets.train, targets.val, targets.labels))
     sd, mean = torch.std_mean(pooled[train], dim=0, correction=0)
@@ -24,22 +35,28 @@ def fit_probe(
     weight = torch.zeros(targets.class_count, pooled.shape[1], requires_grad=True)
     # Starting from the classes' shares saves the many steps that a bias would need to get there.
     bias = labels[train].bincount(minlength=len(weight)).add(1).log().requires_grad_()
-    optimiser = AdamW([weight, bias], settings)
+    settings, class_loss = recipe.optimiser, ClassLoss(targets, recipe.class_weighting)
+    optimiser, min_steps = AdamW([weight, bias], settings), recipe.min_steps / recipe.epochs
 
-    def loss(rows: Tensor) -> Tensor:
-        return F.cross_entropy(F.linear(standard[rows], weight, bias), labels[rows])
+    def logits(rows: Tensor) -> Tensor:
+        return F.linear(standard[rows], weight, bias)
 
-    least, best = math.inf, {}
-    for epoch in range(epochs):
-        order = torch.randperm(len(train), generator=generator_for("order", seed, epoch))
-        for rows in train[order].split(settings.batch_size):
-            optimiser.step(loss(rows), half_cosine(epoch / epochs))
+    least, best, history = math.inf, {}, []
+    for epoch in range(recipe.epochs):
+        losses = []
+        for batch in batches_of(len(train), settings.batch_size, min_steps, recipe.seed, epoch):
+            loss = class_loss(logits(train[batch]), labels[train[batch]])
+            optimiser.step(loss, half_cosine(epoch / recipe.epochs))
+            losses.append(loss.item())
         with torch.no_grad():
-            if not math.isfinite(held_out := loss(val).item()):
+            held_out, accuracy = class_loss.with_accuracy(logits(val), labels[val])
+            if not math.isfinite(held_out):
                 raise UserError(
                     f"The classifier's loss is not finite in epoch {epoch + 1}. "
                     f"Try a train.lr below {settings.lr:g}."
                 )
-            if held_out < least:
+            if chosen := held_out < least:
                 least, best = held_out, {"weight": weight / sd, "bias": bias - weight @ (mean / sd)}
-    return best
+        mean_loss = math.fsum(losses) / len(losses)
+        history.append(Epoch(epoch, len(losses), mean_loss, held_out, accuracy, chosen))
+    return best, history

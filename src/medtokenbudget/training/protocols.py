@@ -5,13 +5,12 @@ from medtokenbudget.methods.budgets import half_cosine
 from medtokenbudget.methods.spec import Spec
 from medtokenbudget.training.schedules import Schedule
 
-# Where claims are judged. Not `budget`, because changing that must retrain nothing.
-STRICT_VALIDATION_BUDGET = 0.3
 PAPER_VALIDATION_BUDGET = 0.5
 
 
 def schedule_for(protocol: str, method: Spec, params: Params) -> Schedule:
-    epochs = params.studies[params.study].epochs
+    study = params.studies[params.study]
+    epochs = study.epochs
     if protocol == "paper" and not method.is_lats:
         sweep = (tuple(params.budgets),) * epochs.baselines
         return Schedule(sweep, cosine_decay=False, validation_budget=min(params.budgets))
@@ -25,7 +24,14 @@ def schedule_for(protocol: str, method: Spec, params: Params) -> Schedule:
         for epoch in range(epochs.lats)
     )
     if protocol == "strict":
-        return Schedule(budgets, cosine_decay=True, validation_budget=STRICT_VALIDATION_BUDGET)
+        return Schedule(
+            budgets,
+            cosine_decay=True,
+            validation_budget=study.claim_budget,  # changing `budget` must retrain nothing
+            by_log_loss=study.checkpoint == "log_loss",
+            min_steps=study.min_steps,
+            class_weighting=study.class_weighting,
+        )
     return Schedule(
         budgets,
         cosine_decay=True,

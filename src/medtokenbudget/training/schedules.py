@@ -13,6 +13,9 @@ class Schedule:
     validate_every: int = 1
     min_gain: float = 0.0  # points of accuracy that a new checkpoint must exceed the best by
     patience: int | None = None  # epochs without a new checkpoint before training stops
+    by_log_loss: bool = False  # whether that picks the checkpoint, and not accuracy
+    min_steps: int = 0  # in all epochs together
+    class_weighting: float = 0.0
 
     @property
     def epochs(self) -> int:

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -14,17 +14,10 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.progress import Meter
 from medtokenbudget.runtime import generator_for
 from medtokenbudget.training.adamw import AdamW, Optimiser
+from medtokenbudget.training.epochs import Epoch, batches_of
 from medtokenbudget.training.objectives import Objective
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Epoch:
-    epoch: int
-    loss: float
-    val_accuracy: float | None
-    chosen: bool  # the best checkpoint so far
 
 
 class Trainer:
@@ -43,25 +36,26 @@ class Trainer:
         meter = Meter(self.schedule.epochs, "epochs", len(self.history))
         while not self._finished():
             epoch = len(self.history)
-            loss = self.train_epoch(epoch)
-            accuracy = self.objective.accuracy() if self.schedule.validates(epoch) else None
-            chosen = accuracy is not None and self._improves(accuracy)
+            steps, loss = self.train_epoch(epoch)
+            scores = self.objective.validate() if self.schedule.validates(epoch) else None
+            chosen = scores is not None and self._improves(*scores)
             if chosen:
                 self.best_weights = {k: v.clone() for k, v in self.model.state_dict().items()}
-            self.history.append(Epoch(epoch, loss, accuracy, chosen))
+            val_loss, val_accuracy = scores or (None, None)
+            self.history.append(Epoch(epoch, steps, loss, val_loss, val_accuracy, chosen))
             self._save(checkpoint)
             log.debug("epoch %d of %d: loss %.4f", epoch + 1, self.schedule.epochs, loss)
             meter.reach(epoch + 1)
 
-    def train_epoch(self, epoch: int) -> float:
-        """One pass over the training rows; returns the mean loss."""
+    def train_epoch(self, epoch: int) -> tuple[int, float]:
+        """Returns the number of steps, and their mean loss."""
         seed, budgets = self.objective.seed, self.schedule.budgets[epoch]
-        # The order has its own generator, so that all methods see a seed's batches alike.
-        size = len(self.objective.targets.train)
-        order = torch.randperm(size, generator=generator_for("order", seed, epoch))
+        size, least = len(self.objective.targets.train), self.schedule.min_steps
+        least_here = least / self.schedule.epochs
+        batches = batches_of(size, self.settings.batch_size, least_here, seed, epoch)
         generator = generator_for("noise", seed, epoch)
         self.model.train()
-        batches, losses, checks = order.split(self.settings.batch_size), [], []
+        losses, checks = [], []
         for examples in batches:
             budget = budgets[int(torch.randint(len(budgets), (), generator=generator))]
             loss = self.objective.loss(examples, budget, generator)
@@ -78,11 +72,15 @@ class Trainer:
         total = 0.0
         for mean, examples in zip(torch.stack(losses).tolist(), batches, strict=True):
             total += mean * len(examples)  # `sum` rounds differently from Python 3.12 on
-        return total / size
+        return len(batches), total / sum(map(len, batches))
 
-    def _improves(self, accuracy: float) -> bool:
-        best = [past.val_accuracy or 0.0 for past in self.history if past.chosen]
-        return not best or accuracy > best[-1] + self.schedule.min_gain
+    def _improves(self, log_loss: float, accuracy: float) -> bool:
+        best = next((past for past in reversed(self.history) if past.chosen), None)
+        if best is None:
+            return True
+        if self.schedule.by_log_loss:
+            return log_loss < (best.val_loss or 0.0)
+        return accuracy > (best.val_accuracy or 0.0) + self.schedule.min_gain
 
     def _finished(self) -> bool:
         done, patience = len(self.history), self.schedule.patience

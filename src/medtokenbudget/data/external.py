@@ -1,0 +1,66 @@
+"""A test set from elsewhere: its rows, and how its classes stand to the study's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from medtokenbudget.data.problems import some
+from medtokenbudget.data.sources import Sources, join_sources, missing_images
+from medtokenbudget.data.targets import Targets
+from medtokenbudget.errors import UserError
+
+
+@dataclass(frozen=True)
+class External(Sources):
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # its own, to the study's
+    leave_out_images: Sequence[str] = ()
+    trained_on: ClassVar[bool] = False
+
+
+def read_external(external: External, study: pd.DataFrame) -> tuple[pd.DataFrame, Targets]:
+    """Every image is a test image. `label` has the classes that it is scored in."""
+    rows = join_sources(external)
+    if unknown := some(set(external.leave_out_images) - set(rows["image"])):
+        raise UserError(f"`leave_out_images` names {unknown}, which it does not have.")
+    if (unwanted := rows["image"].isin(external.leave_out_images)).any():
+        rows = rows[~unwanted].reset_index(drop=True)
+        rows.attrs["left_out"]["named"] = int(unwanted.sum())
+    if problem := missing_images(rows):
+        raise UserError(problem)
+    if shared := some(rows["image"][rows["checksum"].isin(study["checksum"])]):
+        raise UserError(f"These images are among the study's own: {shared}. Remove them.")
+    ours = list(study["label"].cat.categories)
+    names, scored_as = _join(list(rows["label"].cat.categories), ours, external.classes)
+    classes = pd.Index(scored_as).unique()
+    rows["label"] = pd.Categorical(rows["label"].astype(str).map(names), classes)
+    labels, none = rows["label"].cat.codes.to_numpy(np.int64), np.zeros(len(rows), bool)
+    every, joined = np.arange(len(rows)), classes.get_indexer(scored_as).astype(np.int64)
+    return rows, Targets(labels, none, none, every[:0], every[:0], every, joined)
+
+
+def _join(
+    theirs: list[str], ours: list[str], given: Mapping[str, Sequence[str]]
+) -> tuple[dict[str, str], list[str]]:
+    """The class that each of `theirs` is scored as, and the same for each of `ours`.
+
+    Their classes that stand for the same of ours become one. Ours that they lack stay as they are.
+    """
+    if unknown := some(name for name in given if name not in theirs):
+        raise UserError(f"`classes` names {unknown}, but its classes are {some(theirs, 40)}.")
+    meaning = {name: frozenset(given.get(name, [name])) for name in theirs}
+    if unknown := some(sorted(frozenset().union(*meaning.values()) - set(ours))):
+        raise UserError(
+            f"The study has no class {unknown}; it has {some(ours, 40)}. Say under `classes` "
+            "which of these each stands for, or list it under `leave_out_classes`."
+        )
+    names = {name: " + ".join(n for n in theirs if meaning[n] == meaning[name]) for name in theirs}
+    scored_as = []
+    for own in ours:
+        found = {names[name] for name in theirs if own in meaning[name]}
+        if len(found) > 1:
+            raise UserError(f"The study's {own} is part of both {some(sorted(found))}.")
+        scored_as.append(found.pop() if found else f"{own} (study)" if own in theirs else own)
+    return names, scored_as
