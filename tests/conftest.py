@@ -1,15 +1,17 @@
 import os
 import pickle
+import re
 import shutil
 
 import pytest
 from hypothesis import settings
+from PIL import Image, ImageOps
 
 from medtokenbudget.methods.registry import CHOICES
 from medtokenbudget.pipeline.store import lock
 
 from project import EVERY_STAGE, Project
-from support import save_the_manuals_methods
+from support import save_own_data, save_the_manuals_methods
 
 os.environ |= {"DVC_NO_ANALYTICS": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "NO_PROXY": "127.0.0.1"}
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
@@ -69,4 +71,24 @@ def wide(root):
     everything = {"methods": methods, "protocols": ["paper", "strict"]}
     everything |= {"keeps": [0.3, 0.5], "tune_priors": True}
     project.configure_study(title="A_b #1 {$ <i>", shown_masks=10, **everything)
+    return project.from_scratch()
+
+
+@once
+def folded(root):
+    """Two folds and an external set, with every kind of thing that is fitted."""
+    project = Project.create(root)
+    save_own_data(root / "elsewhere", 16)
+    for file in root.glob("elsewhere/photos/*"):
+        ImageOps.mirror(Image.open(file)).save(file)
+    table = root / "elsewhere/labels.csv"
+    table.write_text(re.sub("ragged|reddish", "odd", table.read_text()))
+    clinic = {"images": "elsewhere/photos", "labels": "elsewhere/labels.csv"}
+    clinic |= {"classes": {"odd": ["ragged", "reddish"]}, "leave_out_images": ["003"]}
+    project.configure(seeds=[42, 43], compute=project.params["compute"] | {"precision": "fp32"})
+    methods = ["lats", "redi", "spatial_tome", "lats_early", "lats_zoom", "centre_zoom"]
+    amended = {"min_steps": 20, "checkpoint": "log_loss", "class_weighting": 0.5}
+    amended |= {"small_lesions": True, "explored_groups": 3, "detail_size": 48}
+    project.configure_study(**EVERY_STAGE | {"methods": methods}, **amended)
+    project.configure_study(folds=2, external={"clinic": clinic})
     return project.from_scratch()

@@ -24,7 +24,8 @@ CHECKOUT = "Snakefile constraints.txt dvc.yaml .dvcignore .gitignore .dvc/config
 CHECKOUT += " Makefile paper/main.tex paper/published.csv profiles src workflow"
 OUTPUT = (".store", ".snakemake", "logs", "results", "generated", ".dvc", ".git")
 COSTLY = {"download", "backbone", "extract", "train"}
-TAIL = {"predict", "evaluate", "provenance", "latex", "figures", "pictures", "export"}
+TAIL = {"predict", "evaluate", "probabilities", "provenance", "latex", "figures", "pictures"}
+TAIL |= {"export"}
 TINY = {
     "title": "Tiny",
     "sources": {"images": "data/photos", "labels": "data/labels.csv", "masks": ["data/masks"]},
@@ -143,7 +144,7 @@ class Project:
         }
         self.configure(study="kvasir", mirror=mirror, allow_unofficial=True)
         small = {key: TINY[key] for key in ("backbone", "image_size", "shard_size", "epochs")}
-        self.configure_study(**small, revision=None)
+        self.configure_study(**small, revision=None, min_steps=0)
         return save_zip(self.root / "data/kvasir-dataset-v2.zip", members).read_bytes()
 
     def use_miniature_medmnist(self, study, size):

@@ -55,6 +55,7 @@ def random_features(images=3, side=6, width=32, seed=0, **given):
     fields = dict(zip(["entropy", "norm", "contrast", "teacher"], signals, strict=True))
     fields["tokens"] = torch.randn(images, side * side, width, generator=generator)
     fields["class_token"] = torch.randn(images, width, generator=generator)
+    fields["received"] = torch.rand(images, side * side, generator=generator)
     return Features(**fields | given)
 
 

@@ -97,13 +97,15 @@ def setup(data, compute, name):
     weights = {"mask_weight": 0.1, "diversity_weight": 0.05, "teacher_weight": 0.1}
     options = (weights if spec.is_lats else {}) | spec.options
     files = [data / "features"], data / "targets", spec.masks and data / "lesion.npy"
-    return Setup(*files, 1, spec.masks, spec.target, options, compute)
+    return Setup(*files, 1, spec.masks, spec.target, options, compute, reads_labels=spec.labels)
 
 
 def trained(data, out, compute, name):
     out.mkdir()
     schedule = Schedule(((0.3, 0.5),) * 3, cosine_decay=True, validation_budget=0.5)
-    train.run(out, setup(data, compute, name), 1, schedule, Optimiser(1e-3, 1e-5, 64, 1))
+    lender = METHODS[name].classifier
+    lender = lender and trained(data, out / "lender", compute, lender).parent
+    train.run(out, setup(data, compute, name), 1, schedule, Optimiser(1e-3, 1e-5, 64, 1), lender)
     return out / "model.safetensors"
 
 

@@ -15,12 +15,12 @@ from timm.models.vision_transformer import ResPostBlock
 import medtokenbudget as mtb
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.accelerate import DEFAULT_PRIORS
-from medtokenbudget.methods.accelerated import count_gflops, observe
 from medtokenbudget.methods.base import Inside, Reducer, Selector
 from medtokenbudget.methods.inside import tome
 from medtokenbudget.methods.inside.evit import Evit
 from medtokenbudget.methods.inside.tome import Priors, apply_merge, choose_merge
 from medtokenbudget.methods.inside.topk import TopK
+from medtokenbudget.methods.observation import count_gflops, observe
 from medtokenbudget.methods.registry import ACCELERATORS
 from medtokenbudget.methods.tokens import Attended, Tokens
 

@@ -6,9 +6,10 @@ import torch.nn.functional as F
 
 from medtokenbudget import accelerate
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.accelerated import Accelerated, observe
+from medtokenbudget.methods.accelerated import Accelerated
 from medtokenbudget.methods.before.downscale_matched import MatchedDownscale
 from medtokenbudget.methods.before.lats_early import EarlyLats
+from medtokenbudget.methods.observation import observe
 from medtokenbudget.runtime import seeded
 
 from support import save_tiny_vit
@@ -72,7 +73,7 @@ def test_the_scorer_finds_lesions_in_new_images_wherever_they_lie():
     vit.patch_embed.num_patches = 16
     with seeded("test"):
         method = EarlyLats(vit)
-    method.fit(vit, embedded[:30, None], lesion[:30])
+    method.fit(vit, embedded[:30].split, lesion[:30], 1.0)
     found = method.score(embedded[30:]) > 0
     assert (found == lesion[30:]).float().mean() > 0.95
 

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import medtokenbudget as mtb
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.accelerated import observe
+from medtokenbudget.methods.observation import observe
 
 POOLS = [
     *({"global_pool": pool} for pool in ("token", "avg", "max", "avgmax", "map", "prr", "")),

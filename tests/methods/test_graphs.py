@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torchvision.models.feature_extraction import create_feature_extractor
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.accelerated import observe
+from medtokenbudget.methods.observation import observe
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # of tracing, and of deprecations
 UNLIKE = ["spatial_tome", "evit", "downscale", Scored]  # the others run parts of their code

@@ -12,7 +12,7 @@ from medtokenbudget.serving.batch import draw_overlay, predict_files
 
 from support import save_tiny_vit
 
-EXPORTED = sorted({*METHODS, "Unlike", "Busy", "Outlier"} - {"oracle", "random"})
+EXPORTED = sorted({*METHODS, "Unlike", "Busy", "Outlier"} - {"oracle", "random", "redi_oracle"})
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,9 @@ def test_predictions_are_the_pipelines_own(wide, photos, method, tmp_path):
     stored = wide.predictions(method)[1 if method == "vanilla" else 0.3]
     model = wide.results / "models" / method
     table = pd.read_csv(predict_files(model, photos, tmp_path, None, trust_code=True))
-    assert table.filter(regex="^p_").to_numpy() == pytest.approx(stored.probabilities[0], abs=2e-4)
+    found = table.filter(regex="^p_").to_numpy()
+    rounded = method in METHODS and METHODS[method].learns_pooling  # from tokens stored in float16
+    assert found == pytest.approx(stored.probabilities[0], abs=2e-3 if rounded else 2e-4)
     has_trace = stored.kept is not None or stored.owners is not None
     assert len(list(tmp_path.glob("*_kept.png"))) == len(photos) * has_trace
 

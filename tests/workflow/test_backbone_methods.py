@@ -18,7 +18,7 @@ def table(project, name):
 
 def test_each_measure_is_there_where_it_has_a_meaning(wide):
     rows = table(wide, "merging").set_index(["method", "budget", "seed"]).sort_index()
-    assert len(rows) == (1 + 11 * 2) * 2
+    assert len(rows) == (1 + 15 * 2) * 2
     vanilla, tome, topk = (rows.loc[m].iloc[0] for m in ("vanilla", "tome", "topk"))
     whole = {"spread": 0, "attention_agreement": 1, "salient_resolution": 100, "lesion_purity": 100}
     assert vanilla[list(whole)].to_dict() == whole
@@ -67,11 +67,11 @@ def test_the_scorer_finds_lesions_from_the_shown_training_masks_alone(wide):
 
 @pytest.mark.slow
 def test_without_masks_early_routing_is_left_out_with_a_note(project):
-    project.configure_study(methods=["lats_early", "downscale_matched"], keeps=[0.3], shown_masks=0)
+    project.configure_study(methods=["lats_early", "lats_zoom"], keeps=[0.3], shown_masks=0)
     assert "methods needs masks" in project.run(ALL, fails=True).output
-    project.configure_study(methods=["random", "lats_early", "downscale_matched"])
-    assert "lats_early and downscale_matched are left out" in project.run(ALL).output
-    assert table(project, "merging").empty
+    project.configure_study(methods=["lats_zoom", "downscale_refitted"])
+    assert "these are left out: lats_zoom." in project.run(ALL).output
+    assert table(project, "merging")["method"].tolist() == ["vanilla", "downscale_refitted"]
 
 
 def test_priors_are_chosen_by_log_loss_on_validation_images(wide):

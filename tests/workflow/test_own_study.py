@@ -58,7 +58,7 @@ def test_init_run_predict_and_then_both_front_doors(tmp_path, installed):
     home, study, name = Project(tmp_path), Project(tmp_path / NAME), shlex.quote(NAME)
     data = "--images photos/ --labels labels.xlsx --label-column Befund --masks masks/"
     home.run(f"mtb init {name} {data}", **installed)
-    small = {key: TINY[key] for key in ("image_size", "epochs")}
+    small = {key: TINY[key] for key in ("image_size", "epochs")} | {"min_steps": 20}
     study.configure(seeds=[42])
     study.configure_study(backbone="../vit", revision=None, methods=["lats", "tome"], **small)
 

@@ -33,7 +33,7 @@ def test_a_first_run_makes_everything(reference):
     assert len(metrics) == 2 * 3
     assert (metrics.xs(1.0, level="budget")["retention"] == 100).all()
     tables = {f"table{n}-strict.tex" for n in (1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12, "A")}
-    figures = {f"figure{n}-strict.pdf" for n in (1, 2, 3)}
+    figures = {f"figure{n}-strict.pdf" for n in "123CR"}
     assert {f.name for f in reference.generated.glob("[!.]*")} == tables | figures | {
         "numbers.tex",
         "report.tex",

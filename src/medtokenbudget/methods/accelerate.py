@@ -61,7 +61,7 @@ def _find(method: str | type[Reducer]) -> tuple[type[Reducer], dict[str, Any]]:
             raise UserError(f"{method.__name__} must derive from Before or Inside to save work.")
         return method, {}
     spec = METHODS.get(method)
-    if spec and spec.has_scorer:
+    if spec and (spec.has_scorer or spec.looks):
         raise UserError(
             f"{method} has trained weights, so it comes from a study: give "
             f"results/<study>/models/{method} to `mtb predict`."

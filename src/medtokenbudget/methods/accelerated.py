@@ -1,24 +1,20 @@
-"""A timm ViT whose tokens are cut, with timm's interface, and what a study measures of it.
+"""A timm ViT whose tokens are cut, with timm's interface.
 
 B images, N patches, P prefix tokens, D channels.
 """
 
-from collections.abc import Container, Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Container
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import torch
-from safetensors.torch import load_file
 from timm.models import VisionTransformer
 from timm.models._features import feature_take_indices
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils.flop_counter import FlopCounterMode
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods import pooling
-from medtokenbudget.methods.base import Reducer, need_class_token
+from medtokenbudget.methods.base import Observation, Reducer
 from medtokenbudget.methods.blocks import (
     Passage,
     check_forwards,
@@ -27,18 +23,8 @@ from medtokenbudget.methods.blocks import (
     run_blocks,
 )
 from medtokenbudget.methods.hooks import call_as, has_hooks
-from medtokenbudget.methods.loading import resolve
 from medtokenbudget.methods.stand_in import StandIn
 from medtokenbudget.methods.tokens import Tokens
-from medtokenbudget.runtime import seeded
-
-
-@dataclass(frozen=True)
-class Observation:
-    pooled: Tensor  # [B, 2D]: the class token, and the size-weighted mean of the patch tokens
-    owners: Tensor  # [B, N], as `trace` gives them
-    attention: Tensor  # [B, N]: the class token's last, shared evenly among a token's patches
-    output: Tensor  # the model's own: [B, classes], or [B, P + N, D] if it has no pool and no head
 
 
 class Accelerated(StandIn):
@@ -139,6 +125,20 @@ class Accelerated(StandIn):
             raise UserError(f"depth must be from 0 to {len(self.model.blocks)}, not {depth}.")
         return _patch_owners(self._run(images, depth=depth).tokens)
 
+    def _observe(self, images: Tensor) -> Observation:
+        """It pools the class token, and the size-weighted mean of the patch tokens."""
+        tokens, attended, (before,) = self._run(images, take=[len(self.model.blocks) - 1])
+        tokens = self._normed(tokens)
+        features, weights = tokens.features.float(), tokens.weights[:, tokens.prefix :, None]
+        mean = (features[:, tokens.prefix :] * weights).sum(1) / weights.sum(1)
+
+        assert attended is not None
+        positions, held = before.places()
+        sharing = torch.zeros_like(before.weights).scatter_add(1, positions, held.float())
+        attention = (attended.class_attention() / sharing).gather(1, positions).where(held, 0)
+        pooled, output = torch.cat([features[:, 0], mean], dim=1), pooling.head(self.model, tokens)
+        return Observation(pooled, _patch_owners(tokens), attention, output.float())
+
     def _run(
         self,
         images: Tensor,
@@ -174,47 +174,6 @@ class Accelerated(StandIn):
         raise UserError(
             "torch.jit.script cannot compile a method. Use torch.jit.trace or torch.export."
         )
-
-
-def build(
-    model: VisionTransformer,
-    target: str,
-    keep: float,
-    options: Mapping[str, Any],
-    weights: Path | None = None,
-) -> Accelerated:
-    """From a spec's `target`. `weights` has what it learned, and may hold a classifier's too."""
-    with seeded("scorer"):
-        method = resolve(target, Reducer)(model, **options)
-    if weights:
-        saved = load_file(weights)
-        method.load_state_dict({name: saved[name] for name in method.state_dict()})
-    return Accelerated(model, method, keep)
-
-
-@torch.no_grad()
-def observe(fast: Accelerated, images: Tensor) -> Observation:
-    """All that a study measures, from one pass."""
-    need_class_token(fast.model, "The study's classifier")
-    tokens, attended, (before,) = fast._run(images, take=[len(fast.model.blocks) - 1])
-    tokens = fast._normed(tokens)
-    features, weights = tokens.features.float(), tokens.weights[:, tokens.prefix :, None]
-    mean = (features[:, tokens.prefix :] * weights).sum(1) / weights.sum(1)
-
-    assert attended is not None
-    positions, held = before.places()
-    sharing = torch.zeros_like(before.weights).scatter_add(1, positions, held.float())
-    attention = (attended.class_attention() / sharing).gather(1, positions).where(held, 0)
-    pooled, output = torch.cat([features[:, 0], mean], dim=1), pooling.head(fast.model, tokens)
-    return Observation(pooled, _patch_owners(tokens), attention, output.float())
-
-
-def count_gflops(fast: Accelerated, image_size: int) -> float:
-    """Billions of multiply-adds in one image's matrix products, through every block in full."""
-    # The counter cannot see into fused attention on a CPU.
-    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        fast.trace(torch.zeros(1, 3, image_size, image_size))
-    return counter.get_total_flops() / 2e9
 
 
 def _patch_owners(tokens: Tokens) -> Tensor:

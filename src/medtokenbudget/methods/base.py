@@ -19,12 +19,27 @@ if TYPE_CHECKING:  # importing timm would double the start of every job that tra
     from timm.models import VisionTransformer
 
 Cut = Callable[[Tokens, Attended], Tokens]  # between a block's attention and its MLP
+Batches = Callable[[int], Iterable[Tensor]]  # from B, a pass over normalised images [B, 3, H, W]
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a study measures of a method before or inside the backbone."""
+
+    pooled: Tensor  # [B, F]: what the study's classifier reads
+    owners: Tensor  # [B, N]: the patch token, from 0, that each patch ends in; -1 if it is dropped
+    attention: Tensor | None = (
+        None  # [B, N]: the class token's last, shared among a token's patches
+    )
+    output: Tensor | None = None  # the model's own, where all its blocks ran
+    looks: Sequence[Tensor] = ()  # each [B, 1 + n, D]: the class token and the tokens to be pooled
 
 
 class Reducer(nn.Module):
     """By itself, it cuts nothing. `keep` is the share of patch tokens to be left at the end."""
 
     refit = False  # for a user's class: whether a study fits a classifier on its own features
+    mask_detail = 1  # for `fit`: a mask's cells along one patch
 
     def __init__(self, vit: "VisionTransformer") -> None:
         super().__init__()
@@ -38,8 +53,8 @@ class Reducer(nn.Module):
         """By block."""
         return {}
 
-    def fit(self, vit: "VisionTransformer", images: Iterable[Tensor], lesion: Tensor) -> None:
-        """If its spec has a scorer: learn masks [images, N] from images, each [1, 3, H, W]."""
+    def fit(self, vit: "VisionTransformer", batches: Batches, lesion: Tensor, keep: float) -> None:
+        """If its spec has a scorer: learn masks [images, cells] from their images."""
         raise NotImplementedError
 
 
@@ -49,6 +64,14 @@ class Before(Reducer):
 
 class Inside(Reducer):
     """Overrides `cuts`."""
+
+
+class Reader(Before):
+    """Runs the backbone itself, as often and as deep as it likes. `accelerate` cannot take it."""
+
+    def read(self, vit: "VisionTransformer", images: Tensor, keep: float) -> Observation:
+        """From normalised images [B, 3, H, W] of any size."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -82,6 +105,22 @@ class Selector(Method):
         scores = self.score(features, generator).float()
         kept = top_k(scores, counts)
         return Reduction(weighted_mean(features.tokens, kept.float()), kept, scores)
+
+
+class Borrowing(Selector):
+    """Is classified by another method's `head`, unchanged. Only its ranking is fitted."""
+
+    head: Callable[[Tensor, Generator], Tensor]
+
+    @abstractmethod
+    def prepare(self, classes: int) -> None:
+        """Make the buffers that depend on the number of classes."""
+
+    @abstractmethod
+    def fit(
+        self, batches: Callable[[], Iterable[Features]], labels: Tensor, generator: Generator
+    ) -> None:
+        """Each call of `batches` goes through the training images, which have `labels`."""
 
 
 class Learned(Method):

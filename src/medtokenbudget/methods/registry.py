@@ -31,6 +31,9 @@ def _merging(label: str, role: Role, **traits: Any) -> Spec:
 
 
 _LATS = _built_in("LATS", "after.lats:Lats", "lats", masks="shown")
+_REDI = _built_in(
+    "REDI", "after.redi:Redi", "related", classifier="no_pruning", rivals=("no_pruning",)
+)
 
 METHODS = {
     "no_pruning": _built_in("NoPruning", "after.no_pruning:NoPruning", "baseline"),
@@ -51,6 +54,16 @@ METHODS = {
     "cls_probe": _built_in("CLS probe", "after.cls_probe:ClassTokenProbe", "control"),
     "attention_pool": _built_in("Attention pool", "after.attention_pool:AttentionPool", "control"),
     "oracle": _built_in("Oracle", "after.oracle:Oracle", "ceiling", masks="all", exported=False),
+    "redi": _REDI,
+    "redi_oracle": replace(
+        _REDI,
+        label="REDI, true class",
+        role="ceiling",
+        options={"true_class": True},
+        rivals=("no_pruning", "redi"),
+        labels=True,
+        exported=False,
+    ),
     UNREDUCED: Spec("Unreduced", "inside", "reference", "medtokenbudget.methods.base:Reducer"),
     "tome": _merging("ToMe", "baseline", accelerate=_MERGES),
     "spatial_tome": _merging("Spatial-ToMe", "proposed", priors=WEIGHTS, accelerate=_MERGES),
@@ -75,6 +88,41 @@ METHODS = {
     "downscale_matched": _built_in(
         "Downscale, matched", "before.downscale_matched:MatchedDownscale", "control", **_REFITS
     ),
+    "lats_glance": _built_in(
+        "Glance LATS",
+        "before.lats_glance:GlanceLats",
+        "variant",
+        rivals=(UNREDUCED, "downscale_refitted"),
+        masks="shown",
+        looks=1,
+        traced=False,
+        about="Glance LATS looks once at a shrunken image, and pools the tokens that a scorer, "
+        "taught by masks, takes for lesion.",
+    ),
+    "lats_zoom": _built_in(
+        "Zoom LATS",
+        "before.lats_zoom:ZoomLats",
+        "proposed",
+        rivals=(UNREDUCED, "downscale_refitted", "centre_zoom"),
+        masks="shown",
+        looks=2,
+        traced=False,
+        about="Zoom LATS is this project's own. It glances at a shrunken image, and then looks at "
+        "a crop around the lesion that it found. Its controls need no masks: one spends all its "
+        "tokens on the whole image, and one crops the centre. All three stop before the "
+        "backbone's last blocks.",
+    ),
+    "downscale_refitted": _built_in(
+        "Downscale, refitted", "before.looks:Looker", "control", rivals=(UNREDUCED,), looks=1
+    ),
+    "centre_zoom": _built_in(
+        "Centre zoom",
+        "before.centre_zoom:CentreZoom",
+        "control",
+        rivals=(UNREDUCED,),
+        looks=2,
+        traced=False,
+    ),
 }
 CHOICES = [name for name in METHODS if name != UNREDUCED]  # what a study can list
 ACCELERATORS = [name for name, spec in METHODS.items() if spec.accelerate is not None]
@@ -95,8 +143,5 @@ def method_spec(entry: str) -> Spec:
 
 
 def with_scorers(specs: Mapping[str, Spec]) -> list[str]:
-    """The methods that need training masks for a scorer, and their controls."""
-    scored = {name: spec for name, spec in specs.items() if spec.has_scorer}
-    rivals = {rival for spec in scored.values() for rival in spec.rivals}
-    controls = {name for name in specs if name in rivals and specs[name].role == "control"}
-    return [name for name in specs if name in scored or name in controls]
+    """The methods that need training masks for a scorer."""
+    return [name for name, spec in specs.items() if spec.has_scorer]

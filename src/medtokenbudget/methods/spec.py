@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Stage = Literal["before", "inside", "after"]  # the backbone
-Role = Literal["reference", "baseline", "lats", "proposed", "variant", "control", "ceiling", "own"]
+Role = Literal[
+    "reference", "baseline", "lats", "proposed", "variant", "control", "related", "ceiling", "own"
+]
 
 # What provenance.json records of a method, and all that evaluation and the report read.
 RECORDED = ("label", "stage", "role", "classifier", "rivals", "masks", "priors", "traced")
@@ -20,7 +22,9 @@ class Spec:
     classifier: str | None = None  # the method whose classifier it borrows, if it fits none
     rivals: tuple[str, ...] = ()  # those that it is compared with
     masks: Literal["shown", "all"] | None = None  # reads the training masks, or every image's
+    labels: bool = False  # reads every image's class
     priors: tuple[str, ...] = ()  # the weights that it may use; their values join its options
+    looks: int = 0  # how many passes it makes, if it runs the backbone itself; the second is a crop
     curriculum: bool = True  # false: trained at the curriculum's first budget throughout
     traced: bool = True  # false: its trace leaves out many tokens, so shares of tokens mislead
     exported: bool = True  # false: it has no answer for a new image
@@ -39,6 +43,11 @@ class Spec:
     def has_scorer(self) -> bool:
         """Whether it learns from masks before any classifier is fitted."""
         return bool(self.masks) and not self.after
+
+    @property
+    def learns_pooling(self) -> bool:
+        """Whether its classifier may learn from the labels which tokens to pool."""
+        return bool(self.looks) and not self.masks
 
     @property
     def record(self) -> dict[str, Any]:

@@ -4,18 +4,21 @@ Timings differ from run to run, so they have no key: they go straight to the res
 """
 
 import sys
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
 import torch
+from safetensors.torch import load_file
 
 from medtokenbudget import hardware
 from medtokenbudget.backbone.loading import load_backbone
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import PROVENANCE, SPEED, artifact, read_provenance
+from medtokenbudget.evaluation.provenance import PROVENANCE, SPEED, artifacts, read_provenance
 from medtokenbudget.evaluation.speed import throughput_and_latency
 from medtokenbudget.messages import plain_errors
-from medtokenbudget.methods.accelerated import build
+from medtokenbudget.methods.observation import build
 from medtokenbudget.methods.registry import UNREDUCED, method_name, method_spec
 from medtokenbudget.runtime import Compute
 from medtokenbudget.serving.card import WEIGHTS, read_card
@@ -32,21 +35,30 @@ def time_study(folder: Path) -> pd.DataFrame:
         raise UserError("This study has no method inside the backbone, so nothing to time.")
     compute, size = Compute(**record["compute"]), record["study"]["image_size"]
     compute.activate()
-    model = load_backbone(str(artifact(folder, record, "backbone")), size)
+    model = load_backbone(str(artifacts(folder, record, "backbone")[0]), size)
     if not record["study"].get("keep_head"):
         model.global_pool = "avg"  # as the study's classifier does, need every token at the end
     specs = {method_name(entry): method_spec(entry) for entry in record["study"]["methods"]}
-    models: dict[str, torch.nn.Module] = {UNREDUCED: model}
+    model.to(compute.device, compute.dtype)
+    models: dict[str, Callable[[torch.Tensor], object]] = {UNREDUCED: model}
     for method, keep in rows[["method", "budget"]].to_numpy()[1:]:
         spec, exported = specs[method], folder / "models" / method
-        weights = exported / WEIGHTS if spec.has_scorer else None
-        options = read_card(exported).options
-        models[f"{method} {keep}"] = build(model, spec.target, keep, options, weights)
-    for timed in models.values():
-        timed.to(compute.device, compute.dtype)
-    images = torch.randn(BATCH, 3, size, size).to(compute.device, compute.dtype)
-    timings = throughput_and_latency(models, images, REPEATS).set_axis(rows.index)
+        card, learned = read_card(exported), load_file(exported / WEIGHTS)
+        fast = build(model, spec.target, keep, card.options, learned if spec.masks else None)
+        images = _noise(card.preprocessing.image_size, compute)
+        models[f"{method} {keep}"] = partial(_on, fast.to(compute.device, compute.dtype), images)
+    timings = throughput_and_latency(models, _noise(size, compute), REPEATS).set_axis(rows.index)
     return rows.join(timings).assign(batch=BATCH, hardware=hardware.describe(), **vars(compute))
+
+
+@cache
+def _noise(size: int, compute: Compute) -> torch.Tensor:
+    return torch.randn(BATCH, 3, size, size).to(compute.device, compute.dtype)
+
+
+def _on(model: torch.nn.Module, images: torch.Tensor, batch: torch.Tensor) -> object:
+    """As many images as `batch` has, of the size that the model takes."""
+    return model(images[: len(batch)])
 
 
 if __name__ == "__main__":

@@ -83,26 +83,26 @@ class Keyed:
         self.sizes[paths[0]] = size, scratch
         return [*map(update, paths)]  # or Snakemake would delete what another run has just made
 
-    def made_by(self, rule: Any, name: str = "", /, **ranges: Any) -> Files:
+    def made_by(self, rule: Any, name: str | Function = "", /, **ranges: Any) -> Files:
         """The file `name` in another job's entry, or all of it. Lists in `ranges` give a list.
 
-        A range may be a function of the wildcards. Wildcards without one carry over.
+        It, or a range, may be a function of the wildcards. Wildcards without one carry over.
         """
         rule = rule if isinstance(rule, str) else rule.rule.name
 
         def find(wildcards: Wildcards) -> Input | list[Input]:
             given = {n: own(wildcards) if callable(own) else own for n, own in ranges.items()}
             lists = {n: own if isinstance(own, list) else [own] for n, own in given.items()}
-            found = []
+            found, pattern = [], name(wildcards) if callable(name) else name
             for values in product(*lists.values()):
                 job = vars(wildcards) | dict(zip(lists, values, strict=True))
-                entry, file = self.entry(rule, job), name.format_map(job)
+                entry, file = self.entry(rule, job), pattern.format_map(job)
                 found.append(Input(entry.folder / file, f"{entry.folder.name}/{file}", entry))
             return found if any(isinstance(own, list) for own in given.values()) else found[0]
 
         return Files(self, find)
 
-    def content_of(self, rule: Any, name: str = "") -> Files:
+    def content_of(self, rule: Any, name: str | Function = "") -> Files:
         """Like `made_by`, but keyed by checksum: a new label then spares the features.
 
         Only the checkpoint and what it needs are finished early enough for this.

@@ -52,6 +52,8 @@ class Publication:
             for name in names:
                 if step == "export":  # named <study>-<method>-<key>
                     self._recorded(entry / name, self.models, Path(entry.name.split("-")[-2], name))
+                elif step == "probabilities":  # every study folder keeps artifacts/ out of git
+                    self._recorded(entry / name, self.artifacts / "results" / step, Path(name))
                 elif name.endswith(_FOR_THE_PAPER):
                     self._recorded(entry / name, self.paper, Path(name))
                 else:

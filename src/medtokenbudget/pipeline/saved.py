@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from medtokenbudget.data.files import file_checksum
-from medtokenbudget.evaluation.provenance import PUBLISHED, REPORTED_TABLES, SPEED, read_provenance
+from medtokenbudget.evaluation.provenance import PUBLISHED, SPEED, read_provenance, tables_of
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.pipeline.publishing import Publication
 from medtokenbudget.pipeline.record import note_changed_code
@@ -24,15 +24,11 @@ log = logging.getLogger(__name__)
 def redraw(folder: Path) -> None:
     record = read_provenance(provenance := folder / "provenance.json")
     note_changed_code(folder, record)
-    for name in REPORTED_TABLES:
+    for name in tables_of(record):
         if file_checksum(folder / name) != record["results"][name]:
             log.warning("Warning: %s was edited, or is from another run.", folder / name)
-    files = [
-        provenance,
-        *(folder / name for name in REPORTED_TABLES),
-        *folder.glob(SPEED),
-        PUBLISHED,
-    ]
+    files = [provenance, *(folder / name for name in tables_of(record))]
+    files += [*folder.glob(SPEED), PUBLISHED]
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(Path(scratch))
         steps = {store.root / "latex/saved": latex, store.root / "figures/saved": figures}

@@ -6,6 +6,7 @@ from medtokenbudget import hardware
 from medtokenbudget.backbone.own_head import OwnHead
 from medtokenbudget.config import Params, Priors, Sources
 from medtokenbudget.data.catalogue import OFFICIAL
+from medtokenbudget.data.parts import EXTERNAL, fold_names
 from medtokenbudget.methods.budgets import nearest
 from medtokenbudget.methods.priors import choose
 from medtokenbudget.methods.registry import METHODS, UNREDUCED
@@ -18,6 +19,8 @@ class StudySettings:
         self.given = given = params.studies[params.study]
         device, precision = hardware.resolve(params.compute.device, params.compute.precision)
         self.compute = params.compute.model_dump() | {"device": device, "precision": precision}
+        self.optimiser = params.train.model_dump()
+        self.optimiser["batch_size"] = given.batch_size or params.train.batch_size
         self.after = [name for name, spec in given.specs.items() if spec.after]
         self.within = [name for name in given.specs if name not in self.after]
         self.protocols = sorted({*given.protocols, *(["strict"] if self.within else [])})
@@ -26,20 +29,30 @@ class StudySettings:
         self.tried = [Priors().model_dump(), *self.candidates]  # no priors first, for comparison
 
         self.sources = own = given.sources or Sources.model_construct(images="")
-        named = own.named
+        self.external = {f"-{EXTERNAL}{name}": found for name, found in given.external.items()}
+        named = [*dict.fromkeys(n for of in (own, *self.external.values()) for n in of.named)]
         own_data = [name for name in named if not name.startswith(OFFICIAL)]
         self.own_backbone = given.backbone if locate(given.backbone).exists() else None
         self.own_files = [*own_data, *filter(None, [self.own_backbone])]
         self.downloads = [
             name.removeprefix(OFFICIAL) for name in named if name.startswith(OFFICIAL)
         ]
-        self.origin = "own" if own_data else "official" if named else "synthetic"
+        self.origin = "own" if set(own.named) & set(own_data) else "official"
+        if not given.sources:
+            self.origin = "synthetic"
 
         # Where things are kept is left out: it differs by machine, and changes no result.
         shared = params.model_dump(exclude={"studies", "mirror", "store", "compute"})
         self.record = {"params": shared, "study": given.model_dump(), "compute": self.compute}
         specs = {UNREDUCED: METHODS[UNREDUCED]} | given.specs
         self.methods = {name: spec.record for name, spec in specs.items()}
+
+    def folds(self, protocol: str) -> list[str]:
+        """The values of the wildcard `fold`."""
+        return fold_names(self.given.folds if protocol == "strict" else None)
+
+    def lesion_file(self, protocol: str) -> str:
+        return "strict.npy" if self.given.small_lesions and protocol == "strict" else "lesion.npy"
 
     def output_of(self, classes: list[str], head: dict[str, Any]) -> list[int | None]:
         """Which output of the checkpoint's own `head` stands for each of the data's classes."""
@@ -56,6 +69,9 @@ class MethodSettings:
         self.own_head = given.keep_head and not spec.after
         # Fitting a classifier needs every image.
         self.split = "test" if spec.classifier or self.own_head else "all"
+        self.detail_size = given.detail_size if spec.looks > 1 else None
+        # Where the tokens do not depend on `keep`, one scorer serves all.
+        self.scorer_keeps = self.keeps if spec.looks else [1.0]
         self.tuned = given.tune_priors and bool(spec.priors)
 
         self.options: dict[str, Any] = {}  # the class's arguments, but for priors that are tuned
@@ -66,7 +82,9 @@ class MethodSettings:
         self.options |= spec.options
 
         # The exported model: from `strict` where that ran, at `budget` or the nearest keep.
-        self.protocol = max(given.protocols) if spec.after else "strict"
+        protocol = max(given.protocols) if spec.after else "strict"
+        fold = study.folds(protocol)[0]
+        self.exported = {"protocol": protocol, "seed": params.seeds[0], "fold": fold}
         budget = params.budget if spec.after else nearest(self.keeps, params.budget)
         self.variant = 0 if spec.after or spec.classifier else self.keeps.index(budget)
         self.card = {
@@ -79,7 +97,11 @@ class MethodSettings:
                 "revision": given.revision,
                 "local": bool(study.own_backbone),
             },
-            "preprocessing": {"neighbours": params.features.neighbours},
+            "preprocessing": {
+                "image_size": self.detail_size,
+                "neighbours": params.features.neighbours,
+                "attention": given.attention if spec.after else "applied",
+            },
             "precision": study.compute["precision"],
-            "trained_on": {"data": given.title, "origin": None, "protocol": self.protocol},
+            "trained_on": {"data": given.title, "origin": None, "protocol": protocol},
         }

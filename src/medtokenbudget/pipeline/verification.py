@@ -3,6 +3,7 @@
 import json
 import tempfile
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,15 @@ from medtokenbudget.data.medmnist import read_npz_labels
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.classification import confusion_matrix, overall
 from medtokenbudget.evaluation.measures import AFTER, WITHIN
-from medtokenbudget.evaluation.provenance import PROVENANCE, artifact, read_provenance
+from medtokenbudget.evaluation.provenance import PROVENANCE, artifacts, read_provenance
 from medtokenbudget.evaluation.released import as_released, upgrade_predictions
 from medtokenbudget.evaluation.statistics import at_headline
 from medtokenbudget.methods.priors import PRIORS
 from medtokenbudget.pipeline.steps import evaluate
-from medtokenbudget.spreadsheets import DECIMALS, read_csv
+from medtokenbudget.spreadsheets import DECIMALS, read_csv, write_csv
 
 _KEYS = ["protocol", "method", "against", "seed", "budget", "measure", "class", "row"]
-_KEYS += ["claim", "by", "level", *PRIORS, "used_by"]
+_KEYS += ["claim", "by", "level", *PRIORS, "used_by", "fold", "epoch", "bin"]
 _TOLERANCE = 1.5 * 10**-DECIMALS  # the last saved digit may round either way on another machine
 
 
@@ -40,7 +41,7 @@ class Verification:
         """Every recomputed cell against the saved one, with rows matched by their keys."""
         if saved.empty and recomputed.empty:
             return
-        keys = [key for key in _KEYS if key in recomputed]
+        keys = [key for key in _KEYS if key in recomputed] + ["specificity"] * (file == "roc.csv")
         if missing := [column for column in recomputed if column not in saved]:
             self.differences.append(f"{file} lacks the column {', '.join(missing)}")
             return
@@ -58,9 +59,9 @@ class Verification:
         both = both[both["_merge"] == "both"]
         for column in recomputed.columns.drop(keys):
             old, new = both[f"{column} saved"], both[column]
-            gap = pd.to_numeric(old, errors="coerce") - pd.to_numeric(new, errors="coerce")
-            same = (gap.abs() <= _TOLERANCE) | (old == new) | (old.isna() & new.isna())
-            self.checked += int(pd.to_numeric(new, errors="coerce").notna().sum())
+            was, now = (pd.to_numeric(cells, errors="coerce").astype(float) for cells in (old, new))
+            same = ((was - now).abs() <= _TOLERANCE) | (old == new) | (old.isna() & new.isna())
+            self.checked += int(now.notna().sum())
             for index in both.index[~same]:
                 note(index, f"{column} is {old[index]}, but recomputes to {new[index]}")
 
@@ -68,7 +69,7 @@ class Verification:
 def verify(folder: Path, labels: Path | None = None) -> Verification:
     """Check everything from the stored probabilities or, given `labels`, the headline figures."""
     record = read_provenance(folder / PROVENANCE)
-    budget = record["params"]["budget"]
+    budget, claim_budget = record["params"]["budget"], record["study"]["claim_budget"]
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)
         if labels:
@@ -76,36 +77,49 @@ def verify(folder: Path, labels: Path | None = None) -> Verification:
             headline = _headline(folder, labels, record)
             after = headline["method"].map(lambda method: record["methods"][method].after)
             for name, own in ((AFTER, after), (WITHIN, ~after)):
-                saved = at_headline(read_csv(folder / name), budget)
-                found.compare(name, saved.dropna(subset="accuracy"), headline[own])
-            evaluate.write_statistics(out, folder, budget, record["origin"])
+                saved = at_headline(read_csv(folder / name), budget).dropna(subset="accuracy")
+                saved = saved[~saved["protocol"].isin(record["external"])]
+                found.compare(name, saved, headline[own])
         else:
             found = Verification("per-image probabilities")
-            _evaluate_again(folder, record, out)
+            for name, table in _score_again(folder, record).items():
+                if (released := as_released(table, name, record)) is not None:
+                    write_csv(released.assign(origin=record["origin"]), out / name)
+        scored, saved_in = [*out.iterdir()], folder if labels else out
+        evaluate.write_statistics(out, saved_in, budget, claim_budget, record["origin"])
         for file in sorted(out.iterdir()):
             read = _read_headline if file.suffix == ".json" else read_csv
-            recomputed = as_released(read(file), file.name, record)
-            found.compare(file.name, read(folder / file.name), recomputed)
+            again = read(file) if file in scored else as_released(read(file), file.name, record)
+            found.compare(file.name, read(folder / file.name), again)
     return found
 
 
-def _evaluate_again(folder: Path, record: dict[str, Any], out: Path) -> None:
-    steps = "backbone", "manifest", "masks", "tune"
-    backbone, manifest, masks, tuning = (artifact(folder, record, step) for step in steps)
-    entries = [folder / "artifacts" / place for place in record["artifacts"]]
-    if not (backbone and manifest and all(entry.exists() for entry in entries)):
+def _score_again(folder: Path, record: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    if not all((folder / "artifacts" / place).exists() for place in record["artifacts"]):
         raise Unverifiable(
             "Its probabilities are not here. Run `dvc pull`, or check the "
             "headline figures with --labels and the study's label file."
         )
-    params, patches = record["params"], int(read_csv(folder / "lesions.csv")["patches"].iloc[0])
+    made_by, params = partial(artifacts, folder, record), record["params"]
+    current = record["format"] >= 3
     with tempfile.TemporaryDirectory() as scratch:
-        predictions = [entry for entry in entries if entry.parent.name in ("predict", "classify")]
-        if record["format"] < 3:
+        predictions = made_by("predict", "classify")
+        if not current:
+            patches = int(read_csv(folder / "lesions.csv")["patches"].iloc[0])
             predictions = upgrade_predictions(predictions, params["seeds"], patches, Path(scratch))
-        given = predictions, manifest, masks and masks / "lesion.npy", tuning, record["methods"]
-        settings = params["priors"]["candidates"], params["budget"], backbone / "shape.json"
-        evaluate.run(out, *given, *settings, record["origin"])
+        study = evaluate.Study(
+            predictions,
+            manifest=made_by("manifest")[0],
+            masks=next(iter(made_by("masks")), None),
+            shape=made_by("backbone")[0] / "shape.json",
+            tuning=made_by("tune"),
+            methods=record["methods"],
+            candidates=params["priors"]["candidates"],
+            budget=params["budget"],
+            claim_budget=record["study"]["claim_budget"],
+            explored_groups=record["study"].get("explored_groups"),
+        )
+        return evaluate.score(study, covers_seeds=current)
 
 
 def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFrame:
@@ -118,7 +132,8 @@ def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFram
     known = read_npz_labels(labels) if is_npz else read_labels(labels, columns, leave_out)
     truth = pd.Index(classes).get_indexer(known["label"])
     rows = []
-    for protocol, table in read_csv(folder / "predictions.csv").groupby("protocol"):
+    saved = read_csv(folder / "predictions.csv")
+    for protocol, table in saved[~saved["protocol"].isin(record["external"])].groupby("protocol"):
         for run, predicted in table.filter(like="/").dropna(axis=1).items():
             method, seed = run.split("/")
             confusion = confusion_matrix(truth[table["row"]], predicted.to_numpy(int), len(classes))

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from medtokenbudget.errors import UserError
 
-FORMAT = 2  # a reader of 1 would ignore `arguments` and `keep_head`
+FORMAT = 2  # a reader of 1 would ignore `arguments`, `keep_head`, `attention` and `backbone_size`
 CARD, WEIGHTS = "model.json", "model.safetensors"
 SOURCE = "method.py"  # a user's own method comes with its file
 NOTICE = "This is research software, not a medical device. Do not use it to diagnose or treat."
@@ -24,10 +24,12 @@ class Backbone(BaseModel):
 
 class Preprocessing(BaseModel):
     image_size: int
+    backbone_size: int | None = None  # where the method shrinks and crops larger images itself
     resize: Literal["whole image, bilinear"] = "whole image, bilinear"
     mean: list[float]  # this and std are the backbone's, recorded for other programs
     std: list[float]
     neighbours: Literal["raster", "grid"]
+    attention: Literal["applied", "authors"] = "applied"
 
 
 class Card(BaseModel):

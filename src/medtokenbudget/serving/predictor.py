@@ -17,10 +17,10 @@ from medtokenbudget.backbone.finding import find_checkpoint
 from medtokenbudget.backbone.loading import load_checkpoint, normalise
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.accelerated import build, observe
 from medtokenbudget.methods.base import Method
 from medtokenbudget.methods.budgets import token_count
 from medtokenbudget.methods.loading import resolve
+from medtokenbudget.methods.observation import build, observe
 from medtokenbudget.methods.registry import METHODS, method_spec
 from medtokenbudget.methods.spec import Spec
 from medtokenbudget.runtime import Compute
@@ -38,7 +38,8 @@ def load_predictor(
     spec = _spec(folder, card.method, trust_code)
     compute = Compute("cpu", card.precision)
     compute.activate()
-    model = load_checkpoint(_checkpoint(folder, card, backbone), card.preprocessing.image_size)
+    size = card.preprocessing.backbone_size or card.preprocessing.image_size
+    model = load_checkpoint(_checkpoint(folder, card, backbone), size)
     assemble = _after_backbone if spec.after else _with_backbone
     try:
         return torch.no_grad()(assemble(model, spec, folder / WEIGHTS, card, compute))
@@ -81,7 +82,8 @@ def _checkpoint(folder: Path, card: Card, given: Path | None) -> Checkpoint:
 def _after_backbone(
     backbone: VisionTransformer, spec: Spec, weights: Path, card: Card, compute: Compute
 ) -> Predictor:
-    extractor = Extractor(backbone, compute, card.preprocessing.neighbours)
+    signals = card.preprocessing.neighbours, card.preprocessing.attention
+    extractor = Extractor(backbone, compute, *signals)
     width = backbone.embed_dim
     method = resolve(spec.target, Method)(width, **card.options)
     model = Classifier(method, Head(width, len(card.classes))).eval()
@@ -108,14 +110,15 @@ def _after_backbone(
 def _with_backbone(
     backbone: VisionTransformer, spec: Spec, weights: Path, card: Card, compute: Compute
 ) -> Predictor:
-    fast = build(backbone, spec.target, card.budget, card.options, weights if spec.masks else None)
-    fast.to(compute.dtype)
     saved = load_file(weights)
+    learned = saved if spec.masks or spec.looks else None
+    fast = build(backbone, spec.target, card.budget, card.options, learned).to(compute.dtype)
     weight, bias = saved["weight"], saved["bias"]
 
     def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         seen = observe(fast, normalise(pixels, backbone).to(compute.dtype))
         read = seen.output if card.keep_head else seen.pooled.half().float()
+        assert read is not None
         return (read @ weight.T + bias).softmax(-1), seen.owners
 
     return predict

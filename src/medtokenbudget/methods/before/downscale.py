@@ -22,18 +22,27 @@ class Downscale(Before):
         rows, columns = (max(1, round(side * math.sqrt(keep))) for side in grid)
         if (rows, columns) == grid:
             return super().embed(vit, images, keep)
-        height, width = vit.patch_embed.patch_size
-        size = rows * height, columns * width
-        with exportable_resizing():
-            small = F.interpolate(images.float(), size, mode="bilinear", antialias=True).to(images)
-            tokens = _embed_any_size(vit, small, (rows, columns))
-        # A patch belongs to the coarse patch that holds its centre.
-        y, x = (
-            (2 * torch.arange(fine, device=images.device) + 1) * coarse // (2 * fine)
-            for fine, coarse in zip(grid, (rows, columns), strict=True)
-        )
-        owners = tokens.prefix + (y[:, None] * columns + x).flatten()
+        tokens = shrunken(vit, images, (rows, columns))
+        owners = tokens.prefix + coarse_owners(grid, (rows, columns), images.device)
         return replace(tokens, owners=owners.expand(images.shape[0], -1))
+
+
+def shrunken(vit: VisionTransformer, images: Tensor, grid: tuple[int, int]) -> Tokens:
+    """The first block's input for whole images, resized to that grid of patches."""
+    height, width = vit.patch_embed.patch_size
+    size = grid[0] * height, grid[1] * width
+    with exportable_resizing():
+        small = F.interpolate(images.float(), size, mode="bilinear", antialias=True).to(images)
+        return _embed_any_size(vit, small, grid)
+
+
+def coarse_owners(fine: tuple[int, int], coarse: tuple[int, int], device: torch.device) -> Tensor:
+    """For each patch of the `fine` grid, the one of the `coarse` grid that holds its centre."""
+    y, x = (
+        (2 * torch.arange(many, device=device) + 1) * few // (2 * many)
+        for many, few in zip(fine, coarse, strict=True)
+    )
+    return (y[:, None] * coarse[1] + x).flatten()
 
 
 def _embed_any_size(vit: VisionTransformer, images: Tensor, grid: tuple[int, int]) -> Tokens:

@@ -1,7 +1,6 @@
 """Routing by lesion before the first block. B images, N patches, D channels."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 
 import torch
@@ -9,6 +8,7 @@ import torch.nn.functional as F
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
+from medtokenbudget.methods.base import Batches
 from medtokenbudget.methods.before.downscale import Downscale
 from medtokenbudget.methods.budgets import half_cosine, token_count
 from medtokenbudget.methods.tokens import Tokens
@@ -51,9 +51,9 @@ class EarlyLats(Downscale):
             centres=torch.cat([fine.centres, coarse.centres[:, coarse.prefix :]], dim=1),
         )
 
-    def fit(self, vit: VisionTransformer, images: Iterable[Tensor], lesion: Tensor) -> None:
+    def fit(self, vit: VisionTransformer, batches: Batches, lesion: Tensor, keep: float) -> None:
         embedded = torch.empty(*lesion.shape, vit.embed_dim)
-        for row, image in enumerate(images):
+        for row, image in enumerate(batches(1)):
             embedded[row] = vit.patch_embed(image)[0].detach()
         optimiser = torch.optim.AdamW(self.parameters())
         for step in track(range(STEPS), "steps"):

@@ -2,10 +2,10 @@
 
 import json
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import save
 
@@ -13,7 +13,8 @@ from medtokenbudget.backbone.extraction import batch_size
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.backbone.passes import Pass
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.accelerated import build, count_gflops, observe
+from medtokenbudget.evaluation.encodings import look_file, read_variant
+from medtokenbudget.methods.observation import build, count_gflops, observe
 from medtokenbudget.methods.priors import choose
 from medtokenbudget.runtime import seeded
 
@@ -29,6 +30,7 @@ def run(
     tuning: Path | None,
     priors: tuple[str, ...],
     keep_head: bool,
+    store_looks: bool = False,
 ) -> None:
     """Writes `gflops` and the fields of an `Observation`, each [variants, images, ...].
 
@@ -37,22 +39,32 @@ def run(
     """
     vit, compute = shard.vit, shard.compute
     tuned = choose(json.loads(tuning.read_bytes())["trials"], priors) if tuning else {}
-    models = [build(vit, method, keep, options | tuned, scorer) for keep, options in variants]
+    models = [
+        build(vit, method, keep, options | tuned, read_variant(scorer, index) if scorer else None)
+        for index, (keep, options) in enumerate(variants)
+    ]
     gflops = torch.tensor([count_gflops(fast, shard.size) for fast in models])
     for fast in models:
         fast.to(compute.device, compute.dtype)
 
-    parts = defaultdict(list)
+    parts, looks = defaultdict(list), defaultdict(list)
     stored_as = _STORED_AS | ({"pooled": torch.float32} if keep_head else {})
     with seeded("encoding"):  # a user's method may draw at random
         for pixels in shard.batches(batch_size(vit, compute, per_thread=8)):
             batch = normalise(pixels.to(compute.device), vit).to(compute.dtype)
             seen = [observe(fast, batch) for fast in models]
-            seen = [replace(s, pooled=s.output) if keep_head else s for s in seen]
             for name, dtype in stored_as.items():
-                parts[name].append(torch.stack([getattr(s, name) for s in seen]).to("cpu", dtype))
+                field = "output" if keep_head and name == "pooled" else name
+                if getattr(seen[0], field) is not None:
+                    stacked = torch.stack([getattr(own, field) for own in seen])
+                    parts[name].append(stacked.to("cpu", dtype))
+            for variant, own in enumerate(seen if store_looks else []):
+                for number, tokens in enumerate(own.looks):
+                    looks[look_file(variant, number)].append(tokens.to("cpu", torch.float16))
     tensors = {name: torch.cat(part, dim=1) for name, part in parts.items()}
     if not tensors["pooled"].isfinite().all():
         raise UserError("The backbone's features are not finite in float16.")
     tensors["gflops"] = gflops[:, None].repeat(1, len(shard.listed))
     (out / "encoded.safetensors").write_bytes(save(tensors))
+    for name, part in looks.items():
+        np.save(out / name, torch.cat(part))

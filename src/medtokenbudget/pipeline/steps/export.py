@@ -8,7 +8,7 @@ from typing import Any
 from safetensors.numpy import load_file, save
 
 from medtokenbudget.backbone.checkpoint import Checkpoint
-from medtokenbudget.evaluation.encodings import own_head_layer
+from medtokenbudget.evaluation.encodings import own_head_layer, read_variant
 from medtokenbudget.methods.priors import choose
 from medtokenbudget.pipeline.store import read_stamp
 from medtokenbudget.serving.card import CARD, FORMAT, SOURCE, WEIGHTS, Card
@@ -29,7 +29,7 @@ def run(
 ) -> None:
     """`variant` is the position of its `keep`, and `source` the file of a user's method."""
     tensors = _trained(weights, variant) if weights else own_head_layer(own_head or [])
-    (out / WEIGHTS).write_bytes(save(tensors | (load_file(scorer) if scorer else {})))
+    (out / WEIGHTS).write_bytes(save(tensors | (read_variant(scorer, variant) if scorer else {})))
 
     if source:
         shutil.copyfile(source, out / SOURCE)
@@ -40,17 +40,19 @@ def run(
     pinned, checksums = Checkpoint.at(backbone), read_stamp(backbone)["files"]
     card["backbone"]["checksums"] = {name: checksums[name] for name in sorted(pinned.files)}
     card["backbone"]["arguments"] = pinned.arguments
-    card["format"] = (
-        FORMAT if pinned.arguments or card["keep_head"] else 1
-    )  # the oldest that serves
-    card["preprocessing"] |= {name: shape[name] for name in ("image_size", "mean", "std")}
+    newer = pinned.arguments or card["keep_head"] or card["preprocessing"]["attention"] != "applied"
+    card["format"] = FORMAT if newer else 1  # the oldest that serves
+    preprocessing = card["preprocessing"]
+    preprocessing |= {name: shape[name] for name in ("mean", "std")}
+    if preprocessing["image_size"]:
+        preprocessing["backbone_size"], card["format"] = shape["image_size"], FORMAT
+    else:
+        preprocessing["image_size"] = shape["image_size"]
     card["trained_on"]["origin"] = data["origin"]
     text = Card(**card, classes=data["classes"]).model_dump_json(indent=1)
     (out / CARD).write_text(text + "\n", encoding="utf-8")
 
 
 def _trained(entry: Path, variant: int) -> dict[str, Any]:
-    tensors = load_file(file := next(entry.glob("*.safetensors")))
-    if file.stem == "probe":  # it has a classifier for each keep
-        return {name: layers[variant] for name, layers in tensors.items()}
-    return tensors
+    file = next(entry.glob("*.safetensors"))
+    return read_variant(file, variant) if file.stem == "probe" else load_file(file)

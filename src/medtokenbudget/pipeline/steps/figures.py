@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from medtokenbudget.report.figures.clinical import reliability_plots, roc_curves
 from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.findings import draw_findings
 from medtokenbudget.report.figures.routing import overview, retention_curves
@@ -21,6 +22,10 @@ def run(out: Path, files: list[Path]) -> None:
             save(accuracy_against_cost(within), out / "figureS1-strict.pdf", source)
         if within.refitted:
             save(frontier(within), out / "figureE-strict.pdf", source)
+    for results in [report.main, *report.external]:
+        if len(results.roc):
+            for letter, draw in {"R": roc_curves, "C": reliability_plots}.items():
+                save(draw(results), out / f"figure{letter}-{results.protocol}.pdf", results.source)
     if findings := draw_findings(report):
         source = source_line(report.provenance, "strict")
         (out / "figureF-strict.svg").write_bytes(as_svg(with_source(findings, source)))

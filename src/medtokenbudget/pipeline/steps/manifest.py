@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from medtokenbudget.data.external import External, read_external
 from medtokenbudget.data.files import as_paths
-from medtokenbudget.data.manifest import apply_protocol, to_targets
+from medtokenbudget.data.manifest import apply_folds, apply_protocol, to_targets
 from medtokenbudget.data.omissions import describe
+from medtokenbudget.data.parts import EXTERNAL, fold_names
 from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SEED
 from medtokenbudget.data.targets import Rows, Targets
@@ -34,6 +36,8 @@ def run(
     shown_masks: int | None,
     shard_size: int,
     tuning_images: int,
+    folds: int | None,
+    external: dict[str, External],
 ) -> None:
     """Images may be missing only from one of `downloads` that was accepted as unofficial."""
     notes = {entry: json.loads((entry / "download.json").read_bytes()) for entry in downloads}
@@ -41,7 +45,7 @@ def run(
     try:
         labelled = join_sources(sources)
     except UserError as error:
-        raise UserError(f"{error}{AS_KEYS * (' --' in str(error))}") from error
+        raise UserError(_with_keys(error)) from error
     if problem := missing_images(labelled):
         if not any(path.parent in unofficial for path in as_paths(sources.images)):
             raise UserError(problem + AS_KEYS)
@@ -55,32 +59,52 @@ def run(
     rows = labelled[present].reset_index(drop=True)
     rows["label"] = rows["label"].cat.remove_unused_categories()
 
-    masked, reported_split = {}, {}
-    for protocol in protocols:
-        # Split first, so that an image falls where it does in the full data set.
-        manifest = apply_protocol(labelled, protocol)[present].reset_index(drop=True)
-        manifest["label"] = rows["label"]
-        write_csv(manifest, out / f"{protocol}.csv")
-        targets = to_targets(manifest, shown_masks)
-        targets.save(out / f"{protocol}.safetensors")
-        masked[protocol] = int(targets.has_mask.sum())
-        reported_split[protocol] = "test" if "test" in set(manifest["split"]) else "validation"
-
     listed = rows[["file", "checksum"]].to_numpy().tolist()
     outlines = [_outline(row) if row.mask_file else None for row in rows.itertuples()]
     (out / "masks.json").write_text(json.dumps(outlines))
-    shards = {"all": _write_shards(out / "all", listed, shard_size)}
-    if "strict" in protocols:
-        targets = Targets.load(out / "strict.safetensors")
-        tested = [listed[row] for row in targets.reported]
-        shards["test"] = _write_shards(out / "test", tested, shard_size)
+    shards = _write_shards(out, "all", listed, shard_size)
+
+    def write_listings(fold: str, targets: Targets) -> None:
+        """Of the images that the methods before and inside the backbone read."""
         tuning = _sample(targets.val, tuning_images)
         shown = _sample(np.flatnonzero(targets.mask_shown), MOST_SCORER_IMAGES)
-        tried = [listed[row] for row in tuning]
-        shards["tuning"] = _write_shards(out / "tuning", tried, len(listed))
-        (out / "tuning-rows.json").write_text(json.dumps(tuning))
-        (out / "shown.json").write_text(json.dumps([listed[row] for row in shown]))
-        (out / "shown-masks.json").write_text(json.dumps([outlines[row] for row in shown]))
+        tested, tried = ([listed[row] for row in own] for own in (targets.reported, tuning))
+        shards.update(_write_shards(out, f"test{fold}", tested, shard_size))
+        shards.update(_write_shards(out, f"tuning{fold}", tried, len(listed)))
+        (out / f"tuning-rows{fold}.json").write_text(json.dumps(tuning))
+        (out / f"shown{fold}.json").write_text(json.dumps([listed[row] for row in shown]))
+        (out / f"shown-masks{fold}.json").write_text(json.dumps([outlines[row] for row in shown]))
+
+    masked, reported_split = {}, {}
+    for protocol in protocols:
+        # Split first, so that an image falls where it does in the full data set.
+        count = folds if protocol == "strict" else None
+        splits = apply_folds(labelled, count) if count else [apply_protocol(labelled, protocol)]
+        splits = [own[present].reset_index(drop=True).assign(label=rows["label"]) for own in splits]
+        write_csv(splits[0], out / f"{protocol}.csv")
+        for fold, manifest in zip(fold_names(count), splits, strict=True):
+            targets = to_targets(manifest, shown_masks)
+            if count and "test" not in set(manifest["split"]):
+                raise UserError(f"There are too few lesions or patients for {count} folds.")
+            targets.save(out / f"{protocol}{fold}.safetensors")
+            if protocol == "strict":
+                write_listings(fold, targets)
+        masked[protocol] = int(splits[0]["has_mask"].sum())
+        reported_split[protocol] = "test" if "test" in set(splits[0]["split"]) else "validation"
+
+    others = {}
+    for name, given in external.items():
+        try:
+            found, targets = read_external(given, rows)
+        except UserError as error:
+            raise UserError(f"In the external set {name}: {_with_keys(error)}") from error
+        protocol = EXTERNAL + name
+        write_csv(found[["image", "label", "group", "row", "file"]], out / f"{protocol}.csv")
+        targets.save(out / f"{protocol}.safetensors")
+        files = found[["file", "checksum"]].to_numpy().tolist()
+        shards |= _write_shards(out, f"all-{protocol}", files, shard_size)
+        classes = list(found["label"].cat.categories)
+        others[protocol] = {"images": len(found), "classes": classes} | found.attrs
 
     summary = {
         "origin": "unofficial" if unofficial else origin,
@@ -90,16 +114,21 @@ def run(
         "classes": list(rows["label"].cat.categories),
         "masked": masked,
         "reported_split": reported_split,
+        "external": others,
     }
     (out / "summary.json").write_text(json.dumps(summary | {"shards": shards}))
 
 
-def _write_shards(stem: Path, listed: list[list[str]], size: int) -> list[int]:
-    """Returns the size of each."""
+def _with_keys(error: UserError) -> str:
+    return f"{error}{AS_KEYS * (' --' in str(error))}"
+
+
+def _write_shards(out: Path, name: str, listed: list[list[str]], size: int) -> dict[str, list[int]]:
+    """Returns the size of each, under `name`."""
     shards = [listed[start : start + size] for start in range(0, len(listed), size)]
     for number, shard in enumerate(shards):
-        Path(f"{stem}-{number:04d}.json").write_text(json.dumps(shard))
-    return [len(shard) for shard in shards]
+        (out / f"{name}-{number:04d}.json").write_text(json.dumps(shard))
+    return {name: [len(shard) for shard in shards]}
 
 
 def _outline(row: Any) -> dict[str, Any]:

@@ -11,9 +11,15 @@ from medtokenbudget.data.images import read_lesions
 log = logging.getLogger(__name__)
 
 
-def run(out: Path, masks: list[Path], listing: Path, shape: Path, views: int) -> None:
-    listed = json.loads(listing.read_bytes())
-    lesion = read_lesions(masks, listed, json.loads(shape.read_bytes())["side"], views)
-    if empty := sum(entry is not None for entry in listed) - lesion[0].any(-1).sum():
-        log.warning("%d masks cover no patch by more than half", empty)
+def run(
+    out: Path, masks: list[Path], listing: Path, shape: Path, views: int, small_lesions: bool
+) -> None:
+    listed, side = json.loads(listing.read_bytes()), json.loads(shape.read_bytes())["side"]
+    lesion = read_lesions(masks, listed, side, views)
     np.save(out / "lesion.npy", lesion)
+    if small_lesions:  # only the masks that mark nothing in some view are read again
+        again = np.flatnonzero(~lesion.any(-1).all(0))
+        lesion[:, again] = read_lesions(masks, [listed[row] for row in again], side, views, True)
+        np.save(out / "strict.npy", lesion)
+    elif empty := sum(entry is not None for entry in listed) - lesion[0].any(-1).sum():
+        log.warning("%d masks cover no patch by more than half; see `small_lesions`.", empty)

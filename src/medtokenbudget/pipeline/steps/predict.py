@@ -1,5 +1,6 @@
 """Apply each seed's model of one method to the reported images, at several budgets."""
 
+import json
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,11 +14,19 @@ from medtokenbudget.runtime import generator_for
 from medtokenbudget.training.classifier import Setup, reduce_rows
 
 
-def run(out: Path, setup: Setup, models: list[Path] | None, budgets: list[float], run: Run) -> None:
+def run(
+    out: Path, setup: Setup, models: list[Path] | None, budgets: list[float], fold: int, run: Run
+) -> None:
     """Without `models`, only what is kept is found."""
     weights = dict(zip(run.seeds, models or [], strict=False))
     found = [predict(setup, seed, weights.get(seed), budgets) for seed in run.seeds]
-    run.write(out, budgets, {name: np.stack([f[name] for f in found], axis=1) for name in found[0]})
+    arrays = {name: np.stack([own[name] for own in found], axis=1) for name in found[0]}
+    epochs = [
+        {"seed": seed, "fold": fold} | epoch
+        for seed, model in weights.items()
+        for epoch in json.loads(model.with_name("history.json").read_bytes())
+    ]
+    run.write(out, budgets, arrays, epochs)
 
 
 @torch.no_grad()
@@ -39,4 +48,7 @@ def predict(
             parts["kept"].append(batch.kept.bool())
         if batch.scores is not None:
             parts["scores"].append(batch.scores.half()[:, None])
-    return {field: torch.cat(part).transpose(0, 1).cpu().numpy() for field, part in parts.items()}
+    found = {field: torch.cat(part).transpose(0, 1).cpu().numpy() for field, part in parts.items()}
+    if weights:
+        found["probabilities"] = targets.as_labelled(found["probabilities"])
+    return found

@@ -20,7 +20,7 @@ def run(out: Path, archived: list[Path], evaluation: Path, record: dict[str, Any
         record["inputs"] |= read_stamp(entry)["files"]
     record["inputs"].pop("download.json", None)
     facts = ("origin", "images", "missing_images", "left_out", "classes", "reported_split")
-    record = {"format": FORMAT} | {name: summary[name] for name in facts} | record
+    record = {"format": FORMAT} | {name: summary[name] for name in (*facts, "external")} | record
     record["weights"] = read_stamp(made_by("backbone")[0])["files"]
     record["artifacts"] = [f"{entry.parent.name}/{entry.name}" for entry in archived]
     models = made_by("train", "predict", "probe", "classify")

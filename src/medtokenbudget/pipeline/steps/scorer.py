@@ -1,6 +1,7 @@
 """Teach a method's scorer the masks of training images."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,30 @@ from safetensors.torch import save
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.backbone.passes import Pass
 from medtokenbudget.data.images import read_lesions
-from medtokenbudget.methods.accelerated import build
+from medtokenbudget.methods.observation import build
 
 
 def run(
-    out: Path, shown: Pass, masks: list[Path], outlines: Path, method: str, options: dict[str, Any]
+    out: Path,
+    shown: Pass,
+    masks: list[Path],
+    outlines: Path,
+    small_lesions: bool,
+    method: str,
+    options: dict[str, Any],
+    keeps: list[float],
 ) -> None:
-    """On one thread of the CPU: it is too small to gain from more."""
+    """Each weight has an axis of `keeps` in front. It runs on one thread of the CPU."""
     vit = shown.vit.requires_grad_(False)
-    lesion = read_lesions(masks, json.loads(outlines.read_bytes()), vit.patch_embed.grid_size[0])
-    images = (normalise(pixels, vit) for pixels in shown.batches(1))
-    reducer = build(vit, method, 1.0, options).method.train()
-    reducer.fit(vit, images, torch.from_numpy(lesion[0]).float())
-    (out / "scorer.safetensors").write_bytes(save(reducer.state_dict()))
+    reducers = [build(vit, method, keep, options).method.train() for keep in keeps]
+    side = vit.patch_embed.grid_size[0] * reducers[0].mask_detail
+    lesion = read_lesions(masks, json.loads(outlines.read_bytes()), side, 1, small_lesions)[0]
+
+    def batches(size: int) -> Iterator[torch.Tensor]:
+        return (normalise(pixels, vit) for pixels in shown.batches(size))
+
+    for reducer, keep in zip(reducers, keeps, strict=True):
+        reducer.fit(vit, batches, torch.from_numpy(lesion).float(), keep)
+    states = [reducer.state_dict() for reducer in reducers]
+    stacked = {name: torch.stack([state[name] for state in states]) for name in states[0]}
+    (out / "scorer.safetensors").write_bytes(save(stacked))
