@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
-from medtokenbudget.evaluation.bootstrap import Bootstrap, estimate
+from medtokenbudget.evaluation.bootstrap import Bootstrap
 
 
 def test_a_draw_is_the_measure_on_repeated_lesions():
@@ -35,7 +35,40 @@ def test_intervals_cover_the_truth_only_if_lesions_are_drawn():
     for _ in range(400):
         differences = random.normal(size=150)[groups] + random.normal(0, 0.2, 450)
         for bootstrap in covered:
-            found = estimate(bootstrap.mean(differences))
+            found = bootstrap.estimate(bootstrap.mean(differences)[None])
             covered[bootstrap] += (found["low"] < 0 < found["high"]) / 400
     assert 0.92 < covered[by_lesion] < 0.98
     assert covered[by_image] < 0.85
+
+
+@pytest.mark.parametrize(("seeds", "folds"), [(2, 1), (3, 1), (5, 1), (2, 5)])
+def test_other_seeds_of_one_method_differ_at_most_one_time_in_twenty(seeds, folds):
+    """Each training run has a skill of its own, which drawing lesions alone takes for an effect."""
+    random, groups = np.random.default_rng(0), np.arange(300).repeat(2)
+    fold = groups % folds
+    ours, lesions_only = Bootstrap(groups, 400, fold), Bootstrap(groups, 400, fold)
+    lesions_only.covers_seeds = False
+    found = {ours: 0, lesions_only: 0}
+    for _ in range(500):
+        ease = random.normal(1, 1, 300)[groups]
+        skill = random.normal(0, 0.15, (2, seeds, folds))[..., fold]
+        right = 100.0 * (ease + skill + random.normal(0, 0.4, skill.shape) > 0)
+        gaps = np.array([ours.mean(own) for own in right[0] - right[1]])
+        for bootstrap in found:
+            found[bootstrap] += (bootstrap.estimate(gaps)["p"] < 0.05) / 500
+    assert found[ours] <= 0.055
+    assert found[lesions_only] > 0.2
+
+
+def test_a_real_difference_is_still_found():
+    random, bootstrap = np.random.default_rng(0), Bootstrap(np.arange(600), 400)
+    gaps = 3 + random.normal(0, 0.5, (3, 1)) + random.normal(0, 10, 600)
+    found = bootstrap.estimate(np.array([bootstrap.mean(own) for own in gaps]))
+    assert 0 < found["low"] < 3 < found["high"]
+
+
+def test_groups_that_do_not_count_change_nothing():
+    groups = np.arange(30).repeat(2)
+    bootstrap, values = Bootstrap(groups, 50, among=groups % 3 > 0), np.arange(60.0)
+    assert bootstrap.mean(values)[0] == pytest.approx(values[groups % 3 > 0].mean())
+    assert (bootstrap.mean(values) == bootstrap.mean(np.where(groups % 3, values, 1e6))).all()

@@ -22,7 +22,9 @@ def test_lesion_geometry_by_hand():
 def test_contrasts_are_the_seed_wise_differences(wide):
     keys = ["protocol", "against", "budget", "measure"]
     by_seed = table(wide, "differences", "budget == 0.3").query("measure != 'balanced_accuracy'")
-    both = by_seed.merge(table(wide, "contrasts", "budget == 0.3"), "left", keys)
+    both = by_seed.merge(
+        table(wide, "contrasts", "budget == 0.3 and method == 'lats'"), "left", keys
+    )
     assert both["mean_y"].tolist() == pytest.approx(both["mean_x"].tolist(), abs=2e-4)
 
 

@@ -2,17 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from medtokenbudget.evaluation.bootstrap import Bootstrap, estimate
+from medtokenbudget.evaluation.bootstrap import Bootstrap
 from medtokenbudget.evaluation.claims import CLAIMS, holm, judge_claims
 
-CLEAR = {"mean": 3, "low": 2, "high": 4, "p": 0.001}
+CLEAR = {"mean": 3, "low": 2, "high": 4, "p": 0.001, "seeds": 3, "still_improving": False}
 
 
 def contrasts(protocol="strict", **changed):
     """Every comparison clearly in its claim's favour, but for those against the `changed`."""
     return pd.DataFrame(
         {"protocol": protocol, "method": claim.method, "against": against}
-        | {"budget": claim.budget, "measure": claim.measure}
+        | {"budget": claim.budget or 0.3, "measure": claim.measure}
         | CLEAR
         | changed.get(against, {})
         for claim in CLAIMS.values()
@@ -60,12 +60,26 @@ def test_no_verdict_from_synthetic_images_the_paper_protocol_or_half_the_evidenc
     assert verdicts(contrasts(), masks_shown=False)["needs_masks"] == "not judged"
 
 
+@pytest.mark.parametrize(
+    ("training", "reason"), [({"seeds": 1}, "one seed"), ({"still_improving": True}, "improving")]
+)
+def test_no_verdict_rests_on_one_seed_or_an_unfinished_run(training, reason):
+    found = judge_claims(contrasts(tome_post=training), False, True).set_index("claim")
+    assert set(found.index[found["verdict"] == "not judged"]) == {"beats_baselines"}
+    assert found.loc["beats_baselines", "reason"].str.contains(reason).all()
+
+
+def test_a_studys_own_budget_moves_only_the_claims_about_routing_after_the_backbone():
+    budgets = judge_claims(contrasts(), False, True, 0.1).groupby("method")["budget"].agg(set)
+    assert budgets.to_dict() == {"lats": {0.1}, "spatial_tome": {0.3}, "lats_zoom": {0.5}}
+
+
 def test_with_no_real_effect_few_studies_support_any_claim():
     random, groups = np.random.default_rng(0), np.arange(100).repeat(2)
     bootstrap, plain, corrected = Bootstrap(groups, 1000), 0, 0
     for _ in range(1000):
         noise = random.normal(size=(5, 100))[:, groups]
-        found = pd.DataFrame(estimate(bootstrap.mean(differences)) for differences in noise)
+        found = pd.DataFrame(bootstrap.estimate(bootstrap.mean(own)[None]) for own in noise)
         p = found["p"].where(found["mean"] > 0, 1)  # a difference below zero supports nothing
         plain, corrected = (
             plain + (p.min() < 0.05) / 1000,

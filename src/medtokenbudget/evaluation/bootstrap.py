@@ -1,15 +1,21 @@
-"""A bootstrap that draws whole lesions, because one lesion's images are not independent.
+"""Intervals that cover both the drawing of images and the randomness of training.
 
-Every measure comes back as [1 + DRAWS]: first on the images as they are, then on each draw. Draws
-depend only on the groups, so the difference of two methods' measures is paired. R images.
+The bootstrap draws whole groups, because one lesion's or patient's images are not independent.
+Every measure comes back as [W]: on the images as they are, on each draw, and on each fold alone.
+Draws depend only on the groups, so the difference of two methods' measures is paired.
+
+R images, C classes, K seeds.
 """
+
+from functools import cache
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
+from scipy.special import stdtrit
 
-from medtokenbudget.evaluation.classification import Floats, Labels, percent
+from medtokenbudget.evaluation.classification import Floats, Labels, mean_where_defined, percent
 from medtokenbudget.seeding import seed_for
 
 DRAWS = 2000
@@ -17,18 +23,27 @@ ESTIMATE = ["mean", "low", "high", "p"]
 
 
 class Bootstrap:
-    def __init__(self, groups: ArrayLike, draws: int = DRAWS) -> None:
-        """`groups` [R] names each image's lesion."""
+    covers_seeds = True  # results before format 3 did not
+
+    def __init__(
+        self, groups: ArrayLike, draws: int = DRAWS, folds: ArrayLike = 0, among: ArrayLike = True
+    ) -> None:
+        """Each [R]: an image's group, the fold that tests it, from 0, and whether it counts."""
         self._groups, names = pd.factorize(np.asarray(groups))
-        random, count = np.random.default_rng(seed_for("bootstrap")), len(names)
-        drawn = random.multinomial(count, np.full(count, 1 / count), size=draws)
-        self._times = np.ascontiguousarray(np.vstack([np.ones(count), drawn]).T)  # [groups, draws]
+        fold, counted = np.zeros(len(names), int), np.zeros(len(names), bool)
+        fold[self._groups], counted[self._groups] = folds, among
+        random, count = np.random.default_rng(seed_for("bootstrap")), counted.sum()
+        drawn = random.multinomial(count, counted / count, size=draws)
+        alone = counted & (fold == np.arange(fold.max() + 1)[:, None])
+        self._draws = draws
+        self._times = np.ascontiguousarray(np.vstack([counted, drawn, alone]).T, float)
 
     def total(self, values: ArrayLike, columns: ArrayLike = 0, width: int = 1) -> Floats:
-        """Sums of `values` [R], each image's into its one of `width` `columns`: [width, draws]."""
+        """Sums of `values` [R], each image's into its one of `width` `columns`: [width, W]."""
         values, columns, groups = np.broadcast_arrays(values, columns, self._groups)
         # Sparse, which is quick here and gives the same sums on any number of threads.
         by_group = csr_array((values.astype(float), (columns, groups)), (width, len(self._times)))
+        by_group.eliminate_zeros()
         return by_group @ self._times
 
     def ratio(self, part: ArrayLike, whole: ArrayLike) -> Floats:
@@ -39,18 +54,58 @@ class Bootstrap:
         """Over the images whose value is not NaN."""
         return self.ratio(np.nan_to_num(values), ~np.isnan(values)) / 100
 
+    def shares(
+        self, labels: Labels, predicted: Labels, classes: int
+    ) -> dict[str, tuple[Floats, Floats]]:
+        """The measures of each class against the rest, as a part and its whole, both [C, W]."""
+        present, called = self.total(1, labels, classes), self.total(1, predicted, classes)
+        hits, images = self.total(predicted == labels, labels, classes), present.sum(0)
+        cleared = images - present - called + hits
+        return {
+            "sensitivity": (hits, present),
+            "specificity": (cleared, images - present),
+            "ppv": (hits, called),
+            "npv": (cleared, images - called),
+            "f1": (2 * hits, present + called),
+        }
+
     def scores(self, labels: Labels, predicted: Labels, classes: int) -> dict[str, Floats]:
         """Accuracy and macro F1."""
-        present = self.total(1, labels, classes)
-        hits = self.total(predicted == labels, labels, classes)
-        f1 = percent(2 * hits, present + self.total(1, predicted, classes))
-        return {"accuracy": percent(hits.sum(0), present.sum(0)), "macro_f1": np.nanmean(f1, 0)}
+        shares = self.shares(labels, predicted, classes)
+        accuracy = percent(*(counts.sum(0) for counts in shares["sensitivity"]))
+        return {"accuracy": accuracy, "macro_f1": mean_where_defined(percent(*shares["f1"]))}
+
+    def auroc(self, labels: Labels, probabilities: Floats) -> Floats:
+        """[C, W]: how often an image of the class outranks another; a tie counts half."""
+        areas = []
+        for label, scores in enumerate(probabilities.T):
+            steps = np.unique(scores[labels == label])
+            left, right = (np.searchsorted(steps, scores, side) for side in ("left", "right"))
+            own = self.total(labels == label, left, len(steps) + 1)
+            others = sum(self.total(labels != label, at, len(own)) for at in (left, right)) / 2
+            below = np.cumsum(others, 0)
+            areas.append(percent((own * below).sum(0), own.sum(0) * below[-1]))
+        return np.array(areas)
+
+    def estimate(self, values: Floats) -> dict[str, float]:
+        """From [K, W]: the mean over seeds, its 95% interval, and the two-sided p of it being 0.
+
+        To each draw is added Student's t times the standard error between seeds. Every fold has
+        its own training runs, so each adds its degrees of freedom.
+        """
+        mean, by_fold = values.mean(0), values[:, 1 + self._draws :]
+        draws, by_fold = mean[1 : 1 + self._draws], by_fold[:, ~np.isnan(by_fold).any(0)]
+        if self.covers_seeds and (freedom := by_fold.size - by_fold.shape[1]):
+            error = np.sqrt(by_fold.var(0, ddof=1).mean() / by_fold.size)
+            draws = draws + error * _quantiles_of_t(freedom, self._draws)
+        draws = draws[~np.isnan(draws)].round(9)  # so that a tie is exactly zero
+        low = high = p = np.nan
+        if len(draws):
+            low, high = np.quantile(draws, [0.025, 0.975])
+            p = min(1.0, 2 * (1 + min((draws <= 0).sum(), (draws >= 0).sum())) / (1 + len(draws)))
+        return dict(zip(ESTIMATE, map(float, (mean[0], low, high, p)), strict=True))
 
 
-def estimate(values: Floats) -> dict[str, float]:
-    """A difference on the images as they are, its 95% percentile interval, and its two-sided p."""
-    draws = pd.Series(values[1:]).dropna().round(9)  # so that a tie is exactly zero
-    low, high = draws.quantile([0.025, 0.975])
-    tail = 1 + min((draws <= 0).sum(), (draws >= 0).sum())
-    p = min(1.0, 2 * tail / (1 + len(draws))) if len(draws) else np.nan
-    return dict(zip(ESTIMATE, (float(values[0]), low, high, p), strict=True))
+@cache
+def _quantiles_of_t(freedom: int, count: int) -> Floats:
+    return stdtrit(freedom, (np.arange(count) + 0.5) / count)

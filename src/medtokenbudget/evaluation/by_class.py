@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from medtokenbudget.evaluation import classification
-from medtokenbudget.evaluation.bootstrap import estimate
 from medtokenbudget.evaluation.classification import Floats, percent
 from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.evaluation.truth import Record, Truth
@@ -24,7 +23,7 @@ def lesion_geometry(lesion: NDArray[np.bool_]) -> dict[str, Floats]:
     return {"size": size, "distance": np.hypot(y, x)}
 
 
-def clinical(prediction: Prediction, truth: Truth, seed: int) -> list[Record]:
+def of_seed(prediction: Prediction, truth: Truth, seed: int) -> list[Record]:
     """Of the seed at that position. The other tables are means over seeds."""
     table = pd.DataFrame({"class": truth.classes, "retention": np.nan})
     if prediction.kept is not None:
@@ -61,25 +60,26 @@ def strata(prediction: Prediction, truth: Truth) -> Iterator[Record]:
 
 def recall(prediction: Prediction, truth: Truth) -> Iterator[Record]:
     if (correct := _correct(prediction, truth)) is not None:
-        by_class = pd.Series(100 * correct).groupby(truth.labels).mean()
+        by_class = pd.Series(100 * correct.mean(0)).groupby(truth.labels).mean()
         for label, share in by_class.items():
             yield {"class": truth.classes[label], "recall": share}
 
 
 def leakage(prediction: Prediction, truth: Truth) -> Iterator[Record]:
     """Recall on lesions that training has seen, less that on the others."""
-    seen = truth.seen
+    seen, ratio = truth.seen, truth.bootstrap.ratio
     if (correct := _correct(prediction, truth)) is None or not seen.any():
         return
     for label, name in enumerate(truth.classes):
         sides = [(truth.labels == label) & side for side in (seen, ~seen)]
-        known, new = (truth.bootstrap.ratio(correct * side, side) for side in sides)
+        known, new = (np.array([ratio(own * side, side) for own in correct]) for side in sides)
         record = {"class": name, "seen": sides[0].sum(), "unseen": sides[1].sum()}
-        yield record | {"recall_seen": known[0], "recall_unseen": new[0]} | estimate(known - new)
+        record |= {"recall_seen": known[:, 0].mean(), "recall_unseen": new[:, 0].mean()}
+        yield record | truth.bootstrap.estimate(known - new)
 
 
 def _correct(prediction: Prediction, truth: Truth) -> Floats | None:
-    """[R]: the share of the seeds that classify each image correctly."""
+    """[seeds, R]: whether each image is classified correctly."""
     if prediction.probabilities is None:
         return None
-    return (prediction.probabilities.argmax(-1) == truth.labels).mean(0)
+    return prediction.probabilities.argmax(-1) == truth.labels

@@ -1,17 +1,22 @@
-"""The papers' claims, and the rule that judges them. The rule was fixed before any result."""
+"""The papers' claims and ours, and the rule that judges them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from medtokenbudget.evaluation.contrasts import COMPARISON
+
 LEVEL = 0.05
 WORTHWHILE = 1.0  # points
-BUDGET, SMALL_BUDGET = 0.3, 0.1
-COMPARISON = ["method", "against", "budget", "measure"]
+BUDGET, SMALL_BUDGET, ZOOM_KEEP = 0.3, 0.1, 0.5
 SUBJECT = "lats"  # of differences.csv, which is the first paper's Table 12
-NOT_JUDGED = "not judged"
+NOT_JUDGED, OURS = "not judged", "this project"
+STILL_IMPROVING = "a run was still improving when it ended"
+_TRAINING = ["seeds", "still_improving"]  # results before format 3 lack these
 _SIGNALS = ("attention_entropy", "norm", "local_contrast")
+_ZOOM: dict[str, Any] = {"budget": ZOOM_KEEP, "method": "lats_zoom", "paper": OURS}
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Claim:
     text: str
     against: tuple[str, ...]
     measure: str = "macro_f1"
-    budget: float = BUDGET
+    budget: float | None = None  # by default, the study's `claim_budget`
     method: str = "lats"
     paper: str = "MedTokenBudget"
 
@@ -35,23 +40,36 @@ CLAIMS = {
         "The curriculum helps at small budgets", ("lats_fixed_budget",), budget=SMALL_BUDGET
     ),
     "improves_on_tome": Claim(
-        "Spatial-ToMe improves on ToMe", ("tome",), method="spatial_tome", paper="Spatial-ToMe"
+        "Spatial-ToMe improves on ToMe",
+        ("tome",),
+        "macro_f1",
+        BUDGET,
+        "spatial_tome",
+        "Spatial-ToMe",
+    ),
+    "zoom_beats_unreduced": Claim(
+        "Ours: Zoom LATS beats the unreduced model", ("vanilla",), **_ZOOM
+    ),
+    "zoom_beats_controls": Claim(
+        "Ours: Zoom LATS beats both controls", ("downscale_refitted", "centre_zoom"), **_ZOOM
     ),
 }
 
 
-def judge_claims(contrasts: pd.DataFrame, synthetic: bool, masks_shown: bool) -> pd.DataFrame:
+def judge_claims(
+    contrasts: pd.DataFrame, synthetic: bool, masks_shown: bool, budget: float = BUDGET
+) -> pd.DataFrame:
     """A row per comparison, with its claim's verdict. Only `strict` on real images gives one."""
     if not masks_shown:  # then LATS is mask-free too
         contrasts = contrasts[contrasts["against"] != "lats_mask_free"]
-    parts = {name: _evidence(name, contrasts) for name in CLAIMS}
+    parts = {name: _evidence(name, contrasts, budget) for name in CLAIMS}
     reasons = {name: _why_not_judged(rows, synthetic) for name, rows in parts.items()}
     judged = [name for name in CLAIMS if not reasons[name]]
     # A claim holds only if all its comparisons do, so the weakest speaks for it.
     p = pd.Series({n: parts[n]["p"].where(parts[n]["mean"] > 0, 1).max() for n in judged})
     adjusted = p.astype(float).groupby(lambda name: CLAIMS[name].paper).transform(holm)
     return pd.concat(
-        rows.assign(
+        rows.drop(columns=_TRAINING).assign(
             holm_p=adjusted.get(name, np.nan),
             verdict=NOT_JUDGED if reasons[name] else _verdict(adjusted[name], rows["high"].min()),
             reason=reasons[name],
@@ -72,20 +90,24 @@ def _verdict(p: float, upper_end: float) -> str:
     return "not supported" if upper_end < WORTHWHILE else "inconclusive"
 
 
-def _evidence(name: str, contrasts: pd.DataFrame) -> pd.DataFrame:
+def _evidence(name: str, contrasts: pd.DataFrame, budget: float) -> pd.DataFrame:
     """The claim's comparisons, under `strict` if that ran."""
     claim = CLAIMS[name]
     protocols = set(contrasts["protocol"][contrasts["method"] == claim.method])
-    key = {"protocol": "paper" if protocols == {"paper"} else "strict"}
-    key |= {column: getattr(claim, column) for column in COMPARISON}
-    figures = dict.fromkeys(["budget", "mean", "low", "high", "p"], float)
-    found = contrasts[[*key, "mean", "low", "high", "p"]].astype(figures)
+    key: dict[str, Any] = {"protocol": "paper" if protocols == {"paper"} else "strict"}
+    key |= {column: getattr(claim, column) or budget for column in COMPARISON}
+    figures = ["mean", "low", "high", "p", *_TRAINING]
+    found = contrasts.reindex(columns=[*key, *figures])
+    found = found.astype(dict.fromkeys(["budget", *figures], float))
     return pd.DataFrame({"claim": name} | key).merge(found, "left", list(key))
 
 
 def _why_not_judged(rows: pd.DataFrame, synthetic: bool) -> str:
-    if rows["mean"].isna().any():
-        return "the study lacks a method, budget or masks that it needs"
-    if synthetic:
-        return "the images are synthetic"
-    return "" if (rows["protocol"] == "strict").all() else "the strict protocol did not run"
+    reasons = {
+        "the study lacks a method, budget or masks that it needs": rows["mean"].isna().any(),
+        "the images are synthetic": synthetic,
+        "the strict protocol did not run": (rows["protocol"] != "strict").any(),
+        STILL_IMPROVING: (rows["still_improving"] == 1).any(),
+        "one seed cannot show the randomness of training": (rows["seeds"] == 1).any(),
+    }
+    return next((reason for reason, holds in reasons.items() if holds), "")

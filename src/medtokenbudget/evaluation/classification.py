@@ -13,6 +13,11 @@ def percent(part: NDArray[np.number] | float, whole: NDArray[np.number] | float)
     return 100 * part / np.where(whole == 0, np.nan, whole)
 
 
+def mean_where_defined(values: Floats) -> Floats:
+    """Over the first axis, without its NaN."""
+    return percent(np.nansum(values, 0), (~np.isnan(values)).sum(0)) / 100
+
+
 def confusion_matrix(labels: Labels, predicted: Labels, classes: int) -> NDArray[np.int64]:
     """[true, predicted]"""
     return np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)
@@ -27,12 +32,15 @@ def specificity(confusion: NDArray[np.int64]) -> Floats:
     return 100 - percent(confusion.sum(0) - confusion.diagonal(), negatives)
 
 
+def f1(confusion: NDArray[np.int64]) -> Floats:
+    """As in scikit-learn, a class has one if it is present or predicted."""
+    return percent(2 * confusion.diagonal(), confusion.sum(0) + confusion.sum(1))
+
+
 def overall(confusion: NDArray[np.int64]) -> dict[str, float]:
-    """As in scikit-learn, a class counts towards F1 if it is present or predicted."""
-    f1 = percent(2 * confusion.diagonal(), confusion.sum(0) + confusion.sum(1))
     return {
         "accuracy": float(percent(confusion.trace(), confusion.sum())),
-        "macro_f1": float(np.nanmean(f1)),
+        "macro_f1": float(np.nanmean(f1(confusion))),
         "balanced_accuracy": float(np.nanmean(sensitivity(confusion))),
     }
 

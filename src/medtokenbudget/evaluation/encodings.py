@@ -1,6 +1,7 @@
 """Reading what `encode` stored, and classifying it. R images, F features, C classes."""
 
 from collections.abc import Sequence
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,42 @@ def read_encoded(shards: Sequence[Path], field: str, variant: int) -> NDArray[An
     return np.concatenate([file.get_tensor(field)[variant] for file in files])
 
 
+def stored_fields(shard: Path) -> list[str]:
+    return [*safe_open(shard / "encoded.safetensors", "numpy").keys()]
+
+
+def look_file(variant: int, number: int) -> str:
+    return f"look-{variant}-{number}.npy"
+
+
+def read_looks(shard: Path, variant: int) -> list[NDArray[np.float16]]:
+    """Each look's class token and n patches, [R, 1 + n, D], if they were stored. Mapped."""
+    files = takewhile(Path.exists, (shard / look_file(variant, number) for number in count()))
+    return [np.load(file, mmap_mode="r") for file in files]
+
+
+def read_pooled(shards: Sequence[Path], variant: int, queries: NDArray[Any] | None) -> NDArray[Any]:
+    """[R, F]. With `queries` [looks, D], each look's patches are weighted by their softmax."""
+    if queries is None or not queries.any():
+        return read_encoded(shards, "pooled", variant)
+
+    def pool(look: NDArray[np.float16], query: NDArray[Any]) -> NDArray[Any]:
+        patches = look[:, 1:].astype(np.float32)
+        weights = softmax(np.einsum("rnd,d->rn", patches, query), axis=1)
+        return np.hstack([look[:, 0], np.einsum("rn,rnd->rd", weights, patches)])
+
+    pooled = [np.hstack([*map(pool, read_looks(shard, variant), queries)]) for shard in shards]
+    return np.concatenate(pooled).astype(np.float16)
+
+
+def read_variant(file: Path, variant: int) -> dict[str, NDArray[np.float32]]:
+    """Of weights that are stacked by variant. Where there is only one, it serves all."""
+    return {name: values[variant % len(values)] for name, values in load_file(file).items()}
+
+
 def read_probe(folder: Path, variant: int) -> dict[str, NDArray[np.float32]]:
-    """`weight` [C, F] and `bias` [C]. The unreduced model's only one serves every variant."""
-    layers = load_file(folder / "probe.safetensors")
-    return {name: values[variant % len(values)] for name, values in layers.items()}
+    """`weight` [C, F] and `bias` [C] and, if its method learns to pool, `queries`."""
+    return read_variant(folder / "probe.safetensors", variant)
 
 
 def own_head_layer(outputs: Sequence[int | None]) -> dict[str, NDArray[np.float32]]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from medtokenbudget.evaluation import classification, preservation
-from medtokenbudget.evaluation.classification import Floats
+from medtokenbudget.evaluation import calibration, classification, preservation
+from medtokenbudget.evaluation.classification import Floats, mean_where_defined
 from medtokenbudget.evaluation.predictions import Array, Prediction
 from medtokenbudget.evaluation.truth import Truth
 
@@ -70,6 +70,22 @@ def _auroc(probabilities: Array, truth: Truth) -> float:
     return pd.Series(classification.auroc(truth.labels, probabilities)).mean()
 
 
+def _drawn_auroc(probabilities: Array, truth: Truth) -> Floats:
+    return mean_where_defined(truth.bootstrap.auroc(truth.labels, probabilities))
+
+
+def _loss(heading: str, by_image: Callable[..., Floats]) -> Measure:
+    def drawn(probabilities: Array, truth: Truth) -> Floats:
+        return truth.bootstrap.mean(by_image(truth.labels, probabilities))
+
+    return Measure(heading, "probabilities", lambda *both: drawn(*both)[0], drawn, 3)
+
+
+def _calibration_error(probabilities: Array, truth: Truth) -> float:
+    """It has no interval: resampling biases it upwards."""
+    return calibration.calibration_error(truth.labels, probabilities)
+
+
 MEASURES = {
     "accuracy": _of_classes("Accuracy", "accuracy"),
     "macro_f1": _of_classes("Macro F1", "macro_f1"),
@@ -78,7 +94,7 @@ MEASURES = {
     "precision": _of_lesion("Precision", "precision", files=(AFTER,)),
     "enrichment": _of_lesion("Enrichment", "enrichment", files=(AFTER,)),
     "retention_of_oracle": _of_lesion("Of oracle", "retention_of_oracle"),
-    "auroc": Measure("AUROC", "probabilities", _auroc),
+    "auroc": Measure("AUROC", "probabilities", _auroc, _drawn_auroc),
     "gflops": Measure("GFLOPs", "gflops", lambda count, _: float(count), None, 2, (WITHIN,)),
     "spread": _by_image("Spread", "merged", preservation.spread, decimals=3),
     "connectedness": _by_image("Connected", "merged", preservation.connectedness),
@@ -90,6 +106,9 @@ MEASURES = {
     ),
     "lesion_share": _by_image("Lesion share", "owners", preservation.lesion_share, "lesion"),
     "lesion_purity": _by_image("Lesion purity", "merged", preservation.lesion_purity, "lesion"),
+    "brier": _loss("Brier", calibration.brier),
+    "log_loss": _loss("Log-loss", calibration.log_loss),
+    "ece": Measure("ECE", "probabilities", _calibration_error),
 }
 
 
@@ -100,9 +119,9 @@ def measures_in(file: str) -> dict[str, Measure]:
 
 
 def draws_of(prediction: Prediction, truth: Truth, file: str) -> dict[str, Floats]:
-    """Each measure of `file` that has an interval, under the bootstrap, averaged over seeds."""
+    """Each measure of `file` that has an interval, under the bootstrap: [seeds or 1, draws]."""
     return {
-        name: np.mean([measure.drawn(array, truth) for array in arrays], axis=0)
+        name: np.array([measure.drawn(array, truth) for array in arrays])
         for name, measure in measures_in(file).items()
         if measure.drawn and (arrays := getattr(prediction, measure.reads)) is not None
     }

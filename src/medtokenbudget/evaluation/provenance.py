@@ -14,10 +14,14 @@ PROVENANCE = "provenance.json"
 UNFINISHED = "UNFINISHED"  # lies among the results while they are being replaced
 SPEED = "speed.csv"  # measured, so there only once `snakemake bench` has run
 PUBLISHED = PROJECT / "paper/published.csv"  # the paper's own figures
-REPORTED_TABLES = (
+RELEASED_TABLES = (  # all that formats 1 and 2 have
     *("metrics.csv", "summary.csv", "differences.csv", "counts.csv", "lesions.csv"),
     *("classes.csv", "contrasts.csv", "strata.csv", "recall.csv", "leakage.csv"),
     *("merging.csv", "merging_differences.csv", "merging_priors.csv", "claims.csv"),
+)
+REPORTED_TABLES = (
+    *RELEASED_TABLES,
+    *("intervals.csv", "roc.csv", "reliability.csv", "training.csv", "unexplored.csv"),
 )
 
 
@@ -30,7 +34,8 @@ def read_provenance(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is damaged: {error}") from error
     if record["format"] > FORMAT:
         raise UserError(f"{path} was written by a newer medtokenbudget.")
-    record.setdefault("left_out", {})  # earlier formats have none
+    record = {"left_out": {}, "external": {}} | record  # earlier formats have neither
+    record["study"].setdefault("claim_budget", 0.3)
     record["methods"] = {
         # Earlier formats have only labels and roles, and users' methods only after the backbone.
         name: Spec(**own) if "stage" in own else METHODS.get(name, Spec(name, "after", "own"))
@@ -42,10 +47,13 @@ def read_provenance(path: Path) -> dict[str, Any]:
     return record
 
 
-def artifact(results: Path, record: dict[str, Any], step: str) -> Path | None:
-    """The folder of a step that runs at most once in a study."""
+def tables_of(record: dict[str, Any]) -> tuple[str, ...]:
+    return REPORTED_TABLES if record["format"] >= 3 else RELEASED_TABLES
+
+
+def artifacts(results: Path, record: dict[str, Any], *steps: str) -> list[Path]:
     places = (results / "artifacts" / place for place in record["artifacts"])
-    return next((place for place in places if place.parent.name == step), None)
+    return [place for place in places if place.parent.name in steps]
 
 
 def refuse_unfinished(results: Path) -> None:

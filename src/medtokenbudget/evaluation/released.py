@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file
 
+from medtokenbudget.evaluation.claims import CLAIMS, OURS
 from medtokenbudget.evaluation.predictions import ARRAYS, Run
+from medtokenbudget.evaluation.provenance import RELEASED_TABLES
 
 _BY_CLASS = ("classes.csv", "recall.csv", "strata.csv", "leakage.csv")
+_LATER_COLUMNS = ["brier", "log_loss", "ece", "still_improving", "carried_by", "fold"]
 
 
 def upgrade_predictions(
@@ -37,13 +40,21 @@ def upgrade_predictions(
     return folders
 
 
-def as_released(table: pd.DataFrame, file: str, record: dict[str, Any]) -> pd.DataFrame:
-    """Without the rows and columns that came after the format of `record`."""
+def as_released(table: pd.DataFrame, file: str, record: dict[str, Any]) -> pd.DataFrame | None:
+    """Without the rows and columns that came after the format of `record`, if it had the file."""
+    if record["format"] >= 3:
+        return table
+    if file not in (*RELEASED_TABLES, "predictions.csv", "metrics.json"):
+        return None
+    table = table.drop(columns=_LATER_COLUMNS, errors="ignore")
     if record["format"] < 2 and file == "merging.csv":
         return table.drop(columns="retention_of_oracle")
-    if record["format"] < 3 and file == "merging_differences.csv":
-        return table[table["measure"] != "retention"]
-    if record["format"] < 3 and file in _BY_CLASS:
+    if file in ("contrasts.csv", "merging_differences.csv"):
+        later = ["auroc", "brier", "log_loss", *["retention"] * (file != "contrasts.csv")]
+        return table[~table["measure"].isin(later)].drop(columns="seeds")
+    if file == "claims.csv":
+        return table[[CLAIMS[claim].paper != OURS for claim in table["claim"]]]
+    if file in _BY_CLASS:
         after = [method for method, spec in record["methods"].items() if spec.after]
         return table[table["method"].isin(after)]
     return table

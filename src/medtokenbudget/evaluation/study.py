@@ -8,11 +8,11 @@ from operator import itemgetter
 
 import pandas as pd
 
-from medtokenbudget.evaluation import by_class, preservation
-from medtokenbudget.evaluation.bootstrap import ESTIMATE, estimate
-from medtokenbudget.evaluation.claims import BUDGET, SMALL_BUDGET
-from medtokenbudget.evaluation.classification import Floats
-from medtokenbudget.evaluation.measures import AFTER, WITHIN, draws_of, measures_in
+from medtokenbudget.data.parts import EXTERNAL
+from medtokenbudget.evaluation import by_class, clinical, contrasts, curves, preservation
+from medtokenbudget.evaluation.bootstrap import ESTIMATE
+from medtokenbudget.evaluation.contrasts import Side, Sides
+from medtokenbudget.evaluation.measures import AFTER, MEASURES, WITHIN, measures_in
 from medtokenbudget.evaluation.predictions import Array, Prediction, Run
 from medtokenbudget.evaluation.truth import Record, Truth, class_counts, lesion_sizes
 from medtokenbudget.methods.budgets import nearest
@@ -20,54 +20,94 @@ from medtokenbudget.methods.priors import PRIORS, Setting, choose
 from medtokenbudget.methods.spec import Spec
 
 _RUN, _MEAN = ["protocol", "method", "seed", "budget"], ["protocol", "method", "budget"]
-_DIFFERENCE = ["protocol", "method", "against", "budget", "measure", *ESTIMATE]
 _COLUMNS = {
     AFTER: [*_RUN, *measures_in(AFTER)],
     WITHIN: [*_RUN, *measures_in(WITHIN)],
-    "contrasts.csv": _DIFFERENCE,
-    "merging_differences.csv": _DIFFERENCE,
+    "contrasts.csv": contrasts.COLUMNS,
+    "merging_differences.csv": contrasts.COLUMNS,
+    "unexplored.csv": contrasts.COLUMNS[:-1],
     "strata.csv": [*_MEAN, "by", "level", "images", "retention"],
     "recall.csv": [*_MEAN, "class", "recall"],
     "leakage.csv": [*_MEAN, "class", "seen", "unseen", "recall_seen", "recall_unseen", *ESTIMATE],
+    "intervals.csv": [*_MEAN, "class", "measure", *ESTIMATE[:3]],
+    "roc.csv": [*_MEAN, "class", "specificity", "sensitivity"],
+    "reliability.csv": [*_MEAN, "bin", "images", "confidence", "accuracy"],
+    "curves.csv": ["protocol", "method", *curves.RUN, *curves.EPOCH],
+    "training.csv": ["protocol", "method", *curves.RUN, *curves.OUTCOME],
 }
 
-Drawn = dict[float, dict[str, Floats]]  # one run's bootstrap, by budget and measure
 
+class Evaluation:
+    """Takes one run after another: the unreduced model's before those that it is a rival of."""
 
-def evaluate_study(
-    runs: Sequence[Run], specs: Mapping[str, Spec], truths: dict[str, Truth], headline: float
-) -> dict[str, pd.DataFrame]:
-    """Tables by file name. The unreduced model's run comes before those that it is a rival of."""
-    records: dict[str, list[Record]] = defaultdict(list)
-    drawn: dict[str, dict[str, Drawn]] = defaultdict(dict)
-    predicted = {p: {"protocol": p, "row": truth.rows} for p, truth in truths.items()}
-    for run in runs:
-        spec, predictions, truth = specs[run.name], run.read(), truths[run.protocol]
+    def __init__(
+        self, truths: dict[str, Truth], headline: float, judged: set[float], explored: int | None
+    ) -> None:
+        """Differences after the backbone are taken at `headline` and the `judged` budgets.
+
+        If every `explored`-th group served to design methods, they are also taken without those.
+        """
+        self.truths, self.headline, self.compared = truths, headline, {headline, *judged}
+        self.unexplored = None
+        if explored and "strict" in truths:
+            self.unexplored = truths["strict"].without_every(explored)
+        self.records: dict[str, list[Record]] = defaultdict(list)
+        self.specs: dict[str, Spec] = {}
+        self.sides: dict[str, Sides] = defaultdict(dict)  # by protocol
+        self.unexplored_sides: Sides = {}
+        self.predicted = {p: {"protocol": p, "row": truth.rows} for p, truth in truths.items()}
+
+    def add(self, run: Run, spec: Spec) -> None:
+        self.specs[run.name], predictions, truth = spec, run.read(), self.truths[run.protocol]
         if spec.role == "reference" and (attention := predictions[1].attention) is not None:
             truth.attention = attention[0]
+            if self.unexplored and run.protocol == "strict":
+                self.unexplored.attention = attention[0]
         if not spec.traced:
             predictions = {budget: replace(p, owners=None) for budget, p in predictions.items()}
-        file, shown = AFTER if spec.after else WITHIN, nearest(predictions, headline)
-        for name, row in _rows(run, predictions, truth, file, shown):
-            records[name].append({"protocol": run.protocol, "method": run.name} | row)
+        file, shown = AFTER if spec.after else WITHIN, nearest(predictions, self.headline)
+        outcomes = curves.outcomes(epochs := run.curves())
+        unfinished = outcomes["budget"][outcomes["still_improving"].astype(bool)]
+
+        def sides(truth: Truth) -> dict[float, Side]:
+            flagged = (unfinished.isna().any() or b in set(unfinished) for b in predictions)
+            return {
+                budget: Side.of(prediction, truth, file, len(run.seeds), flag)
+                for (budget, prediction), flag in zip(predictions.items(), flagged, strict=True)
+                if not spec.after or budget in self.compared
+            }
+
+        self.sides[run.protocol][run.name] = own = sides(truth)
+        if self.unexplored and run.protocol == "strict":
+            self.unexplored_sides[run.name] = sides(self.unexplored)
+        rows = [*_rows(run, predictions, truth, file, shown)]
         if (probabilities := predictions[shown].probabilities) is not None:
             names = (f"{run.name}/{seed}" for seed in run.seeds)
-            predicted[run.protocol] |= zip(names, probabilities.argmax(-1), strict=True)
-        drawn[run.protocol][run.name] = {
-            budget: draws_of(prediction, truth, file)
-            for budget, prediction in predictions.items()
-            if not spec.after or budget in (headline, BUDGET, SMALL_BUDGET)
-        }
-    for protocol, truth in truths.items():
-        records["counts.csv"] += [{"protocol": protocol} | row for row in class_counts(truth)]
-        records["lesions.csv"].append({"protocol": protocol} | lesion_sizes(truth))
-        for method in drawn[protocol]:
-            file = "contrasts.csv" if specs[method].after else "merging_differences.csv"
-            rows = _differences(method, specs, drawn[protocol])
-            records[file] += [{"protocol": protocol, "method": method} | row for row in rows]
-    tables = {n: pd.DataFrame(records[n], columns=_COLUMNS.get(n)) for n in {*_COLUMNS, *records}}
-    tables["predictions.csv"] = pd.concat(map(pd.DataFrame, predicted.values())).convert_dtypes()
-    return tables
+            self.predicted[run.protocol] |= zip(names, probabilities.argmax(-1), strict=True)
+            rows += _clinical_rows(probabilities, own[shown], truth, shown)
+        if not (spec.classifier or run.protocol.startswith(EXTERNAL)):  # or they would repeat
+            rows += [("curves.csv", row) for row in epochs.to_dict("records")]
+            rows += [("training.csv", row) for row in outcomes.to_dict("records")]
+        for name, row in rows:
+            self.records[name].append({"protocol": run.protocol, "method": run.name} | row)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By file name."""
+        records = defaultdict(list, {name: [*rows] for name, rows in self.records.items()})
+        for protocol, truth in self.truths.items():
+            named = {"protocol": protocol}
+            records["counts.csv"] += [named | row for row in class_counts(truth)]
+            records["lesions.csv"].append(named | lesion_sizes(truth))
+            for row in contrasts.differences(self.sides[protocol], self.specs, truth):
+                after = self.specs[row["method"]].after
+                records["contrasts.csv" if after else "merging_differences.csv"].append(named | row)
+        if self.unexplored:
+            rows = contrasts.differences(self.unexplored_sides, self.specs, self.unexplored)
+            records["unexplored.csv"] = [{"protocol": "strict"} | row for row in rows]
+        names = {*_COLUMNS, *records}
+        tables = {name: pd.DataFrame(records[name], columns=_COLUMNS.get(name)) for name in names}
+        predicted = pd.concat(map(pd.DataFrame, self.predicted.values())).convert_dtypes()
+        return tables | {"predictions.csv": predicted}
 
 
 def priors_table(
@@ -100,7 +140,7 @@ def _rows(
         row = {name: by_seed[index] for name, by_seed in values[budget].items()}
         yield file, {"seed": run.seeds[index], "budget": budget} | row
     for index, seed in enumerate(run.seeds):
-        for row in by_class.clinical(predictions[shown], truth, index):
+        for row in by_class.of_seed(predictions[shown], truth, index):
             yield "classes.csv", {"seed": seed, "budget": shown} | row
     for budget, prediction in predictions.items():
         for row in by_class.recall(prediction, truth):
@@ -110,14 +150,13 @@ def _rows(
             yield name, {"budget": shown} | row
 
 
-def _differences(
-    method: str, specs: Mapping[str, Spec], drawn: dict[str, Drawn]
-) -> Iterator[Record]:
-    spec = specs[method]
-    rivals = [name for name in drawn if specs[name].after] if spec.role == "lats" else spec.rivals
-    rivals = [name for name in rivals if name in drawn and name != method]
-    for (budget, ours), against in product(drawn[method].items(), rivals):
-        theirs = drawn[against][1 if specs[against].role == "reference" else budget]
-        for name in ours:
-            if name in theirs and pd.notna((difference := ours[name] - theirs[name])[0]):
-                yield {"against": against, "budget": budget, "measure": name} | estimate(difference)
+def _clinical_rows(
+    probabilities: Array, side: Side, truth: Truth, budget: float
+) -> Iterator[tuple[str, Record]]:
+    overall = {n: own for n, own in side.drawn.items() if MEASURES[n].reads == "probabilities"}
+    found = {
+        "intervals.csv": clinical.intervals(probabilities, overall, truth),
+        "roc.csv": clinical.roc(probabilities, truth),
+        "reliability.csv": clinical.reliability(probabilities, truth),
+    }
+    return ((name, {"budget": budget} | row) for name, rows in found.items() for row in rows)

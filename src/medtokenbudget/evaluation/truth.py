@@ -1,14 +1,15 @@
 """What predictions are measured against. R reported images, N patches."""
 
 from collections.abc import Iterator
+from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.targets import load_folds
 from medtokenbudget.evaluation import classification
 from medtokenbudget.evaluation.bootstrap import Bootstrap
 from medtokenbudget.spreadsheets import read_csv
@@ -24,17 +25,28 @@ class Truth:
     def __init__(
         self, manifest: Path, protocol: str, lesion: NDArray[np.bool_], classes: list[str]
     ) -> None:
-        """`lesion` is [images, N]."""
-        self.classes = classes
-        self.targets = targets = Targets.load(manifest / f"{protocol}.safetensors")
-        table, reported = read_csv(manifest / f"{protocol}.csv"), targets.reported
+        """`lesion` is [images, N]. The folds' reported images stand one fold after the other."""
+        self.classes, folds = classes, load_folds(manifest, protocol)
+        self.targets = targets = folds[0]
+        self.reported = reported = np.concatenate([fold.reported for fold in folds])
+        table = read_csv(manifest / f"{protocol}.csv")
         self.rows = table["row"].to_numpy()[reported]  # of the label file
         self.labels = targets.labels[reported]
         self.masked = targets.has_mask[reported]
         self.lesion = lesion[reported] & self.masked[:, None]  # [R, N]; empty without a mask
-        groups = table["group"]
-        self.seen = groups.isin(groups.iloc[targets.train]).to_numpy()[reported]  # in training
-        self.bootstrap = Bootstrap(groups.to_numpy()[reported])
+        groups = pd.factorize(table["group"])[0]  # numbered as they first appear
+        self.seen = np.concatenate([np.isin(groups[f.reported], groups[f.train]) for f in folds])
+        self._groups = groups[reported]
+        self._folds = np.arange(len(folds)).repeat([len(fold.reported) for fold in folds])
+        self.bootstrap = Bootstrap(self._groups, folds=self._folds)
+
+    def without_every(self, step: int) -> Self | None:
+        """For intervals without the first of every `step` groups, if any are left."""
+        if not (among := self._groups % step > 0).any():
+            return None
+        other = copy(self)
+        other.bootstrap = Bootstrap(self._groups, folds=self._folds, among=among)
+        return other
 
     def confusion(self, probabilities: classification.Floats) -> NDArray[np.int64]:
         """[true, predicted], from [R, C]."""
@@ -43,6 +55,7 @@ class Truth:
 
 
 def class_counts(truth: Truth) -> Iterator[Record]:
+    """Under folds, the training images are those of the first."""
     labels = truth.targets.labels
     subsets = {
         "train": labels[truth.targets.train],

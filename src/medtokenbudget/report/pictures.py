@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles, Paths
 from medtokenbudget.data.images import to_pixels
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.targets import lesion_file, load_folds
 from medtokenbudget.evaluation.predictions import Prediction, Run
 from medtokenbudget.report.results import Results
 from medtokenbudget.spreadsheets import read_csv
@@ -23,18 +23,18 @@ class Pictures:
     ) -> None:
         self.results, self._files = results, ImageFiles(images)
         self._runs = [run for run in runs if run.protocol == results.protocol]
-        targets = Targets.load(manifest / f"{results.protocol}.safetensors")
-        shards = sorted(manifest.glob("all-*.json"))
+        folds = load_folds(manifest, results.protocol)
+        reported = np.concatenate([fold.reported for fold in folds])
+        shards = sorted(manifest.glob("all-[0-9]*.json"))
         listed = [image for shard in shards for image in json.loads(shard.read_bytes())]
-        self._listed = [listed[row] for row in targets.reported]
-        self._rows = read_csv(manifest / f"{results.protocol}.csv")["row"].to_numpy()[
-            targets.reported
-        ]
-        self._has_mask = targets.has_mask[targets.reported]
+        self._listed = [listed[row] for row in reported]
+        self._rows = read_csv(manifest / f"{results.protocol}.csv")["row"].to_numpy()[reported]
+        self._has_mask = folds[0].has_mask[reported]
         shape = len(self._listed), results.lesions["patches"].iloc[0]
         self.lesions = np.zeros(shape, bool)  # empty without a mask
         if masks:
-            self.lesions = np.load(masks)[0, targets.reported] & self._has_mask[:, None]
+            lesions = np.load(lesion_file(masks, results.protocol))
+            self.lesions = lesions[0, reported] & self._has_mask[:, None]
 
     def predictions(self, after: bool) -> dict[str, dict[float, Prediction]]:
         """The first seed's, by method and budget: after the backbone, or the main others."""
@@ -43,7 +43,7 @@ class Pictures:
         return {
             run.name: {budget: _first_seed(found) for budget, found in run.read().items()}
             for run in runs
-            if after or specs[run.name].role not in plain
+            if after or specs[run.name].role not in plain or not specs[run.name].traced
         }
 
     def name(self, index: int) -> str:

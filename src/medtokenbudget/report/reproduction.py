@@ -1,5 +1,6 @@
 """Everything that the reproduction report says, from a study's saved results."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,35 +11,52 @@ from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.provenance import PUBLISHED
 from medtokenbudget.report.results import load_results, source_line
 from medtokenbudget.report.table import MINUS, Section, with_interval
-from medtokenbudget.report.tables import controls, published, savings
+from medtokenbudget.report.tables import clinical, controls, fairness, published, savings
 from medtokenbudget.spreadsheets import read_csv
+
+_RULE = (
+    "Claims are judged under the strict protocol, with Holm's correction over those of each "
+    "paper, and over ours, that can be judged. A claim is supported if all its differences are "
+    f"above zero at the {LEVEL:.0%} level, and not supported if a 95% interval ends below "
+    f"{WORTHWHILE:g} point; otherwise it is inconclusive. A verdict holds for the data and "
+    "backbone named, which may not be the paper's. Brackets hold 95% intervals from a bootstrap "
+    "over lesions or patients, or over images where there are no ids{}. ToMe means merging after "
+    "the backbone when set against LATS, as in that paper, and merging inside it otherwise."
+)
+_OUTDATED = (
+    "These results are of an earlier release, whose intervals leave out the randomness of "
+    "training. They are too narrow, and the verdicts too sure. Run the study again to correct them."
+)
+_BESIDE = {"accuracy": "accuracy", "auroc": "AUROC"}
 
 
 class Report:
-    rule = (
-        "Claims are judged under the strict protocol, with Holm's correction over those of each "
-        "paper that can be judged. A claim is supported if all its differences are above "
-        f"zero at the {LEVEL:.0%} level, and not supported if a 95% interval ends below "
-        f"{WORTHWHILE:g} point; otherwise it is inconclusive. The rule was fixed before any "
-        "result. A verdict holds for the data and backbone named, which may not be the paper's. "
-        "Brackets hold 95% intervals from a bootstrap over lesions, or over images where there are "
-        "no lesion ids. ToMe means merging after the backbone when set against LATS, as in that "
-        "paper, and merging inside it otherwise."
-    )
-
     def __init__(self, paths: list[Path]) -> None:
-        self._files, self.protocols = {path.name: path for path in paths}, load_results(paths)
-        self.provenance = self.protocols[0].provenance
+        self._files, loaded = {path.name: path for path in paths}, load_results(paths)
+        self.protocols = [results for results in loaded if not results.external]
+        self.external = [results for results in loaded if results.external]
+        self.main = max(self.protocols, key=lambda results: results.protocol)  # strict, if it ran
+        self.provenance = self.main.provenance
         self.routed = [results for results in self.protocols if results.after()]
         self.within = next((results for results in self.protocols if results.unreduced), None)
         self.claims = read_csv(self._files["claims.csv"])
         by_claim = self.claims.groupby("claim", sort=False)
         self.verdicts = [self._verdict(rows) for _, rows in by_claim]
 
+        current = self.provenance["format"] >= 3
+        self.rule = _RULE.format(", widened by the variation between seeds" * current)
+        self.warnings = [] if current else [_OUTDATED]
+        if names := ", ".join(fairness.unfinished(self.main)):
+            self.warnings.append(f"Runs of these were still improving when they ended: {names}.")
+        if len(self.main.seeds) == 1:
+            self.warnings.append("With one seed, intervals leave out the randomness of training.")
+
     def sections(self) -> list[Section]:
         sections = published.against_published(self.routed, read_csv(self._files[PUBLISHED.name]))
         sections += controls.control_sections(self.protocols)
-        return sections + (savings.saving_sections(self.within) if self.within else [])
+        sections += savings.saving_sections(self.within) if self.within else []
+        sections += fairness.fairness_sections(self.main)
+        return [*sections, *clinical.clinical_sections(self.main, self.external)]
 
     def pair(self, row: pd.Series) -> str:
         labels = (self.provenance["methods"][row[side]].label for side in ("method", "against"))
@@ -52,6 +70,19 @@ class Report:
         if len(measured):
             basis += f" {MEASURES[first['measure']].heading} at a budget of {first['budget']:g},"
             basis += f" in points. {source_line(self.provenance, first['protocol'])}"
-        gaps = [f"{self.pair(row)}: {with_interval(row)}" for _, row in measured.iterrows()]
+        gaps = [self._difference(row) for _, row in measured.iterrows()]
         claim = CLAIMS[first["claim"]].text
         return {"claim": claim, "verdict": first["verdict"], "basis": basis, "differences": gaps}
+
+    def _difference(self, row: pd.Series) -> str:
+        """One in macro F1 comes with those in other measures, and with a class that carries it."""
+        text = f"{self.pair(row)}: {with_interval(row)}"
+        if row["measure"] == "macro_f1":
+            results = next(own for own in self.protocols if own.protocol == row["protocol"])
+            contrast = partial(results.contrast, row["method"], row["against"], row["budget"])
+            for measure, name in _BESIDE.items():
+                if pd.notna((gap := contrast(measure))["mean"]):
+                    text += f"; in {name} {with_interval(gap)}"
+            if pd.notna(carrier := contrast("macro_f1").get("carried_by")):
+                text += f". Without the class {carrier}, less than half of it is left."
+        return text

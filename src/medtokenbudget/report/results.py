@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget.data.omissions import describe
-from medtokenbudget.evaluation.provenance import PROVENANCE, REPORTED_TABLES, SPEED, read_provenance
+from medtokenbudget.data.parts import EXTERNAL
+from medtokenbudget.evaluation.provenance import PROVENANCE, SPEED, read_provenance, tables_of
 from medtokenbudget.evaluation.statistics import summarise
-from medtokenbudget.methods.budgets import nearest
+from medtokenbudget.methods.budgets import MIN_TOKENS, nearest
 from medtokenbudget.methods.spec import Spec
 from medtokenbudget.report.table import Table
 from medtokenbudget.spreadsheets import read_csv
@@ -35,8 +36,9 @@ class Results:
         self.budget, self.budgets, self.seeds = params["budget"], params["budgets"], params["seeds"]
         self.keeps: list[float] = provenance["study"]["keeps"]
         self.own_head: bool = provenance["study"].get("keep_head", False)
-        self.split: str = provenance["reported_split"][protocol]
-        self.source = source_line(provenance, protocol)
+        self.split: str = provenance["reported_split"].get(protocol, "test")
+        self.external: dict[str, Any] | None = provenance["external"].get(protocol)
+        self.class_names: list[str] = (self.external or provenance)["classes"]
 
         own = {n: t[t["protocol"] == protocol] for n, t in tables.items() if "protocol" in t}
         self.metrics = _joined(own["metrics"], own["merging"])
@@ -45,6 +47,10 @@ class Results:
         self.contrasts = _joined(own["contrasts"], own["merging_differences"])  # by the bootstrap
         self.counts, self.lesions, self.classes = own["counts"], own["lesions"], own["classes"]
         self.strata, self.recall, self.leakage = own["strata"], own["recall"], own["leakage"]
+        # Formats 1 and 2 have none of these.
+        later = ("intervals", "roc", "reliability", "training", "unexplored")
+        found = (own.get(name, pd.DataFrame()) for name in later)
+        self.intervals, self.roc, self.reliability, self.training, self.unexplored = found
         self.priors, self.speed = tables["merging_priors"], tables.get("speed")
         self.timed_on = "Not timed: run snakemake bench."
         if self.speed is not None:
@@ -58,6 +64,8 @@ class Results:
         self.unreduced, *saving = [name for name in specs if not specs[name].after] or [""]
         self.borrowing = [name for name in saving if specs[name].classifier]
         self.refitted = [name for name in saving if not specs[name].classifier]
+        floored = _floored(self.budgets, self.lesions["patches"].iloc[0]) if self.after() else ""
+        self.source = source_line(provenance, protocol) + floored
         self.refitted_title = (
             "Before the backbone" if self.own_head else "With a classifier of their own"
         )
@@ -104,20 +112,35 @@ class Results:
 
 def source_line(provenance: dict[str, Any], protocol: str, split: str | None = None) -> str:
     """One line for every caption: which data, protocol and backbone."""
-    study, split = provenance["study"], split or provenance["reported_split"][protocol]
-    parts = [f"{study['title']}, {protocol} protocol, {split} images, {study['backbone']}."]
+    study, external = provenance["study"], provenance["external"].get(protocol)
+    if external:
+        data = f"External set {protocol.removeprefix(EXTERNAL)}, models trained on {study['title']}"
+    else:
+        split = split or provenance["reported_split"][protocol]
+        folds = protocol == "strict" and study.get("folds")
+        data = f"{study['title']}, {protocol} protocol, {split} images"
+        data += f" of {folds} folds" if folds else ""
+    parts = [f"{data}, {study['backbone']}."]
     if note := ORIGIN_NOTES.get(provenance["origin"]):
         parts.append(note)
     if missing := provenance["missing_images"]:
         parts.append(f"{missing:,} labelled images were missing.")
-    return " ".join([*parts, describe(provenance["left_out"])]).rstrip()
+    return " ".join([*parts, describe((external or provenance)["left_out"])]).rstrip()
+
+
+def _floored(budgets: list[float], patches: int) -> str:
+    """A sentence on the budgets that keep more than their name says, if any do."""
+    if not (raised := [f"{b:g}" for b in budgets if b * patches < min(MIN_TOKENS, patches)]):
+        return ""
+    share = min(1, MIN_TOKENS / patches)
+    return f" No budget keeps under {MIN_TOKENS} tokens, so {', '.join(raised)} means {share:.2g}."
 
 
 def load_results(paths: Iterable[Path]) -> list[Results]:
-    """By protocol, from a study's result files."""
+    """By protocol and then by external set, from a study's result files."""
     files = {path.name: path for path in paths}
     provenance = read_provenance(files[PROVENANCE])
-    tables = {Path(name).stem: read_csv(files[name]) for name in REPORTED_TABLES}
+    tables = {Path(name).stem: read_csv(files[name]) for name in tables_of(provenance)}
     if SPEED in files and len(tables["merging"]):
         # Another backbone, image size or schedule would show in the FLOPs.
         wanted = tables["merging"][["method", "budget", "gflops"]].assign(**provenance["compute"])

@@ -79,6 +79,6 @@ def interval(found: Mapping[str, float], decimals: int = 2) -> str:
     return UNDEFINED if low == UNDEFINED else Number(f"[{low}, {high}]")
 
 
-def with_interval(found: Mapping[str, float]) -> str:
-    mean, ends = number(found["mean"], sign="+"), interval(found, 1)
+def with_interval(found: Mapping[str, float], decimals: int = 1, sign: str = "+") -> str:
+    mean, ends = number(found["mean"], decimals, sign), interval(found, decimals)
     return mean if ends == UNDEFINED else Number(f"{mean} {ends}")

@@ -10,11 +10,11 @@ from medtokenbudget.report.figures.style import new_figure, styled
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.tables.columns import SCORES
 
-_COSTS = {"gflops": "GFLOPs per image", "images_per_second": "Images/s", "speed_up": "Speed-up"}
+_COSTS = {"gflops": "GFLOPs per image", "speed_up": "Speed-up"}
 
 
 def accuracy_against_cost(results: Results) -> Figure:
-    costs = ["gflops"] if results.speed is None else ["gflops", "images_per_second"]
+    costs = ["gflops"] if results.speed is None else ["gflops", "speed_up"]
     return _draw(results, results.borrowing, [(cost, "accuracy") for cost in costs], bands=False)
 
 

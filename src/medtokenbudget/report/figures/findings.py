@@ -49,15 +49,21 @@ def _groups(report: Report) -> Iterator[Group]:
     claims = report.claims
     judged = claims[(claims["verdict"] != NOT_JUDGED) & (claims["measure"] == MEASURE)]
     for name, rows in judged.groupby("claim", sort=False):
-        yield f"{CLAIMS[name].text} ({CLAIMS[name].budget:g})", rows["verdict"].iloc[0], rows
+        yield f"{CLAIMS[name].text} ({rows['budget'].iloc[0]:g})", rows["verdict"].iloc[0], rows
     for results in report.routed:
         if results.protocol == "strict":
-            rows = _rows(results.contrasts, "lats", CONTROLS, BUDGET)
-            yield f"Our controls ({BUDGET:g})", "", rows
+            budget = report.provenance["study"]["claim_budget"]
+            yield (
+                f"Our controls ({budget:g})",
+                "",
+                _rows(results.contrasts, "lats", CONTROLS, budget),
+            )
     if within := report.within:
         keep = nearest(within.keeps, BUDGET)
         for method in within.refitted:
-            if (spec := within.specs[method]).role != "control":
+            if (spec := within.specs[method]).role != "control" and method not in set(
+                judged["method"]
+            ):
                 rows = _rows(within.contrasts, method, spec.rivals, keep)
                 yield f"{spec.label}, not in the papers ({keep:g})", "", rows
 

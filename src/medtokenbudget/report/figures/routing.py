@@ -54,7 +54,7 @@ def retention_curves(results: Results) -> Figure:
         reason = "No retention: this study has no masks, or no method that selects."
         return style.nothing_to_show(reason)
     figure = new_figure(height=3.2)
-    others = results.after("lats", "variant", "control", "ceiling") + results.own
+    others = results.after("lats", "variant", "control", "related", "ceiling") + results.own
     panels = {"Baselines": results.after("lats", "baseline"), "Variants and controls": others}
     for axes, title in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
         _draw_lines(axes, results, panels[title], curves, "retention")

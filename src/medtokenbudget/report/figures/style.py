@@ -32,9 +32,9 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
 
 def styled(results: Results, methods: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each method, with the style of its line."""
-    spare = cycle(SECONDARY)
+    spare, unused = cycle(SECONDARY), dict(_BY_ROLE)
     for method in methods:
-        style = _BY_ROLE.get(results.specs[method].role) or {"color": next(spare)}
+        style = unused.pop(results.specs[method].role, None) or {"color": next(spare)}
         yield method, style | {"label": results.label(method)}
 
 

@@ -13,6 +13,7 @@ from PIL import Image
 
 from medtokenbudget.data.omissions import describe
 from medtokenbudget.evaluation.predictions import Prediction
+from medtokenbudget.report.figures.clinical import reliability_plots, roc_curves
 from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.examples import choose_examples
 from medtokenbudget.report.figures.routing import curve
@@ -38,6 +39,13 @@ def render_page(report: Report, galleries: list[dict[str, Any]], regions: Figure
         }
         drawn = [(title, _uri("svg+xml", as_svg(f)), True) for title, f in wide.items() if f]
         plots.append((f"{within.source} {within.timed_on}", drawn))
+    for results in [report.main, *report.external]:
+        if len(results.roc):
+            both = {"ROC curves": roc_curves, "Reliability": reliability_plots}
+            drawn = [
+                (title, _uri("svg+xml", as_svg(f(results))), True) for title, f in both.items()
+            ]
+            plots.append((f"ROC curves by class, and reliability. {results.source}", drawn))
     environment = Environment(
         loader=PackageLoader("medtokenbudget.report.html"),
         autoescape=True,

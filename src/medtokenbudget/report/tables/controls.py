@@ -10,7 +10,7 @@ from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.statistics import HEADLINE
 from medtokenbudget.report.results import Results, one_row
 from medtokenbudget.report.table import MINUS, Column, Section, Table, count, number, with_interval
-from medtokenbudget.report.tables.columns import by_method
+from medtokenbudget.report.tables.columns import SCORES, by_method
 
 FEATURED = ("lats", "lats_mask_free", "random", "centre", "oracle")
 
@@ -29,12 +29,27 @@ def melanoma_recall(results: Results) -> pd.DataFrame:
 
 def _simpler_methods(results: Results) -> list[Table]:
     rows = []
-    for against in results.ran("no_pruning", *results.after("control", "own", "ceiling")):
+    for against in results.ran(
+        "no_pruning", *results.after("control", "related", "own", "ceiling")
+    ):
         gaps = (results.contrast("lats", against, results.budget, m) for m in HEADLINE)
         rows.append([f"LATS {MINUS} {results.label(against)}", *map(with_interval, gaps)])
     caption = f"Differences in points at β = {results.budget:g}, with 95% intervals."
     header = ["", *(MEASURES[measure].heading for measure in HEADLINE)]
     return [Table(caption, header, [rows])] if results.ran("lats") else []
+
+
+def _label_leak(results: Results) -> list[Table]:
+    gaps = results.contrasts[results.contrasts["method"].isin(["redi", "redi_oracle"])]
+    groups: dict[float, list[list[str]]] = {}
+    for method, against, budget in (
+        gaps[["method", "against", "budget"]].drop_duplicates().to_numpy()
+    ):
+        found = (results.contrast(method, against, budget, measure) for measure in SCORES)
+        name = f"{results.label(method)} {MINUS} {results.label(against)}"
+        groups.setdefault(budget, []).append([name, f"{budget:g}", *map(with_interval, found)])
+    header = ["", "β", *(MEASURES[measure].heading for measure in SCORES)]
+    return [Table("Differences in points, with 95% intervals.", header, [*groups.values()], 2)]
 
 
 def _retention(results: Results) -> list[Table]:
@@ -83,7 +98,8 @@ def _sensitivity(results: Results) -> list[Table]:
 def _confusion(results: Results) -> list[Table]:
     classes, tables = results.provenance["classes"], []
     for method in results.ran("lats", "no_pruning", *results.own):
-        counts = results.classes[results.classes["method"] == method].filter(regex="^as_")
+        counts = results.classes[results.classes["method"] == method]
+        counts = counts[[f"as_{name}" for name in classes]]  # an external set may add others
         mean = counts.to_numpy(float).reshape(-1, len(classes), len(classes)).mean(0)
         rows = [[name, *map(number, row)] for name, row in zip(classes, mean, strict=True)]
         caption = (
@@ -113,6 +129,12 @@ _SECTIONS = {
     _simpler_methods: (
         "Simpler methods",
         "Would a fixed central disc, the class token or learned pooling without masks do as well?",
+    ),
+    _label_leak: (
+        "REDI's ranking",
+        "REDI ranks patches by their visual word's TF-IDF for the image's true class, which a new "
+        "image does not come with. Here it also runs with the class that NoPruning predicts, and "
+        "NoPruning's head classifies both. Their difference is what the label gives away.",
     ),
     _retention: (
         "Which lesions are kept",

@@ -12,7 +12,7 @@ from medtokenbudget.report.tables.columns import by_method, mean_and_sd
 
 MAIN_BUDGETS = (0.1, 0.2, 0.3, 0.5, 1.0)
 SMALL_BUDGETS = (0.1, 0.3, 0.5)
-BY_ROLE = (("baseline",), ("lats",), ("control", "own"), ("ceiling",))
+BY_ROLE = (("baseline",), ("lats",), ("control", "related", "own"), ("ceiling",))
 
 Figures = list[tuple[str, float, str]]  # a column's heading, budget and measure
 
@@ -107,6 +107,7 @@ def all_methods(results: Results) -> Table:
     roles = (("baseline",), ("lats", "variant"), *BY_ROLE[2:])
     groups = [[(method, results.budget) for method in results.after(*own)] for own in roles]
     caption = "Every method and control, {} The oracle reads the mask."
+    caption += " REDI with the true class reads the label." * len(results.ran("redi_oracle"))
     return _several_runs(results, caption, groups, measures)
 
 

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from medtokenbudget.evaluation.claims import CLAIMS
+from medtokenbudget.evaluation.claims import BUDGET, CLAIMS
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report.results import Results
@@ -77,7 +77,7 @@ def _title(subject: str, what: str) -> str:
 def _directions(results: Results, published: pd.DataFrame) -> Table:
     rows = []
     comparisons = {
-        (against, claim.budget, measure): None
+        (against, claim.budget or BUDGET, measure): None
         for claim in CLAIMS.values()
         for against in results.ran(*claim.against)
         for measure in (["retention"] if claim.measure == "retention" else SCORES)

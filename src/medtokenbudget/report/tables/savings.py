@@ -9,10 +9,14 @@ from medtokenbudget.report.table import MINUS, Section, Table, number, with_inte
 from medtokenbudget.report.tables.columns import SCORES, by_keep, mean
 
 _OWN_HEAD = "are scored by the checkpoint's own head. No classifier was fitted for them."
-_SHARED = "share one linear classifier that was fitted on the unreduced model."
+_SHARED = (
+    "share one linear classifier that was fitted on the unreduced model. A method that changes the "
+    "features much, as strong downscaling does, can then score below chance. Downscaling with a "
+    "classifier of its own is downscale_refitted."
+)
 _REFITTED = (
-    "Each of these methods has the unreduced model's pooling, and a classifier that is "
-    "fitted in the same way on its own features."
+    "Each of these methods has a linear classifier that is fitted as the unreduced model's is, on "
+    "its own features."
 )
 
 
@@ -62,7 +66,7 @@ def _against_control(results: Results, method: str, control: str) -> Table:
 
     caption = (
         f"{results.label(method)} less its control ({results.label(control)}), in points, with 95% "
-        "intervals. The control's grid is square, so their costs differ."
+        "intervals. Grids are square, so their costs differ."
     )
     header = ["Keep", "FLOPs, over the control's", *(MEASURES[m].heading for m in SCORES)]
     return Table(caption, header, [[*map(row, results.keeps)]])

@@ -54,7 +54,8 @@ def against_tome(results: Results) -> Table:
 
 def prior_search(results: Results) -> Table:
     rows = []
-    for _, found in results.priors.fillna({"used_by": ""}).iterrows():
+    first = results.priors.query("fold == 1") if "fold" in results.priors else results.priors
+    for _, found in first.fillna({"used_by": ""}).iterrows():
         users = ", ".join(map(results.label, found["used_by"].split()))
         scores = number(found["log_loss"], 3), number(found["accuracy"]), number(found["spread"], 3)
         rows.append([users, *(f"{found[name]:g}" for name in PRIORS), *scores])
@@ -63,6 +64,7 @@ def prior_search(results: Results) -> Table:
     if results.provenance["study"]["tune_priors"]:
         caption = f"The priors tried on up to {search['images']} validation images at keep "
         caption += f"{search['keep']:g}, and chosen by log-loss. The first row is ToMe."
+        caption += " This is the first fold." * (len(first) < len(results.priors))
     priors = ["\N{GREEK SMALL LETTER SIGMA}", "Spatial weight", "Attention weight", "From depth"]
     source = source_line(results.provenance, results.protocol, "validation")
     return Table(caption, ["Used by", *priors, "Log-loss", "Accuracy", "Spread"], [rows], 1, source)

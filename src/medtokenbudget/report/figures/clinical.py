@@ -1,0 +1,56 @@
+"""ROC curves and reliability plots, with a panel for each method."""
+
+import math
+from collections.abc import Iterator
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from medtokenbudget.report.figures.style import ACCENT, MUTED, WIDTH, new_figure
+from medtokenbudget.report.results import Results
+
+COLUMNS = 5
+MOST_NAMED = 12  # classes; more have no legend, since their colours could not be told apart
+
+
+def roc_curves(results: Results) -> Figure:
+    """Each class against the rest."""
+    names = results.roc["class"].unique()
+    colours = dict(zip(names, sns.color_palette("husl", len(names)), strict=True))
+    figure = new_figure(height=1)
+    for axes, rows in _panels(figure, results, results.roc, "False alarms (%)", "Sensitivity (%)"):
+        for name, own in rows.groupby("class", sort=False):
+            x, y = [0, *(100 - own["specificity"])], [0, *own["sensitivity"]]
+            axes.plot(x, y, color=colours[name], linewidth=0.9, clip_on=False)
+    if 0 < len(names) <= MOST_NAMED:
+        labels = [f" {name}"[:30] for name in names]  # a leading underscore would hide one
+        figure.legend(axes.lines[1:], labels, loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def reliability_plots(results: Results) -> Figure:
+    """On the diagonal, probabilities are right. A dot's area is its share of the images."""
+    figure, table = new_figure(height=1), results.reliability
+    for axes, rows in _panels(figure, results, table, "Confidence (%)", "Accuracy (%)"):
+        areas = 2 + 80 * rows["images"] / rows["images"].sum()
+        axes.scatter(rows["confidence"], rows["accuracy"], areas, color=ACCENT, lw=0, clip_on=False)
+    return figure
+
+
+def _panels(
+    figure: Figure, results: Results, table: pd.DataFrame, x: str, y: str
+) -> Iterator[tuple[Axes, pd.DataFrame]]:
+    methods = table.groupby("method", sort=False)
+    columns = max(2, min(COLUMNS, len(methods)))
+    rows = max(1, math.ceil(len(methods) / columns))
+    figure.set_figheight(0.9 + rows * min(WIDTH / columns, 2.2))
+    for index, (method, own) in enumerate(methods):
+        axes = figure.add_subplot(rows, columns, index + 1, xlim=(0, 100), ylim=(0, 100))
+        axes.plot([0, 100], [0, 100], color=MUTED, linewidth=0.5, linestyle=":")
+        axes.set_title(f"{results.label(method)} ({own['budget'].iloc[0]:g})", size=7)
+        left, lowest = index % columns == 0, index >= len(methods) - columns
+        axes.set(xticks=[0, 50, 100], yticks=[0, 50, 100], xlabel=x * lowest, ylabel=y * left)
+        axes.tick_params(labelleft=left, labelbottom=lowest, labelsize=7)
+        yield axes, own

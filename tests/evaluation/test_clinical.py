@@ -1,0 +1,76 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+from scipy.stats import binomtest
+from sklearn import metrics
+
+from medtokenbudget.evaluation import calibration, clinical
+from medtokenbudget.evaluation.bootstrap import Bootstrap
+
+RANDOM = np.random.default_rng(0)
+LABELS = RANDOM.integers(3, size=200)
+PROBABILITIES = softmax(np.eye(3)[LABELS] + RANDOM.normal(size=(200, 3)).round(), axis=1)
+
+
+def truth(labels=LABELS, groups=None):
+    bootstrap = Bootstrap(np.arange(len(labels)) if groups is None else groups, 300)
+    return SimpleNamespace(labels=labels, classes=["a", "b", "c"], bootstrap=bootstrap)
+
+
+def by_class(probabilities, known):
+    rows = clinical.intervals(probabilities[None], {}, known)
+    return pd.DataFrame(rows).set_index(["class", "measure"])
+
+
+def test_measures_by_class_are_scikit_learns():
+    found, own, called = by_class(PROBABILITIES, truth()), LABELS == 1, PROBABILITIES.argmax(1) == 1
+    expected = {
+        "sensitivity": metrics.recall_score(own, called),
+        "specificity": metrics.recall_score(~own, ~called),
+        "ppv": metrics.precision_score(own, called),
+        "npv": metrics.precision_score(~own, ~called),
+        "auroc": metrics.roc_auc_score(own, PROBABILITIES[:, 1]),
+    }
+    assert (found.loc["b", "mean"] / 100).to_dict() == pytest.approx(expected)
+    assert ((found["low"] < found["mean"]) & (found["mean"] < found["high"])).all()
+
+
+def test_copies_of_one_lesion_do_not_narrow_an_interval():
+    once = by_class(PROBABILITIES, truth())
+    copied = by_class(PROBABILITIES.repeat(4, 0), truth(LABELS.repeat(4), np.arange(200).repeat(4)))
+    widths = [(found["high"] - found["low"]).mean() for found in (once, copied)]
+    assert widths[1] == pytest.approx(widths[0], rel=0.1)
+
+
+def test_five_hits_of_five_are_not_certainty():
+    labels = np.arange(15) % 3
+    found = by_class(np.eye(3)[labels], truth(labels)).loc["a", "sensitivity"]
+    assert found["low"] == pytest.approx(100 * binomtest(5, 5).proportion_ci(method="wilson").low)
+
+
+def test_roc_points_lie_on_scikit_learns_curve():
+    alarms, hits, _ = metrics.roc_curve(LABELS == 0, PROBABILITIES[:, 0], drop_intermediate=False)
+    for row in clinical.roc(PROBABILITIES[None], truth()):
+        if row["class"] == "a":
+            best = hits[100 * alarms <= 100 - row["specificity"]].max()
+            assert row["sensitivity"] == pytest.approx(100 * best)
+
+
+def test_calibration():
+    brier = metrics.brier_score_loss(LABELS, PROBABILITIES, scale_by_half=False)
+    assert calibration.brier(LABELS, PROBABILITIES).mean() == pytest.approx(brier)
+    log_loss = metrics.log_loss(LABELS, PROBABILITIES)
+    assert calibration.log_loss(LABELS, PROBABILITIES).mean() == pytest.approx(log_loss)
+    said = np.array([[0.95, 0.05]] * 4 + [[0.35, 0.65]] * 4)
+    labels = np.array([0, 0, 0, 1, 1, 1, 1, 0])  # right three times of four in both bins
+    assert calibration.calibration_error(labels, said) == pytest.approx((20 + 10) / 2)
+
+
+@pytest.mark.parametrize(
+    ("gaps", "name"), [([1, 30, 2], "b"), ([4, 5, 6], ""), ([-1, -2, -30], "c"), ([0, 0, 0], "")]
+)
+def test_a_class_that_alone_carries_a_difference_is_named(gaps, name):
+    assert clinical.carrier(np.array(gaps, float), ["a", "b", "c"]) == name
