@@ -251,7 +251,7 @@ studies:
     methods: [no_pruning, random, lats, lats_mask_free, centre, attention_pool, oracle,
               redi, redi_oracle, tome, spatial_tome, downscale, lats_early, downscale_matched,
               lats_glance, lats_zoom, downscale_refitted, centre_zoom]
-    keeps: [0.3, 0.5]
+    keeps: [0.5]
 
   brain_mri:
     title: Brain MRI
@@ -282,7 +282,7 @@ studies:
     methods: [no_pruning, random, lats, lats_mask_free, centre, attention_pool, oracle,
               redi, redi_oracle, tome, spatial_tome, downscale, lats_early, downscale_matched,
               lats_glance, lats_zoom, downscale_refitted, centre_zoom]
-    keeps: [0.3, 0.5]
+    keeps: [0.5]
 
   bloodmnist:
     title: BloodMNIST

@@ -269,6 +269,9 @@ class Params(Section):
         strict = "strict" in study.protocols or not all(s.after for s in study.specs.values())
         if not strict and (study.folds or study.external):
             raise ValueError("folds and external need the strict protocol")
+        evaluated = {*self.budgets, self.budget}
+        if "claim_budget" in study.model_fields_set and study.claim_budget not in evaluated:
+            raise ValueError("claim_budget must be one of budgets")
         for name, spec in study.specs.items():
             if spec.priors and not any(suits(vars(p), spec.priors) for p in self.priors.candidates):
                 raise ValueError(f"priors.candidates: none suits {name}")

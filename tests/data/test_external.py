@@ -52,3 +52,17 @@ def test_a_class_of_one_image_and_a_table_in_a_zip_are_read(study, tmp_path):
 def test_what_cannot_be_scored_is_refused(study, tmp_path, classes, shade, given, message):
     with pytest.raises(UserError, match=message):
         read_external(External(save_set(tmp_path / "other", classes, shade), **given), study)
+
+
+def test_a_patient_of_the_study_is_warned_of_and_a_broken_image_can_be_left_out(
+    study, tmp_path, caplog
+):
+    images = save_set(tmp_path / "other", ["AK"], 1)
+    (images / "AK/AK2.png").write_bytes(b"cut")
+    (labels := tmp_path / "l.csv").write_text(
+        "image,label,patient_id\nAK0,AK,7\nAK1,AK,8\nAK2,AK,9"
+    )
+    external = External(images, labels, leave_out_images=["AK2"])
+    rows, _ = read_external(external, study.assign(patient_id="8"))
+    assert rows.attrs["left_out"] == {"named": 1}
+    assert "which may leak: AK1." in caplog.text

@@ -7,8 +7,11 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn import metrics
 
+from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation import calibration, clinical
 from medtokenbudget.evaluation.bootstrap import Bootstrap
+from medtokenbudget.evaluation.measures import MEASURES
+from medtokenbudget.evaluation.truth import Truth
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.integers(3, size=200)
@@ -74,3 +77,14 @@ def test_calibration():
 )
 def test_a_class_that_alone_carries_a_difference_is_named(gaps, name):
     assert clinical.carrier(np.array(gaps, float), ["a", "b", "c"]) == name
+
+
+def test_a_class_that_an_external_set_lacks_adds_no_zero_to_macro_f1(tmp_path):
+    labels, rows = np.arange(40) % 2, np.arange(40)
+    targets = Targets(labels, rows < 0, rows < 0, rows[:0], rows[:0], rows, joined=np.arange(3))
+    targets.save(tmp_path / "external-x.safetensors")
+    pd.DataFrame({"row": rows, "group": rows}).to_csv(tmp_path / "external-x.csv")
+    known = Truth(tmp_path, "external-x", np.zeros((40, 1), bool), ["a", "b", "c"])
+    said, measure = np.eye(3)[[2, *labels[1:]]], MEASURES["macro_f1"]
+    assert measure.of(said, known) == pytest.approx(measure.drawn(said, known)[0])
+    assert measure.of(said, known) > 98

@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.training.adamw import Optimiser
+from medtokenbudget.training.loss import ClassLoss
 from medtokenbudget.training.probe import Recipe, fit_probe
 
 RANDOM = np.random.default_rng(0)
@@ -45,3 +46,13 @@ def test_weighted_classes_leave_the_probabilities_at_the_datas_priors():
     assert not plain["weight"].equal(weighted["weight"])
     logits = torch.tensor(POOLED[rows]).float() @ weighted["weight"].T + weighted["bias"]
     assert logits.softmax(-1)[:, 0].mean() == pytest.approx((LABELS[rows] == 0).mean(), abs=0.01)
+
+
+def test_weights_do_not_depend_on_what_else_is_in_the_batch():
+    rows = ROWS[(LABELS > 0) | (ROWS % 8 == 0)]
+    loss = ClassLoss(Targets(LABELS, NO_MASK, NO_MASK, rows, rows, rows), 1)
+    logits, labels = torch.tensor(POOLED[rows, :3] / 50), torch.from_numpy(LABELS[rows])
+    alone = [
+        loss(one[None].float(), label[None]) for one, label in zip(logits, labels, strict=True)
+    ]
+    torch.testing.assert_close(torch.stack(alone).mean(), loss(logits.float(), labels))

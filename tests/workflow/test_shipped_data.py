@@ -15,7 +15,7 @@ from support import Mirror, dicom, save_brain_mri, save_tiny_vit
 
 pytestmark = pytest.mark.slow
 SMALL = {key: TINY[key] for key in ("image_size", "shard_size", "epochs")} | {"revision": None}
-SMALL |= {"min_steps": 0, "folds": None}
+SMALL |= {"min_steps": 0, "folds": None, "claim_budget": 0.3}
 
 
 def test_no_patient_is_named_in_git_or_the_report_and_left_out_rows_are_counted(tmp_path):

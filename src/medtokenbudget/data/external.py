@@ -7,7 +7,8 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from medtokenbudget.data.problems import some
+from medtokenbudget.data.labels import GROUP_COLUMNS
+from medtokenbudget.data.problems import some, warn
 from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
@@ -16,22 +17,21 @@ from medtokenbudget.errors import UserError
 @dataclass(frozen=True)
 class External(Sources):
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # its own, to the study's
-    leave_out_images: Sequence[str] = ()
     trained_on: ClassVar[bool] = False
 
 
 def read_external(external: External, study: pd.DataFrame) -> tuple[pd.DataFrame, Targets]:
     """Every image is a test image. `label` has the classes that it is scored in."""
     rows = join_sources(external)
-    if unknown := some(set(external.leave_out_images) - set(rows["image"])):
-        raise UserError(f"`leave_out_images` names {unknown}, which it does not have.")
-    if (unwanted := rows["image"].isin(external.leave_out_images)).any():
-        rows = rows[~unwanted].reset_index(drop=True)
-        rows.attrs["left_out"]["named"] = int(unwanted.sum())
     if problem := missing_images(rows):
         raise UserError(problem)
     if shared := some(rows["image"][rows["checksum"].isin(study["checksum"])]):
         raise UserError(f"These images are among the study's own: {shared}. Remove them.")
+    for column in rows.columns.intersection(study.columns).intersection(GROUP_COLUMNS):
+        known = (rows[column] != "") & rows[column].isin(study[column])
+        warn(
+            f"external images have a {column} of the study's, which may leak", rows["image"][known]
+        )
     ours = list(study["label"].cat.categories)
     names, scored_as = _join(list(rows["label"].cat.categories), ours, external.classes)
     classes = pd.Index(scored_as).unique()

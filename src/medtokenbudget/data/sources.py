@@ -35,6 +35,7 @@ class Sources:
     leave_out: Sequence[Reason] = ()
     leave_out_classes: Sequence[str] = ()
     mask_layout: str | None = None
+    leave_out_images: Sequence[str] = ()
     trained_on: ClassVar[bool] = True  # so every class must be large enough to split
 
     @property
@@ -128,7 +129,10 @@ def _chosen(rows: pd.DataFrame, sources: Sources, problems: Problems) -> pd.Data
     doubtful = [name for name in classes if re.match(UNKNOWN, name) and name not in unwanted]
     advice = "If they mean that the class is not known, name them with --leave-out-class."
     warn("these count as classes", doubtful, advice)
-    return _marked(rows, rows["label"].isin(unwanted), "class")
+    if unknown := some(sorted(set(sources.leave_out_images) - set(rows["image"]))):
+        problems.add(f"`leave_out_images` names {unknown}, which it does not have.")
+    rows = _marked(rows, rows["label"].isin(unwanted), "class")
+    return _marked(rows, rows["image"].isin(sources.leave_out_images), "named")
 
 
 def _with_looks(rows: pd.DataFrame, images: Survey | None, problems: Problems) -> pd.DataFrame:

@@ -15,7 +15,13 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
-from medtokenbudget.evaluation.classification import Floats, Labels, mean_where_defined, percent
+from medtokenbudget.evaluation.classification import (
+    Classes,
+    Floats,
+    Labels,
+    mean_where_defined,
+    percent,
+)
 from medtokenbudget.seeding import seed_for
 
 DRAWS = 2000
@@ -69,11 +75,16 @@ class Bootstrap:
             "f1": (2 * hits, present + called),
         }
 
-    def scores(self, labels: Labels, predicted: Labels, classes: int) -> dict[str, Floats]:
-        """Accuracy and macro F1."""
+    def scores(
+        self, labels: Labels, predicted: Labels, classes: int, averaged: Classes = slice(None)
+    ) -> dict[str, Floats]:
+        """Accuracy, and macro F1 over the `averaged` classes."""
         shares = self.shares(labels, predicted, classes)
         accuracy = percent(*(counts.sum(0) for counts in shares["sensitivity"]))
-        return {"accuracy": accuracy, "macro_f1": mean_where_defined(percent(*shares["f1"]))}
+        return {
+            "accuracy": accuracy,
+            "macro_f1": mean_where_defined(percent(*shares["f1"])[averaged]),
+        }
 
     def auroc(self, labels: Labels, probabilities: Floats) -> Floats:
         """[C, W]: how often an image of the class outranks another; a tie counts half."""

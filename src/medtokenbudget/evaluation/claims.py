@@ -95,7 +95,8 @@ def _evidence(name: str, contrasts: pd.DataFrame, budget: float) -> pd.DataFrame
     claim = CLAIMS[name]
     protocols = set(contrasts["protocol"][contrasts["method"] == claim.method])
     key: dict[str, Any] = {"protocol": "paper" if protocols == {"paper"} else "strict"}
-    key |= {column: getattr(claim, column) or budget for column in COMPARISON}
+    key |= {column: getattr(claim, column) for column in COMPARISON}
+    key["budget"] = claim.budget or budget
     figures = ["mean", "low", "high", "p", *_TRAINING]
     found = contrasts.reindex(columns=[*key, *figures])
     found = found.astype(dict.fromkeys(["budget", *figures], float))
@@ -109,5 +110,7 @@ def _why_not_judged(rows: pd.DataFrame, synthetic: bool) -> str:
         "the strict protocol did not run": (rows["protocol"] != "strict").any(),
         STILL_IMPROVING: (rows["still_improving"] == 1).any(),
         "one seed cannot show the randomness of training": (rows["seeds"] == 1).any(),
+        # As when both checkpoints are from before the curriculum began.
+        "its two sides predict alike for every image": (rows[["low", "high"]] == 0).all(axis=None),
     }
     return next((reason for reason, holds in reasons.items() if holds), "")

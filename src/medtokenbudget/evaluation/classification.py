@@ -6,6 +6,7 @@ from scipy.stats import rankdata
 
 Labels = NDArray[np.int64]
 Floats = NDArray[np.floating]
+Classes = NDArray[np.int64] | slice
 
 
 def percent(part: NDArray[np.number] | float, whole: NDArray[np.number] | float) -> Floats:
@@ -37,10 +38,10 @@ def f1(confusion: NDArray[np.int64]) -> Floats:
     return percent(2 * confusion.diagonal(), confusion.sum(0) + confusion.sum(1))
 
 
-def overall(confusion: NDArray[np.int64]) -> dict[str, float]:
+def overall(confusion: NDArray[np.int64], averaged: Classes = slice(None)) -> dict[str, float]:
     return {
         "accuracy": float(percent(confusion.trace(), confusion.sum())),
-        "macro_f1": float(np.nanmean(f1(confusion))),
+        "macro_f1": float(np.nanmean(f1(confusion)[averaged])),
         "balanced_accuracy": float(np.nanmean(sensitivity(confusion))),
     }
 

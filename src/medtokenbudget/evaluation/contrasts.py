@@ -36,7 +36,7 @@ class Side:
         f1 = None
         if prediction.probabilities is not None:
             by_seed = [classification.f1(truth.confusion(own)) for own in prediction.probabilities]
-            f1 = mean_where_defined(np.array(by_seed))
+            f1 = mean_where_defined(np.array(by_seed))[truth.averaged]
         return cls(draws_of(prediction, truth, file), f1, seeds, still_improving)
 
 
@@ -62,7 +62,9 @@ def _between(ours: Side, theirs: Side, truth: Truth) -> Iterator[Record]:
     }
     for name, values in ours.drawn.items():
         if name in theirs.drawn and pd.notna((gap := values - theirs.drawn[name])[0, 0]):
-            row = {"measure": name} | truth.bootstrap.estimate(gap) | training
-            if name == "macro_f1" and ours.f1 is not None and theirs.f1 is not None:
-                row["carried_by"] = carrier(ours.f1 - theirs.f1, truth.classes)
+            row: Record = {"measure": name} | truth.bootstrap.estimate(gap) | training
+            clear = name == "macro_f1" and row["low"] * row["high"] > 0  # noise has carriers too
+            if clear and ours.f1 is not None and theirs.f1 is not None:
+                names = [truth.classes[label] for label in truth.averaged]
+                row["carried_by"] = carrier(ours.f1 - theirs.f1, names)
             yield row

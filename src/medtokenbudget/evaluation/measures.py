@@ -32,11 +32,12 @@ class Measure:
 
 def _of_classes(heading: str, name: str, interval: bool = True) -> Measure:
     def of(probabilities: Array, truth: Truth) -> float:
-        return classification.overall(truth.confusion(probabilities))[name]
+        return classification.overall(truth.confusion(probabilities), truth.averaged)[name]
 
     def drawn(probabilities: Array, truth: Truth) -> Floats:
         predicted = probabilities.argmax(1)
-        return truth.bootstrap.scores(truth.labels, predicted, len(truth.classes))[name]
+        scores = truth.bootstrap.scores(truth.labels, predicted, len(truth.classes), truth.averaged)
+        return scores[name]
 
     return Measure(heading, "probabilities", of, drawn if interval else None)
 

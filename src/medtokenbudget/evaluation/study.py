@@ -81,6 +81,9 @@ class Evaluation:
         if self.unexplored and run.protocol == "strict":
             self.unexplored_sides[run.name] = sides(self.unexplored)
         rows = [*_rows(run, predictions, truth, file, shown)]
+        if spec.looks:  # what it keeps is an area of its own choosing, which no budget bounds
+            unbounded = {"retention_of_oracle": None}
+            rows = [(name, row | unbounded if name == file else row) for name, row in rows]
         if (probabilities := predictions[shown].probabilities) is not None:
             names = (f"{run.name}/{seed}" for seed in run.seeds)
             self.predicted[run.protocol] |= zip(names, probabilities.argmax(-1), strict=True)

@@ -32,6 +32,10 @@ class Truth:
         table = read_csv(manifest / f"{protocol}.csv")
         self.rows = table["row"].to_numpy()[reported]  # of the label file
         self.labels = targets.labels[reported]
+        # Macro F1's classes. One that an external set lacks would add a zero if it is ever named.
+        self.averaged = (
+            np.arange(len(classes)) if targets.joined is None else np.unique(self.labels)
+        )
         self.masked = targets.has_mask[reported]
         self.lesion = lesion[reported] & self.masked[:, None]  # [R, N]; empty without a mask
         groups = pd.factorize(table["group"])[0]  # numbered as they first appear

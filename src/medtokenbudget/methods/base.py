@@ -28,9 +28,7 @@ class Observation:
 
     pooled: Tensor  # [B, F]: what the study's classifier reads
     owners: Tensor  # [B, N]: the patch token, from 0, that each patch ends in; -1 if it is dropped
-    attention: Tensor | None = (
-        None  # [B, N]: the class token's last, shared among a token's patches
-    )
+    attention: Tensor | None = None  # [B, N]: the class token's last, spread over the patches
     output: Tensor | None = None  # the model's own, where all its blocks ran
     looks: Sequence[Tensor] = ()  # each [B, 1 + n, D]: the class token and the tokens to be pooled
 

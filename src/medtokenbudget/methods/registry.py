@@ -97,7 +97,7 @@ METHODS = {
         looks=1,
         traced=False,
         about="Glance LATS looks once at a shrunken image, and pools the tokens that a scorer, "
-        "taught by masks, takes for lesion.",
+        "taught by masks, takes for lesion. It stops before the backbone's last blocks.",
     ),
     "lats_zoom": _built_in(
         "Zoom LATS",

@@ -9,7 +9,17 @@ Role = Literal[
 ]
 
 # What provenance.json records of a method, and all that evaluation and the report read.
-RECORDED = ("label", "stage", "role", "classifier", "rivals", "masks", "priors", "traced")
+RECORDED: tuple[str, ...] = (
+    "label",
+    "stage",
+    "role",
+    "classifier",
+    "rivals",
+    "masks",
+    "priors",
+    "traced",
+)
+RECORDED += ("looks",)
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ class Report:
             self.warnings.append(f"Runs of these were still improving when they ended: {names}.")
         if len(self.main.seeds) == 1:
             self.warnings.append("With one seed, intervals leave out the randomness of training.")
+        if current and len(self.main.seeds) == 2 and not self.provenance["study"]["folds"]:
+            self.warnings.append("With two seeds, intervals are very wide. Use five, or folds.")
 
     def sections(self) -> list[Section]:
         sections = published.against_published(self.routed, read_csv(self._files[PUBLISHED.name]))

@@ -17,7 +17,8 @@ class ClassLoss:
     def __init__(self, targets: Targets, weighting: float) -> None:
         labels = torch.from_numpy(targets.labels[targets.train])
         counts = labels.bincount(minlength=targets.class_count).clamp_min(1)
-        self._weights = counts.float() ** -weighting if weighting else None
+        weights = counts.float() ** -weighting
+        self._weights = weights / weights[labels].mean() if weighting else None
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The weighted mean, from [B, C] and [B]."""
@@ -25,7 +26,8 @@ class ClassLoss:
         if self._weights is None:
             return F.cross_entropy(logits, labels)
         self._weights = weights = self._weights.to(logits.device)
-        return F.cross_entropy(logits + weights.log(), labels, weights)
+        # Not over each batch's own sum of weights, which would flatten them in small batches.
+        return F.cross_entropy(logits + weights.log(), labels, weights, reduction="none").mean()
 
     @torch.no_grad()
     def with_accuracy(self, logits: Tensor, labels: Tensor) -> tuple[float, float]:

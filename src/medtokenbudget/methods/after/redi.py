@@ -38,9 +38,8 @@ class Redi(Borrowing):
 
     def spell(self, tokens: Tensor) -> Tensor:
         """Each patch's nearest word: [B, N, D] to [B, N]."""
-        return (F.normalize(tokens, dim=-1) @ self.words.T - self.words.square().sum(1) / 2).argmax(
-            -1
-        )
+        nearness = F.normalize(tokens, dim=-1) @ self.words.T - self.words.square().sum(1) / 2
+        return nearness.argmax(-1)
 
     def fit(
         self, batches: Callable[[], Iterable[Features]], labels: Tensor, generator: Generator
@@ -69,10 +68,8 @@ def _cluster(batches: Iterable[Features], per_image: int, generator: Generator) 
         for batch in batches
         for tokens in batch.tokens
     ]
-    points, seed = (
-        F.normalize(torch.cat(drawn), dim=-1),
-        torch.randint(2**31, (), generator=generator),
-    )
+    points = F.normalize(torch.cat(drawn), dim=-1)
+    seed = torch.randint(2**31, (), generator=generator)
     with threadpool_limits(1):  # its sums depend on the number of threads
         found = KMeans(min(WORDS, len(points)), max_iter=30, random_state=int(seed)).fit(points)
     return torch.from_numpy(found.cluster_centers_)[torch.arange(WORDS) % found.n_clusters]

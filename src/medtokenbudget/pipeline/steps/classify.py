@@ -51,6 +51,9 @@ def run(
     epochs = []
     for seed, probe in zip(run.seeds, probes or [], strict=False):
         histories = json.loads((probe / "histories.json").read_bytes())
-        for keep, history in zip(keeps, cycle(histories)):
-            epochs += [{"seed": seed, "fold": fold, "budget": keep} | epoch for epoch in history]
+        for variant, (keep, history) in enumerate(zip(keeps, cycle(histories))):
+            named: dict[str, object] = {"seed": seed, "fold": fold, "budget": keep}
+            if (queries := read_probe(probe, variant).get("queries")) is not None:
+                named["pooling"] = "learned" if queries.any() else "mean"
+            epochs += [named | epoch for epoch in history]
     run.write(out, keeps, arrays, epochs)

@@ -42,9 +42,8 @@ def run(out: Path, study: Study) -> None:
     for name, table in tables.items():
         write_csv(table.assign(origin=origin), out / name)
     write_statistics(out, out, study.budget, study.claim_budget, origin)
-    if names := ", ".join(
-        tables["training.csv"].query("still_improving == True")["method"].unique()
-    ):
+    flagged = tables["training.csv"].query("protocol == 'strict' and still_improving == True")
+    if names := ", ".join(flagged["method"].unique()):
         log.warning(
             "Warning: runs of these were still improving when they ended, so no verdict rests on "
             "them: %s. Raise the study's min_steps.",

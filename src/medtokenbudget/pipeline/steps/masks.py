@@ -22,4 +22,4 @@ def run(
         lesion[:, again] = read_lesions(masks, [listed[row] for row in again], side, views, True)
         np.save(out / "strict.npy", lesion)
     elif empty := sum(entry is not None for entry in listed) - lesion[0].any(-1).sum():
-        log.warning("%d masks cover no patch by more than half; see `small_lesions`.", empty)
+        log.warning("%d masks are empty, or too small to count without `small_lesions`.", empty)

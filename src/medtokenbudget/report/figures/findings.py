@@ -53,17 +53,13 @@ def _groups(report: Report) -> Iterator[Group]:
     for results in report.routed:
         if results.protocol == "strict":
             budget = report.provenance["study"]["claim_budget"]
-            yield (
-                f"Our controls ({budget:g})",
-                "",
-                _rows(results.contrasts, "lats", CONTROLS, budget),
-            )
+            rows = _rows(results.contrasts, "lats", CONTROLS, budget)
+            yield f"Our controls ({budget:g})", "", rows
     if within := report.within:
         keep = nearest(within.keeps, BUDGET)
         for method in within.refitted:
-            if (spec := within.specs[method]).role != "control" and method not in set(
-                judged["method"]
-            ):
+            spec = within.specs[method]
+            if spec.role != "control" and method not in set(judged["method"]):
                 rows = _rows(within.contrasts, method, spec.rivals, keep)
                 yield f"{spec.label}, not in the papers ({keep:g})", "", rows
 

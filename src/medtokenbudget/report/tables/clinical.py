@@ -12,7 +12,8 @@ from medtokenbudget.report.table import Column, Section, Table, count, with_inte
 from medtokenbudget.report.tables.columns import by_method, mean
 
 _OVERALL = (
-    "Means over seeds, with 95% intervals that cover images and training. The Brier score is the "
+    "Means over seeds, with 95% intervals that cover images and training. A scorer before the "
+    "backbone serves all seeds, so its own randomness is left out. The Brier score is the "
     "squared error of the probabilities, from 0 to 2. ECE, the expected calibration error, is the "
     "mean gap in points between confidence and accuracy. For both, lower is better."
 )
@@ -22,7 +23,7 @@ _BY_CLASS = (
 )
 _EXTERNAL = (
     "These images chose nothing. They are scored by the study's own models; under folds, by "
-    "those of the first."
+    "those of the first. Macro F1 is over the classes that the set has."
 )
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import pandas as pd
 
 from medtokenbudget.evaluation.by_class import THIRDS
+from medtokenbudget.evaluation.claims import BUDGET
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.statistics import HEADLINE
 from medtokenbudget.report.results import Results, one_row
@@ -28,15 +29,19 @@ def melanoma_recall(results: Results) -> pd.DataFrame:
 
 
 def _simpler_methods(results: Results) -> list[Table]:
-    rows = []
-    for against in results.ran(
-        "no_pruning", *results.after("control", "related", "own", "ceiling")
-    ):
-        gaps = (results.contrast("lats", against, results.budget, m) for m in HEADLINE)
-        rows.append([f"LATS {MINUS} {results.label(against)}", *map(with_interval, gaps)])
-    caption = f"Differences in points at β = {results.budget:g}, with 95% intervals."
+    def row(against: str, budget: float) -> list[str]:
+        gaps = (results.contrast("lats", against, budget, measure) for measure in HEADLINE)
+        return [f"LATS {MINUS} {results.label(against)}", *map(with_interval, gaps)]
+
+    def table(budget: float) -> Table:
+        caption = f"Differences in points at β = {budget:g}, with 95% intervals."
+        return Table(caption, header, [[row(against, budget) for against in others]])
+
+    others = results.ran("no_pruning", *results.after("control", "related", "own", "ceiling"))
     header = ["", *(MEASURES[measure].heading for measure in HEADLINE)]
-    return [Table(caption, header, [rows])] if results.ran("lats") else []
+    judged = results.provenance["study"]["claim_budget"]
+    budgets = dict.fromkeys([results.budget, *[judged] * (judged != BUDGET)])
+    return [*map(table, budgets)] if results.ran("lats") else []
 
 
 def _label_leak(results: Results) -> list[Table]:
@@ -133,8 +138,8 @@ _SECTIONS = {
     _label_leak: (
         "REDI's ranking",
         "REDI ranks patches by their visual word's TF-IDF for the image's true class, which a new "
-        "image does not come with. Here it also runs with the class that NoPruning predicts, and "
-        "NoPruning's head classifies both. Their difference is what the label gives away.",
+        "image does not come with. Plain REDI here takes the class that NoPruning predicts, and "
+        "NoPruning's head classifies. Any lead with the true class is what the label gives away.",
     ),
     _retention: (
         "Which lesions are kept",

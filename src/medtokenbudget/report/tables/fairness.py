@@ -9,8 +9,8 @@ from medtokenbudget.report.results import Results, one_row
 from medtokenbudget.report.table import MINUS, Section, Table, count, with_interval
 
 _TRAINING = (
-    "A run is still improving if its last validation log-loss is clearly below the best of its "
-    "first half. No verdict rests on such a run; a higher min_steps trains it longer. "
+    "A run is still improving if its second half lowered the validation log-loss much or steadily. "
+    "No verdict rests on such a run. Under strict, a higher min_steps trains it longer. "
     "curves.csv has every epoch."
 )
 _UNEXPLORED = (
@@ -31,10 +31,9 @@ def fairness_sections(results: Results) -> Iterator[Section]:
 
 def unfinished(results: Results) -> list[str]:
     """The labels of the methods that have a run which was still improving."""
-    rows = results.training
-    return (
-        [*map(results.label, rows["method"][rows["still_improving"]].unique())] if len(rows) else []
-    )
+    if (rows := results.training).empty:
+        return []
+    return [*map(results.label, rows["method"][rows["still_improving"]].unique())]
 
 
 def _training(results: Results) -> Table:

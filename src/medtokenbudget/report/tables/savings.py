@@ -11,8 +11,8 @@ from medtokenbudget.report.tables.columns import SCORES, by_keep, mean
 _OWN_HEAD = "are scored by the checkpoint's own head. No classifier was fitted for them."
 _SHARED = (
     "share one linear classifier that was fitted on the unreduced model. A method that changes the "
-    "features much, as strong downscaling does, can then score below chance. Downscaling with a "
-    "classifier of its own is downscale_refitted."
+    "features much, as strong downscaling does, can then score below chance. downscale_matched and "
+    "downscale_refitted fit classifiers of their own."
 )
 _REFITTED = (
     "Each of these methods has a linear classifier that is fitted as the unreduced model's is, on "

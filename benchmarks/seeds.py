@@ -1,0 +1,48 @@
+"""How often the rule finds a difference between other seeds of one method. It should be 5% or less.
+
+    python benchmarks/seeds.py results/STUDY
+
+The study needs four seeds or more. They are dealt at random into two sets of equal size.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import typer
+
+from medtokenbudget.evaluation.claims import LEVEL
+from medtokenbudget.evaluation.measures import MEASURES
+from medtokenbudget.evaluation.predictions import find_runs
+from medtokenbudget.evaluation.provenance import PROVENANCE, artifacts, read_provenance
+from medtokenbudget.evaluation.truth import Truth
+from medtokenbudget.methods.budgets import nearest
+
+
+def main(results: Path, deals: int = 100) -> None:
+    record = read_provenance(results / PROVENANCE)
+    (manifest,) = artifacts(results, record, "manifest")
+    images = json.loads((manifest / "summary.json").read_bytes())["images"]
+    truth = Truth(manifest, "strict", np.zeros((images, 1), bool), record["classes"])
+    random, draw, rows = np.random.default_rng(0), MEASURES["macro_f1"].drawn, []
+    for run in find_runs(artifacts(results, record, "predict", "classify")):
+        by_budget = run.read()
+        probabilities = by_budget[nearest(by_budget, record["params"]["budget"])].probabilities
+        if run.protocol != "strict" or probabilities is None:
+            continue
+        drawn = np.array([draw(own, truth) for own in probabilities])
+        for size in range(2, min(5, len(drawn) // 2) + 1):
+            for _ in range(deals):
+                first, second = drawn[random.permutation(len(drawn))[: 2 * size].reshape(2, size)]
+                row = {"seeds a side": size}
+                for name, covers in {"images alone": False, "the rule": True}.items():
+                    truth.bootstrap.covers_seeds = covers
+                    row[name] = 100.0 * (truth.bootstrap.estimate(first - second)["p"] < LEVEL)
+                rows.append(row)
+    print(f"Percent of differences in macro F1 with p < {LEVEL}, on {len(truth.labels)} images:")
+    print(pd.DataFrame(rows).groupby("seeds a side").mean().round(1))
+
+
+if __name__ == "__main__":
+    typer.run(main)
