@@ -102,7 +102,7 @@ def lesion_patches(folder, out):
     sources = Sources(folder / "photos", folder / "labels.csv", None, [folder / "masks"])
     manifest.run(out, sources, [], "own", ["strict"], None, 60, 0, None, {})
     (out / "shape.json").write_text('{"side": 8}')
-    masks.run(out, sources.masks, out / "masks.json", out / "shape.json", views=1)
+    masks.run(out, sources.masks, out / "masks.json", out / "shape.json", 1, False)
     return np.load(out / "lesion.npy")
 
 

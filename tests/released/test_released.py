@@ -41,7 +41,9 @@ def predicts_alike(study, model, tmp_path):
     files = pd.read_csv(manifest).query("split == 'test'")["file"]
     photos = [tmp_path / "photos" / file for file in files]
     table = pd.read_csv(predict_files(model, photos, tmp_path / "out", None))
-    assert table.filter(regex="^p_").to_numpy() == pytest.approx(expected, abs=2e-4)
+    # An untrained backbone's tokens have all but equal norms, which each CPU ranks its own way.
+    tolerance = 1e-2 if model.name == "norm" else 2e-4
+    assert table.filter(regex="^p_").to_numpy() == pytest.approx(expected, abs=tolerance)
 
 
 @pytest.mark.slow
