@@ -12,6 +12,8 @@ from medtokenbudget.serving.batch import predict_files
 
 from project import Project
 
+TIED = "norm"  # an untrained backbone's norms are all but equal, and each CPU ranks its own way
+
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda file: file.stem)
 def study(request, tmp_path):
@@ -41,8 +43,7 @@ def predicts_alike(study, model, tmp_path):
     files = pd.read_csv(manifest).query("split == 'test'")["file"]
     photos = [tmp_path / "photos" / file for file in files]
     table = pd.read_csv(predict_files(model, photos, tmp_path / "out", None))
-    # An untrained backbone's tokens have all but equal norms, which each CPU ranks its own way.
-    tolerance = 1e-2 if model.name == "norm" else 2e-4
+    tolerance = 1e-2 if model.name == TIED else 2e-4
     assert table.filter(regex="^p_").to_numpy() == pytest.approx(expected, abs=tolerance)
 
 
@@ -52,7 +53,9 @@ def test_the_folder_makes_its_tables_and_runs_again(study):
     study.run("snakemake --cores 2 tables")
     assert (study.generated / "tableS1-strict.tex").exists()
     assert "Report:" in study.run("mtb run --cores 2").output
-    assert study.metrics()["retention"].equals(before["retention"])
+    after, steady = study.metrics(), before["method"] != TIED
+    assert after[["method", "budget"]].equals(before[["method", "budget"]])
+    assert after["retention"][steady].equals(before["retention"][steady])
     assert not [
         *study.results.glob("artifacts/normalisation/*"),
         *study.results.glob("*/*/strict-*"),

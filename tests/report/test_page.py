@@ -35,11 +35,11 @@ def page(wide):
 def test_it_needs_nothing_else_and_fits_a_phone(page):
     assert page.problems == []
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 11
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 13
 
 
 def test_it_opens_with_the_computed_verdicts(page, wide):
-    assert page.locator("h2").first.inner_text() == "The papers' claims"
+    assert page.locator("h2").first.inner_text() == "The claims"
     computed = read_csv(wide.results / "claims.csv").groupby("claim")["verdict"].first()
     assert page.locator(".verdict").all_inner_texts() == computed[list(CLAIMS)].tolist()
 
