@@ -113,7 +113,11 @@ METHODS = {
         "backbone's last blocks.",
     ),
     "downscale_refitted": _built_in(
-        "Downscale, refitted", "before.looks:Looker", "control", rivals=(UNREDUCED,), looks=1
+        "Downscale, refitted",
+        "before.downscale_refitted:RefittedDownscale",
+        "control",
+        rivals=(UNREDUCED,),
+        looks=1,
     ),
     "centre_zoom": _built_in(
         "Centre zoom",

@@ -3,12 +3,13 @@
 import torch
 
 from medtokenbudget.methods.before.boxes import Box
-from medtokenbudget.methods.before.looks import Look, Looker
+from medtokenbudget.methods.before.downscale_refitted import RefittedDownscale
+from medtokenbudget.methods.before.looks import Look
 
 SIZE = 0.5  # the crop's side, as a share of the image's
 
 
-class CentreZoom(Looker):
+class CentreZoom(RefittedDownscale):
     count = 2
 
     def aim(self, look: Look) -> Box:

@@ -17,7 +17,7 @@ from medtokenbudget.methods.budgets import half_cosine
 from medtokenbudget.progress import track
 from medtokenbudget.runtime import generator_for
 
-STEPS, BATCH_SIZE, RATE = 400, 32, 0.01
+HIDDEN, STEPS, BATCH_SIZE, RATE = 64, 400, 32, 3e-3
 
 
 class GlanceLats(Looker):
@@ -25,11 +25,14 @@ class GlanceLats(Looker):
 
     def __init__(self, vit: VisionTransformer) -> None:
         super().__init__(vit)
-        self.offsets = nn.Buffer(torch.zeros(self.count))  # these make logits of the scores
+        self.scorers = nn.ModuleList(
+            nn.Sequential(nn.Linear(vit.embed_dim, HIDDEN), nn.GELU(), nn.Linear(HIDDEN, 1))
+            for _ in range(self.count)
+        )
 
-    def scored(self, tokens: Tensor, number: int, box: Box | None) -> Look:
-        look = super().scored(tokens, number, box)
-        return look._replace(scores=look.scores + self.offsets[number].float())
+    def score(self, patches: Tensor, number: int) -> Tensor:
+        """Each patch's logit of being lesion."""
+        return self.scorers[number](patches.to(next(self.parameters())))[..., 0].float()
 
     def trace(self, last: Look, side: int) -> Tensor:
         """Without a crop, those count as kept that weigh at least as much as in a plain mean."""
@@ -45,10 +48,11 @@ class GlanceLats(Looker):
             aimed = zip(batches(BATCH_SIZE), boxes, strict=True)
             seen = [see(vit, images, side, box) for images, box in aimed]
             targets = [_cover(own, side, box) for own, box in zip(masks, boxes, strict=True)]
-            fitted = _fit_scorer(torch.cat(seen)[:, 1:], torch.cat(targets))
-            self.queries[number], self.offsets[number] = fitted
+            _teach(self.scorers[number], torch.cat(seen)[:, 1:], torch.cat(targets))
             if number + 1 < self.count:
-                boxes = [self.aim(self.scored(tokens, number, None)) for tokens in seen]
+                with torch.no_grad():
+                    looks = (Look(own, self.score(own[:, 1:], number), None) for own in seen)
+                    boxes = [self.aim(look) for look in looks]
 
 
 def _cover(masks: Tensor, side: int, box: Box | None) -> Tensor:
@@ -58,17 +62,12 @@ def _cover(masks: Tensor, side: int, box: Box | None) -> Tensor:
     return cover / cover.amax(1, keepdim=True).clamp_min(1e-3)
 
 
-def _fit_scorer(patches: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """Logistic regression of [R, n] on [R, n, D]: its weights [D], and its bias."""
-    sd, mean = torch.std_mean(patches, dim=(0, 1), correction=0)
-    sd = sd.clamp_min(1e-6)
-    standard = (patches - mean).div_(sd)
-    weight, bias = torch.zeros_like(sd).requires_grad_(), targets.mean().logit(1e-4)
-    optimiser = torch.optim.Adam([weight, bias.requires_grad_()])
+def _teach(scorer: nn.Module, patches: Tensor, targets: Tensor) -> None:
+    """To give the targets [R, n] from the patches [R, n, D]."""
+    optimiser = torch.optim.AdamW(scorer.parameters())
     for step in track(range(STEPS), "steps"):
         optimiser.param_groups[0]["lr"] = RATE * half_cosine(step / STEPS)
         rows = torch.randperm(len(targets), generator=generator_for("scorer", step))[:BATCH_SIZE]
         optimiser.zero_grad()
-        F.binary_cross_entropy_with_logits(standard[rows] @ weight + bias, targets[rows]).backward()
+        F.binary_cross_entropy_with_logits(scorer(patches[rows])[..., 0], targets[rows]).backward()
         optimiser.step()
-    return (weight / sd).detach(), (bias - weight @ (mean / sd)).detach()

@@ -1,6 +1,6 @@
 """What the glance, the zoom and their controls share. docs/zoom-design.md has the evidence.
 
-A look is a pass over few patches, whose tokens are pooled under the softmax of a linear score.
+A look is a pass over few patches, whose tokens are pooled under the softmax of their scores.
 B images, N patches of the backbone's own grid, n patches of a look, D channels.
 """
 
@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import torch
 from timm.models import VisionTransformer
-from torch import Tensor, nn
+from torch import Tensor
 
 from medtokenbudget.methods.base import Observation, Reader
 from medtokenbudget.methods.before.boxes import Box
 from medtokenbudget.methods.before.downscale import coarse_owners, shrunken
 from medtokenbudget.methods.blocks import run_blocks
 
-DEPTH = 2 / 3  # the share of the blocks that a look runs
+DEPTH = 7 / 12  # the share of the blocks that a look runs
 
 
 class Look(NamedTuple):
@@ -39,15 +39,12 @@ class Looker(Reader):
 
     count = 1  # of looks
 
-    def __init__(self, vit: VisionTransformer) -> None:
-        super().__init__(vit)
-        self.queries = nn.Buffer(torch.zeros(self.count, vit.embed_dim))  # zero gives the mean
-
     def read(self, vit: VisionTransformer, images: Tensor, keep: float) -> Observation:
         looks: list[Look] = []
         for number, side in enumerate(self.sides(vit, keep)):
             box = self.aim(looks[-1]) if looks else None
-            looks.append(self.scored(see(vit, images, side, box), number, box))
+            tokens = see(vit, images, side, box)
+            looks.append(Look(tokens, self.score(tokens[:, 1:], number), box))
         pooled = torch.cat([look.pooled() for look in looks], dim=1)
         owners = self.trace(looks[-1], vit.patch_embed.grid_size[0])
         return Observation(pooled, owners, looks=[look.tokens for look in looks])
@@ -60,8 +57,9 @@ class Looker(Reader):
             sides.append(round(math.sqrt(max(1, left / to_come))))
         return sides
 
-    def scored(self, tokens: Tensor, number: int, box: Box | None) -> Look:
-        return Look(tokens, (tokens[:, 1:] * self.queries[number].float()).sum(-1), box)
+    def score(self, patches: Tensor, number: int) -> Tensor:
+        """[B, n] in fp32, for the patches [B, n, D] of the look of that number."""
+        raise NotImplementedError
 
     def aim(self, look: Look) -> Box:
         """Where the next look goes."""
