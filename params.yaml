@@ -236,9 +236,11 @@ studies:
       lats: 50
       baselines: 50
       probe: 100
-    # Images per step, in place of train.batch_size.
+    # Under `strict`, images per step, in place of train.batch_size.
     batch_size: 16
     min_steps: 1000
+    # An L2 penalty on the linear classifiers, which otherwise overfit small data. By default 0.
+    probe_penalty: 100
     checkpoint: log_loss
     small_lesions: true
     # Under `strict`, test every group once, by cross-validation in this many folds.
@@ -273,6 +275,7 @@ studies:
       probe: 50
     batch_size: 32
     min_steps: 1000
+    probe_penalty: 100
     checkpoint: log_loss
     small_lesions: true
     folds: 5

@@ -69,6 +69,8 @@ class Design:
     pooling_steps: int = 200
     pooling_rate: float = 1e-3
     classifier: str = "logistic"  # or study, for the study's own recipe
+    penalty: float = 100.0  # of either classifier
+    scorer_seed: int = 0  # if it has two layers
     deal: int = 0  # of the groups into folds
 
 
@@ -143,7 +145,7 @@ def one_layer(patches: Tensor, cover: Tensor, steps: int) -> tuple[Tensor, Tenso
 
 
 def two_layers(patches: Tensor, cover: Tensor, design: Design) -> nn.Module:
-    torch.manual_seed(0)
+    torch.manual_seed(design.scorer_seed)
     first = nn.Linear(patches.shape[-1], design.hidden)
     scorer = nn.Sequential(first, nn.GELU(), nn.Linear(design.hidden, 1))
     optimiser = torch.optim.AdamW(scorer.parameters())
@@ -174,7 +176,7 @@ def aimed(scores: Tensor, side: int, design: Design) -> Box:
 
 def looks(data: Explored, design: Design) -> Iterator[tuple[Tensor, Tensor | None, bytes | None]]:
     """Tokens, scores and boxes. To save passes, an image is cropped by the scorer that tests it."""
-    names = "hard", "hidden", "scorer_steps", "masks", "deal"
+    names = "hard", "hidden", "scorer_steps", "masks", "deal", "scorer_seed"
     of_scorer = {name: getattr(design, name) for name in names}
     boxes, whole = None, None
     for side, depth in zip(design.sides, design.depths, strict=True):
@@ -198,8 +200,8 @@ def looks(data: Explored, design: Design) -> Iterator[tuple[Tensor, Tensor | Non
         boxes = packed(box)
 
 
-def recipe(seed: int) -> Recipe:
-    return Recipe(Optimiser(1e-3, 1e-5, 16, 1.0), epochs=50, seed=seed, min_steps=1000)
+def recipe(design: Design) -> Recipe:
+    return Recipe(Optimiser(1e-3, 1e-5, 16, 1.0), 50, design.deal, 1000, penalty=design.penalty)
 
 
 def pooling_in_two_layers(looks: list[Tensor], targets: Targets, design: Design) -> list[Tensor]:
@@ -236,7 +238,7 @@ def features(seen: list, fold: int, targets: Targets, design: Design) -> Tensor:
     elif design.pool == "learned":
         with patch.multiple(pooling, STEPS=design.pooling_steps, RATE=design.pooling_rate):
             stored = [[tokens.numpy() for tokens in every]]
-            queries = pooling.fit_queries(stored, targets, recipe(design.deal))
+            queries = pooling.fit_queries(stored, targets, recipe(design))
         learned = [tokens[:, 1:] @ query for tokens, query in zip(every, queries, strict=True)]
     parts = []
     for number, (tokens, scores, _) in enumerate(seen):
@@ -264,10 +266,12 @@ def trial(data: Explored, design: Design) -> dict[str, float]:
         targets = Targets(labels, none, none, train, val, test)
         pooled = features(seen, fold, targets, design)
         if design.classifier == "study":
-            layer = fit_probe(pooled, targets, recipe(design.deal))[0]
+            layer = fit_probe(pooled, targets, recipe(design))[0]
             probabilities[test] = (pooled[test] @ layer["weight"].T + layer["bias"]).softmax(1)
         else:
-            model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=500))
+            model = make_pipeline(
+                StandardScaler(), LogisticRegression(C=1 / design.penalty, max_iter=500)
+            )
             model.fit(pooled[train].numpy(), labels[train])
             probabilities[test] = model.predict_proba(pooled[test].numpy())
     probabilities /= probabilities.sum(1, keepdims=True)

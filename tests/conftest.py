@@ -36,9 +36,9 @@ def once(build):
 
 @once
 def reference(root):
-    """The tiny study, run from scratch by Snakemake."""
+    """The tiny study, run from scratch by Snakemake, each job in a new Python."""
     project = Project.create(root)
-    project.first_run = project.run("snakemake --cores 8 all")
+    project.first_run = project.run("snakemake --cores 8 all", warm=False)
     return project
 
 

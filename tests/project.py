@@ -1,5 +1,6 @@
 """A throwaway checkout with a tiny study, driven by the real snakemake, dvc and git."""
 
+import atexit
 import os
 import re
 import shlex
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from copy import deepcopy
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +21,7 @@ from medtokenbudget.data.synthetic import generate
 from medtokenbudget.evaluation.predictions import find_runs
 
 from support import ROOT, default_params, encoded, save_npz, save_own_data, save_tiny_vit, save_zip
+from warm import REDIRECTION
 
 CHECKOUT = "Snakefile constraints.txt dvc.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore"
 CHECKOUT += " Makefile paper/main.tex paper/published.csv profiles src workflow"
@@ -59,6 +62,22 @@ def wait_until(condition, seconds=300):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+@cache
+def warm_jobs():
+    """Start warm.py's server. Returns the file that makes bash send jobs to it."""
+    folder, script = Path(tempfile.mkdtemp()), ROOT / "tests/warm.py"
+    command = [sys.executable, script, folder / "socket"]
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # as Snakemake sets it for a job
+    server = subprocess.Popen(command, env=one_thread, stdout=subprocess.PIPE, text=True)
+    atexit.register(shutil.rmtree, folder)
+    atexit.register(server.kill)
+    assert server.stdout.readline() == "ready\n"
+    names = dict(zip(["python", "script", "address"], map(str, command), strict=True))
+    quoted = {name: shlex.quote(text) for name, text in names.items()}
+    (file := folder / "bash").write_text(REDIRECTION.format_map(quoted))
+    return str(file)
 
 
 def short_name(entry):
@@ -184,7 +203,10 @@ class Project:
     def is_clean(self):
         return not self.run("git status --porcelain").output
 
-    def run(self, command, fails=False, **environment):
+    def run(self, command, fails=False, warm=True, **environment):
+        """Jobs start `warm` unless the environment is changed, which their imports may read."""
+        if warm and not environment and command.startswith(("snakemake", "dvc", "mtb run")):
+            environment = {"BASH_ENV": warm_jobs()}
         since = time.time_ns()
         with self.start(command, **environment) as process:
             output = process.stdout.read()

@@ -4,6 +4,7 @@ import pytest
 
 from medtokenbudget.config import validate_params
 from medtokenbudget.errors import UserError
+from medtokenbudget.pipeline.settings import StudySettings
 from medtokenbudget.project import params_file
 
 from support import ROOT, default_params
@@ -70,3 +71,8 @@ def test_a_faulty_params_file_is_refused_with_its_cause(
     with pytest.raises(SystemExit):
         params_file()
     assert re.search(message, capsys.readouterr().err)
+
+
+def test_a_studys_batch_size_leaves_the_paper_protocol_alone():
+    settings = StudySettings(validate_params(default_params() | {"study": "busi"}))
+    assert [settings.optimiser(name)["batch_size"] for name in ("paper", "strict")] == [64, 16]

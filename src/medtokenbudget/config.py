@@ -204,6 +204,7 @@ class Study(Section):
     min_steps: Whole = 0
     checkpoint: Literal["accuracy", "log_loss"] = "accuracy"
     class_weighting: Annotated[Number, Field(le=1)] = 0.0
+    probe_penalty: Number = 0.0
     small_lesions: bool = False
     folds: Annotated[Whole, Field(ge=2)] | None = None
     external: dict[SetName, External] = {}

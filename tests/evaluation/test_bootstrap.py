@@ -60,6 +60,19 @@ def test_other_seeds_of_one_method_differ_at_most_one_time_in_twenty(seeds, fold
     assert found[lesions_only] > 0.2
 
 
+def test_nor_do_they_in_macro_f1_with_a_rare_class():
+    random, groups = np.random.default_rng(0), np.arange(300)
+    labels, fold = np.digitize(groups, [15, 100]), groups % 5
+    bootstrap, found = Bootstrap(groups, 200, fold), 0
+    for _ in range(300):
+        evidence = 1.5 * np.eye(3)[labels] + random.normal(size=(300, 3))
+        leaning = random.normal(0, 0.3, (4, 5, 3))[:, fold]
+        predicted = (evidence + leaning + random.normal(0, 0.4, leaning.shape)).argmax(-1)
+        f1 = np.array([bootstrap.scores(labels, own, 3)["macro_f1"] for own in predicted])
+        found += (bootstrap.estimate(f1[:2] - f1[2:])["p"] < 0.05) / 300
+    assert found <= 0.055
+
+
 def test_a_real_difference_is_still_found():
     random, bootstrap = np.random.default_rng(0), Bootstrap(np.arange(600), 400)
     gaps = 3 + random.normal(0, 0.5, (3, 1)) + random.normal(0, 10, 600)

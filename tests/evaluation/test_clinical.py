@@ -48,9 +48,11 @@ def test_copies_of_one_lesion_do_not_narrow_an_interval():
     assert widths[1] == pytest.approx(widths[0], rel=0.1)
 
 
-def test_five_hits_of_five_are_not_certainty():
-    labels = np.arange(15) % 3
-    found = by_class(np.eye(3)[labels], truth(labels)).loc["a", "sensitivity"]
+@pytest.mark.parametrize("slices", [1, 15])
+def test_five_patients_of_five_are_not_certainty(slices):
+    patients = np.arange(15).repeat(slices)
+    labels = patients % 3
+    found = by_class(np.eye(3)[labels], truth(labels, patients)).loc["a", "sensitivity"]
     assert found["low"] == pytest.approx(100 * binomtest(5, 5).proportion_ci(method="wilson").low)
 
 

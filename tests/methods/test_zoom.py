@@ -88,6 +88,13 @@ def test_a_control_gets_learned_pooling_only_where_validation_prefers_it(tmp_pat
     assert (query.argmax() == 0 and query[0] > 0) if telling else not query.any()
 
 
+def test_a_controls_trace_shows_what_its_pooling_passes_over(model):
+    fast, images = built(model, "downscale_refitted"), spotted(2, 0)[0]
+    assert (fast.trace(images) >= 0).all()
+    fast.method.queries += torch.linspace(-1, 1, 32)
+    assert 0 < (fast.trace(images) >= 0).float().mean() < 0.9
+
+
 def test_accelerate_says_where_a_control_comes_from(model):
     with pytest.raises(UserError, match="models/centre_zoom"):
         accelerate(model, "centre_zoom", keep=0.5)

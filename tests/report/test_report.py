@@ -3,15 +3,17 @@ import math
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from medtokenbudget.report import latex
 from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.examples import choose_examples
 from medtokenbudget.report.figures.routing import retention_curves
-from medtokenbudget.report.results import load_results
+from medtokenbudget.report.results import _floored, load_results
 from medtokenbudget.report.table import Best, Table, number, spread, with_interval
 from medtokenbudget.report.tables import medtokenbudget as tables
+from medtokenbudget.report.tables.spatial_tome import standing
 
 from support import ROOT
 
@@ -46,6 +48,20 @@ def test_table_1_shows_the_first_seed_and_ranks_neither_no_pruning_nor_the_oracl
     column = {name: row[0] for name, row in rows_of(tables.main_comparison(changed)).items()}
     assert [name for name, cell in column.items() if isinstance(cell, Best)] == ["LATS", "Centre"]
     assert (column["NoPruning"], column["Random"]) == ("99.0", "50.0")
+
+
+def test_a_budget_below_the_floor_of_tokens_says_what_it_means(results):
+    assert "Routing keeps" not in results.source
+    assert _floored([0.1, 0.2, 0.25], 64).endswith("so 0.1, 0.2 means 0.25.")
+
+
+@pytest.mark.parametrize(
+    ("seeds", "still_improving", "word"),
+    [(2, False, "ahead"), (1, False, "not judged"), (2, True, "not judged")],
+)
+def test_a_table_judges_only_what_a_verdict_could(seeds, still_improving, word):
+    gap = {"low": 1, "high": 2, "seeds": seeds, "still_improving": still_improving}
+    assert standing(pd.Series(gap)) == word
 
 
 def test_table_12_is_lats_minus_the_baseline(results):

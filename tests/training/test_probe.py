@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
@@ -26,6 +27,14 @@ def test_the_probe_is_logistic_regression_on_features_of_any_scale():
     ours = (torch.tensor(POOLED[600:]).float() @ layer["weight"].T + layer["bias"]).softmax(-1)
     reference = LogisticRegression(C=1e6, solver="newton-cg").fit(POOLED[:600], LABELS[:600])
     assert np.abs(ours.numpy() - reference.predict_proba(POOLED[600:])).max() < 0.03
+
+
+def test_the_penalty_is_scikit_learns_on_standardised_features():
+    recipe = Recipe(Optimiser(0.02, 0, 600, 1), 1, 0, min_steps=400, penalty=100)
+    layer = fit_probe(torch.tensor(POOLED).float(), TARGETS, recipe)[0]
+    scaler = StandardScaler().fit(POOLED[:600])
+    reference = LogisticRegression(C=0.01).fit(scaler.transform(POOLED[:600]), LABELS[:600])
+    assert layer["weight"].numpy() * scaler.scale_ == pytest.approx(reference.coef_, abs=0.02)
 
 
 def test_the_seed_matters_and_the_test_images_do_not():

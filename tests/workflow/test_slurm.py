@@ -85,7 +85,7 @@ def slurm(tmp_path_factory, monkeypatch):
 @pytest.mark.usefixtures("slurm")
 def test_a_cluster_gives_the_bytes_of_a_local_run(mixed, tmp_path):
     clone = mixed.clone(tmp_path / "clone")
-    clone.run(SUBMIT)
+    clone.run(SUBMIT, warm=False)
     assert clone.differences_from(mixed) == []
     finished = clone.run("squeue -h -t COMPLETED -o %k").output
     rules = "extract train predict scorer encode probe tune classify evaluate"
@@ -103,9 +103,9 @@ def test_gpu_jobs_are_grouped_and_go_to_their_own_partition(project):
     ran = pretend_cuda(project)
     project.edit("src/medtokenbudget/pipeline/steps/train.py", "    model, store,", FAIL_SECOND)
 
-    failed = project.run(f"{SUBMIT} --keep-going", fails=True)
+    failed = project.run(f"{SUBMIT} --keep-going", fails=True, warm=False)
     assert failed.output.count("Not finished: Training") == 1
-    assert len(project.run(SUBMIT).costly) == 1  # the group's finished job is kept
+    assert len(project.run(SUBMIT, warm=False).costly) == 1  # the group's finished job is kept
 
     jobs = project.run("squeue -h -t COMPLETED -o '%k %P %m'").output.splitlines()
     on_gpu = sorted(re.sub(r"rule_([a-z]+)\S*", r"\1", job) for job in jobs if " gpu " in job)

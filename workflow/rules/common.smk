@@ -177,7 +177,8 @@ def for_pass(w) -> int:
 
 
 def for_head(w) -> int:
-    return head_mb(study(w).optimiser["batch_size"], summary(w)["side"] ** 2, summary(w)["width"])
+    batch = study(w).optimiser(w.protocol)["batch_size"]
+    return head_mb(batch, summary(w)["side"] ** 2, summary(w)["width"])
 
 
 def bytes_an_image(w) -> int:

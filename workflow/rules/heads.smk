@@ -73,7 +73,7 @@ rule train:
         compute=COMPUTE,
         seed=seed,
         schedule=lambda w: asdict(schedule_for(w.protocol, method(w).spec, study(w).params)),
-        optimiser=lambda w: study(w).optimiser,
+        optimiser=lambda w: study(w).optimiser(w.protocol),
     shell:
         ON_CARD + STEP
 

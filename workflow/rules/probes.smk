@@ -24,10 +24,11 @@ rule probe:
         runtime=120,
     params:
         keeps=lambda w: method(w).keeps,
-        optimiser=lambda w: study(w).optimiser,
+        optimiser=lambda w: study(w).optimiser("strict"),
         epochs=lambda w: study(w).given.epochs.probe,
         min_steps=lambda w: study(w).given.min_steps,
         class_weighting=lambda w: study(w).given.class_weighting,
+        penalty=lambda w: study(w).given.probe_penalty,
         seed=seed,
     shell:
         STEP

@@ -52,6 +52,12 @@ class Bootstrap:
         by_group.eliminate_zeros()
         return by_group @ self._times
 
+    def groups_among(self, images: ArrayLike) -> int:
+        """How many groups the images that are true in [R] belong to."""
+        return np.count_nonzero(
+            np.bincount(self._groups, np.broadcast_to(images, len(self._groups)))
+        )
+
     def ratio(self, part: ArrayLike, whole: ArrayLike) -> Floats:
         """The sum of `part` [R] as a percentage of the sum of `whole` [R]."""
         return percent(self.total(part), self.total(whole))[0]

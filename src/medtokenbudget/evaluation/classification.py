@@ -1,8 +1,8 @@
 """Classification metrics, in percent. R images, C classes."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 Labels = NDArray[np.int64]
 Floats = NDArray[np.floating]
@@ -17,6 +17,11 @@ def percent(part: NDArray[np.number] | float, whole: NDArray[np.number] | float)
 def mean_where_defined(values: Floats) -> Floats:
     """Over the first axis, without its NaN."""
     return percent(np.nansum(values, 0), (~np.isnan(values)).sum(0)) / 100
+
+
+def ranks(values: Floats) -> Floats:
+    """In each column, from 1; ties share their mean. scipy.stats would take seconds to import."""
+    return pd.DataFrame(values.astype(float)).rank().to_numpy()
 
 
 def confusion_matrix(labels: Labels, predicted: Labels, classes: int) -> NDArray[np.int64]:
@@ -50,5 +55,5 @@ def auroc(labels: Labels, probabilities: Floats) -> Floats:
     """Each class against the rest, by the rank-sum formula: [R] and [R, C] to [C]."""
     positive = labels[:, None] == np.arange(probabilities.shape[1])
     count = positive.sum(0)
-    rank_sum = (rankdata(probabilities.astype(float), axis=0) * positive).sum(0)
+    rank_sum = (ranks(probabilities) * positive).sum(0)
     return percent(rank_sum - count * (count + 1) / 2, count * (len(labels) - count))

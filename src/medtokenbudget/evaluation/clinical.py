@@ -4,6 +4,7 @@ K seeds, R images, C classes, and W as in `bootstrap`.
 """
 
 from collections.abc import Iterator, Mapping
+from statistics import fmean
 
 import numpy as np
 
@@ -26,17 +27,26 @@ def intervals(probabilities: Floats, drawn: Mapping[str, Floats], truth: Truth) 
     """Of the overall measures, `drawn` as [K, W], and then of each class, from [K, R, C]."""
     bootstrap, labels, classes = truth.bootstrap, truth.labels, truth.classes
     for measure, values in drawn.items():
-        yield {"class": "", "measure": measure} | _within(bootstrap.estimate(values))
+        groups = bootstrap.groups_among(True) if measure == "accuracy" else 0
+        yield {"class": "", "measure": measure} | _within(bootstrap.estimate(values), groups)
     shares = [bootstrap.shares(labels, own.argmax(1), len(classes)) for own in probabilities]
     areas = np.array([bootstrap.auroc(labels, own) for own in probabilities])
     for index, name in enumerate(classes):
+        present, called = labels == index, probabilities.argmax(-1) == index
+        wholes = {
+            "sensitivity": [present],
+            "specificity": [~present],
+            "ppv": called,
+            "npv": ~called,
+        }
         for measure in BY_CLASS:
             if measure == "auroc":
                 found = _within(bootstrap.estimate(areas[:, index]))
             else:
                 by_seed = [[counts[index] for counts in own[measure]] for own in shares]
                 part, whole = np.swapaxes(by_seed, 0, 1)
-                found = _within(bootstrap.estimate(_shares(part, whole)), whole[:, 0].mean())
+                groups = fmean(map(bootstrap.groups_among, wholes[measure]))
+                found = _within(bootstrap.estimate(_shares(part, whole)), groups)
             yield {"class": name, "measure": measure} | found
 
 
@@ -78,14 +88,14 @@ def _shares(part: Floats, whole: Floats) -> Floats:
     return shares[defined] if defined.any() else shares
 
 
-def _within(found: dict[str, float], images: float = 0) -> Record:
-    """Kept from 0 to 100. A share of `images` is never surer than Wilson's interval says.
+def _within(found: dict[str, float], groups: float = 0) -> Record:
+    """Kept from 0 to 100. A share of so many `groups` is never surer than Wilson's interval says.
 
     Without that, five hits of five would be 100% in every draw.
     """
     mean, low, high = found["mean"], found["low"], found["high"]
-    if images:
-        share, spread = mean / 100, _Z**2 / images
+    if groups:
+        share, spread = mean / 100, _Z**2 / groups
         margin = np.sqrt(spread * (share * (1 - share) + spread / 4))
         ends = 100 * (share + spread / 2 + np.array([-margin, margin])) / (1 + spread)
         low, high = min(low, ends[0]), max(high, ends[1])

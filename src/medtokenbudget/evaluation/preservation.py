@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.stats import rankdata
 
-from medtokenbudget.evaluation.classification import Floats, percent
+from medtokenbudget.evaluation.classification import Floats, percent, ranks
 
 Owners = NDArray[np.integer]
 SALIENT_SHARE = 0.1
@@ -54,7 +53,7 @@ def connectedness(owners: Owners) -> Floats:
 
 def attention_agreement(attention: Floats, unreduced: Floats) -> Floats:
     """Spearman's correlation of two [R, N] maps; NaN if either is flat."""
-    first, second = (rankdata(m, axis=1) - (m.shape[1] + 1) / 2 for m in (attention, unreduced))
+    first, second = (ranks(m.T).T - (m.shape[1] + 1) / 2 for m in (attention, unreduced))
     return percent((first * second).sum(1), np.sqrt((first**2).sum(1) * (second**2).sum(1))) / 100
 
 

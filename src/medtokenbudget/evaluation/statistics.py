@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit
 
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.budgets import nearest
@@ -38,5 +38,5 @@ def paired_differences(metrics: pd.DataFrame, method: str) -> pd.DataFrame:
     pairs["difference"] = (pairs["value"] - pairs["other"]).astype(float)
     groups = pairs.groupby(["protocol", "method", "against", "budget", "measure"], sort=False)
     table = groups["difference"].agg(seeds="size", mean="mean", sd="std").reset_index()
-    margin = stats.t.ppf(0.975, table["seeds"] - 1) * table["sd"] / np.sqrt(table["seeds"])
+    margin = stdtrit(table["seeds"] - 1, 0.975) * table["sd"] / np.sqrt(table["seeds"])
     return table.assign(low=table["mean"] - margin, high=table["mean"] + margin)

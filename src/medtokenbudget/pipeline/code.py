@@ -12,7 +12,13 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.methods.loading import parse
 
 PACKAGE = Path(__file__).parents[1]
-_DISTRIBUTIONS = {"PIL": "pillow", "sklearn": "scikit-learn"}  # saves a slow search
+# Saves a slow search.
+_DISTRIBUTIONS = {
+    "PIL": "pillow",
+    "ruamel": "ruamel.yaml",
+    "sklearn": "scikit-learn",
+    "yaml": "PyYAML",
+}
 
 
 @dataclass(frozen=True)

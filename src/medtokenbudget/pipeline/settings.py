@@ -19,8 +19,6 @@ class StudySettings:
         self.given = given = params.studies[params.study]
         device, precision = hardware.resolve(params.compute.device, params.compute.precision)
         self.compute = params.compute.model_dump() | {"device": device, "precision": precision}
-        self.optimiser = params.train.model_dump()
-        self.optimiser["batch_size"] = given.batch_size or params.train.batch_size
         self.after = [name for name, spec in given.specs.items() if spec.after]
         self.within = [name for name in given.specs if name not in self.after]
         self.protocols = sorted({*given.protocols, *(["strict"] if self.within else [])})
@@ -50,6 +48,10 @@ class StudySettings:
     def folds(self, protocol: str) -> list[str]:
         """The values of the wildcard `fold`."""
         return fold_names(self.given.folds if protocol == "strict" else None)
+
+    def optimiser(self, protocol: str) -> dict[str, Any]:
+        own = self.given.batch_size if protocol == "strict" else None
+        return self.params.train.model_dump() | ({"batch_size": own} if own else {})
 
     def lesion_file(self, protocol: str) -> str:
         return "strict.npy" if self.given.small_lesions and protocol == "strict" else "lesion.npy"

@@ -9,7 +9,7 @@ import pandas as pd
 from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, NOT_JUDGED, WORTHWHILE
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.provenance import PUBLISHED
-from medtokenbudget.report.results import load_results, source_line
+from medtokenbudget.report.results import load_results
 from medtokenbudget.report.table import MINUS, Section, with_interval
 from medtokenbudget.report.tables import clinical, controls, fairness, published, savings
 from medtokenbudget.spreadsheets import read_csv
@@ -71,7 +71,10 @@ class Report:
             basis = f"No verdict, because {first['reason']}."
         if len(measured):
             basis += f" {MEASURES[first['measure']].heading} at a budget of {first['budget']:g},"
-            basis += f" in points. {source_line(self.provenance, first['protocol'])}"
+            results = next(own for own in self.protocols if own.protocol == first["protocol"])
+            basis += f" in points. {results.source}"
+            if (spec := results.specs[first["method"]]).masks and not spec.after:
+                basis += " One scorer serves all seeds, so the interval leaves out its randomness."
         gaps = [self._difference(row) for _, row in measured.iterrows()]
         claim = CLAIMS[first["claim"]].text
         return {"claim": claim, "verdict": first["verdict"], "basis": basis, "differences": gaps}

@@ -64,7 +64,11 @@ class Results:
         self.unreduced, *saving = [name for name in specs if not specs[name].after] or [""]
         self.borrowing = [name for name in saving if specs[name].classifier]
         self.refitted = [name for name in saving if not specs[name].classifier]
-        floored = _floored(self.budgets, self.lesions["patches"].iloc[0]) if self.after() else ""
+        routed = [
+            name for name, spec in specs.items() if spec.after or (spec.masks and not spec.looks)
+        ]
+        budgets = sorted({*self.metrics["budget"][self.metrics["method"].isin(routed)]})
+        floored = _floored(budgets, self.lesions["patches"].iloc[0]) if routed else ""
         self.source = source_line(provenance, protocol) + floored
         self.refitted_title = (
             "Before the backbone" if self.own_head else "With a classifier of their own"
@@ -133,7 +137,7 @@ def _floored(budgets: list[float], patches: int) -> str:
     if not (raised := [f"{b:g}" for b in budgets if b * patches < min(MIN_TOKENS, patches)]):
         return ""
     share = min(1, MIN_TOKENS / patches)
-    return f" No budget keeps under {MIN_TOKENS} tokens, so {', '.join(raised)} means {share:.2g}."
+    return f" Routing keeps {MIN_TOKENS} tokens or more, so {', '.join(raised)} means {share:.2g}."
 
 
 def load_results(paths: Iterable[Path]) -> list[Results]:

@@ -22,6 +22,7 @@ class Recipe:
     seed: int
     min_steps: int = 0
     class_weighting: float = 0.0
+    penalty: float = 0.0  # times half the squared weights, against the loss summed over images
 
 
 def fit_probe(
@@ -46,7 +47,8 @@ def fit_probe(
         losses = []
         for batch in batches_of(len(train), settings.batch_size, min_steps, recipe.seed, epoch):
             loss = class_loss(logits(train[batch]), labels[train[batch]])
-            optimiser.step(loss, half_cosine(epoch / recipe.epochs))
+            shrinking = recipe.penalty / len(train) * weight.square().sum() / 2
+            optimiser.step(loss + shrinking, half_cosine(epoch / recipe.epochs))
             losses.append(loss.item())
         with torch.no_grad():
             held_out, accuracy = class_loss.with_accuracy(logits(val), labels[val])

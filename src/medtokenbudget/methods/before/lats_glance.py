@@ -35,10 +35,8 @@ class GlanceLats(Looker):
         return self.scorers[number](patches.to(next(self.parameters())))[..., 0].float()
 
     def trace(self, last: Look, side: int) -> Tensor:
-        """Without a crop, those count as kept that weigh at least as much as in a plain mean."""
-        owners = super().trace(last, side)
-        heavy = last.scores.softmax(1) >= 1 / last.side**2
-        return owners if last.box else kept_only(heavy.gather(1, owners))
+        """As a selection, so that it has a retention."""
+        return kept_only(super().trace(last, side) >= 0)
 
     def fit(self, vit: VisionTransformer, batches: Batches, lesion: Tensor, keep: float) -> None:
         """One look after the other, since each is aimed by the one before."""

@@ -66,11 +66,12 @@ class Looker(Reader):
         raise NotImplementedError
 
     def trace(self, last: Look, side: int) -> Tensor:
-        """[B, N]. After a crop, the patches inside it count as kept."""
+        """[B, N]. Kept are the crop, or else the tokens that weigh as much as in a plain mean."""
         if last.box:
             return kept_only(last.box.holds(side))
         owners = coarse_owners((side, side), (last.side, last.side), last.scores.device)
-        return owners.expand(last.scores.shape[0], -1)
+        heavy = last.scores.softmax(1) * last.side**2 > 0.999  # with room for rounding
+        return owners.where(heavy[:, owners], -1)
 
 
 def see(vit: VisionTransformer, images: Tensor, side: int, box: Box | None) -> Tensor:

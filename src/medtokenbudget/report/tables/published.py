@@ -10,6 +10,7 @@ from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.table import MINUS, UNDEFINED, Section, Table, number
 from medtokenbudget.report.tables.columns import SCORES
+from medtokenbudget.report.tables.spatial_tome import standing
 
 _SUBSETS = {"val": "reported", "val_masked": "reported_masked", "train_masked": "train_masked"}
 
@@ -86,7 +87,7 @@ def _directions(results: Results, published: pd.DataFrame) -> Table:
         theirs = _published_gap(published, against, budget, measure)
         ours = results.contrast("lats", against, budget, measure)
         if not (math.isnan(theirs) or math.isnan(ours["mean"])):
-            clear = "" if ours["low"] > 0 or ours["high"] < 0 else ", within noise"
+            clear = "" if (stands := standing(ours)) in ("ahead", "behind") else f", {stands}"
             name = f"LATS {MINUS} {results.label(against)}"
             signs = [_sign(theirs), _sign(ours["mean"]) + clear]
             rows.append([name, MEASURES[measure].heading, f"{budget:g}", *signs])

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from medtokenbudget.evaluation.claims import NOT_JUDGED
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.priors import PRIORS
 from medtokenbudget.report.results import Results, source_line
@@ -48,6 +49,9 @@ def against_tome(results: Results) -> Table:
         "Each method minus ToMe, on the same images. Intervals are from a bootstrap over lesions, "
         "or over images where there are no lesion ids, and are not corrected for their number."
     )
+    caption += " They also cover the seeds." * (
+        results.provenance["format"] >= 3 and len(results.seeds) > 1
+    )
     groups = [[row(method, keep) for method in others] for keep in results.keeps]
     return Table(caption, ["Method", "Keep", *headings, "In accuracy"], groups, text_columns=2)
 
@@ -71,10 +75,12 @@ def prior_search(results: Results) -> Table:
 
 
 def standing(difference: pd.Series) -> str:
-    """Where a paired interval lies."""
+    """Where a paired interval lies, if it can be judged."""
     low, high = difference[["low", "high"]]
     if pd.isna(low):
         return UNDEFINED
+    if difference.get("seeds") == 1 or difference.get("still_improving") == 1:
+        return NOT_JUDGED
     return "ahead" if low > 0 else "behind" if high < 0 else "within noise"
 
 

@@ -1,0 +1,65 @@
+"""Jobs forked from a process that has imported the libraries, which take most of a tiny job's time.
+
+The product itself is imported anew for each job, from the checkout that the job names.
+"""
+
+import json
+import os
+import runpy
+import socket
+import sys
+from importlib import import_module
+
+LIBRARIES = "torch timm pandas scipy.sparse.csgraph seaborn matplotlib.backends.backend_pdf jinja2"
+# Bash reads this before each of Snakemake's commands.
+REDIRECTION = """
+function {python} {{
+  if [[ $3 == medtokenbudget.pipeline.worker ]]
+  then command {python} -S {script} {address} "${{@:3}}"
+  else command {python} "$@"
+  fi
+}}
+"""
+
+
+def serve(address):
+    for name in LIBRARIES.split():
+        import_module(name)
+    server = socket.create_server(address, family=socket.AF_UNIX)
+    print("ready", flush=True)
+    while True:
+        with server.accept()[0] as client:
+            if not (between := os.fork()):
+                if not os.fork():
+                    attend(client)
+                os._exit(0)
+            os.waitpid(between, 0)
+
+
+def attend(client):
+    _, streams, *_ = socket.recv_fds(client, 1, 3)
+    arguments, folder, environment = json.loads(client.makefile().readline())
+    if job := os.fork():
+        client.send(bytes([os.waitstatus_to_exitcode(os.waitpid(job, 0)[1]) % 256]))
+        os._exit(0)
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.argv, sys.path[0] = arguments, environment.get("PYTHONPATH", sys.path[0])
+    runpy.run_module(arguments[0], run_name="__main__")  # the worker ends the process
+
+
+def ask(address, *arguments):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.connect(address)
+        socket.send_fds(server, [b"."], [0, 1, 2])
+        server.sendall(
+            json.dumps([arguments, os.path.realpath("."), dict(os.environ)]).encode() + b"\n"
+        )
+        sys.exit(server.recv(1)[0])
+
+
+if __name__ == "__main__":
+    (ask if sys.argv[2:] else serve)(*sys.argv[1:])
