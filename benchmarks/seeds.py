@@ -24,7 +24,7 @@ def main(results: Path, deals: int = 100) -> None:
     record = read_provenance(results / PROVENANCE)
     (manifest,) = artifacts(results, record, "manifest")
     images = json.loads((manifest / "summary.json").read_bytes())["images"]
-    truth = Truth(manifest, "strict", np.zeros((images, 1), bool), record["classes"])
+    truth = Truth.read(manifest, "strict", np.zeros((images, 1), bool), record["classes"])
     random, draw, rows = np.random.default_rng(0), MEASURES["macro_f1"].drawn, []
     for run in find_runs(artifacts(results, record, "predict", "classify")):
         by_budget = run.read()

@@ -6,9 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from medtokenbudget.backbone.loading import load_backbone
     from medtokenbudget.methods.accelerate import accelerate
+    from medtokenbudget.serving.model import load_model
 
-__all__ = ["accelerate", "load_backbone"]
-_MODULES = {"accelerate": "methods.accelerate", "load_backbone": "backbone.loading"}
+__all__ = ["accelerate", "load_backbone", "load_model"]
+_MODULES = {
+    "accelerate": "methods.accelerate",
+    "load_backbone": "backbone.loading",
+    "load_model": "serving.model",
+}
 
 
 def __getattr__(name: str) -> Any:

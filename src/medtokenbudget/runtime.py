@@ -73,7 +73,7 @@ def stock_algorithms() -> Iterator[None]:
 def seeded(*purpose: str | int) -> Iterator[None]:
     """For building layers, which draw their weights from the global generator."""
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed_for(*purpose))
+        torch.default_generator.manual_seed(seed_for(*purpose))  # a card's is left alone
         yield
 
 

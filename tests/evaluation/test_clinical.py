@@ -86,7 +86,7 @@ def test_a_class_that_an_external_set_lacks_adds_no_zero_to_macro_f1(tmp_path):
     targets = Targets(labels, rows < 0, rows < 0, rows[:0], rows[:0], rows, joined=np.arange(3))
     targets.save(tmp_path / "external-x.safetensors")
     pd.DataFrame({"row": rows, "group": rows}).to_csv(tmp_path / "external-x.csv")
-    known = Truth(tmp_path, "external-x", np.zeros((40, 1), bool), ["a", "b", "c"])
+    known = Truth.read(tmp_path, "external-x", np.zeros((40, 1), bool), ["a", "b", "c"])
     said, measure = np.eye(3)[[2, *labels[1:]]], MEASURES["macro_f1"]
     assert measure.of(said, known) == pytest.approx(measure.drawn(said, known)[0])
     assert measure.of(said, known) > 98

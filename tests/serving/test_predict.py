@@ -15,12 +15,6 @@ from support import save_tiny_vit
 EXPORTED = sorted({*METHODS, "Unlike", "Busy", "Outlier"} - {"oracle", "random", "redi_oracle"})
 
 
-@pytest.fixture(scope="module")
-def photos(wide):
-    manifest = pd.read_csv(wide.entry("manifest") / "strict.csv")
-    return [wide.root / "data/photos" / file for file in manifest.query("split == 'test'")["file"]]
-
-
 @pytest.fixture
 def model(wide, tmp_path):
     return shutil.copytree(wide.results / "models/lats", tmp_path / "lats")

@@ -2,7 +2,8 @@
 
 import typer
 
-from medtokenbudget.cli.commands import bench, init, inspect, predict, run, verify
+from medtokenbudget.cli.commands import bench, init, inspect, run, verify
+from medtokenbudget.cli.models import evaluate, export, predict
 from medtokenbudget.messages import plain_errors
 
 app = typer.Typer(
@@ -11,6 +12,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (inspect, init, run, predict, verify, bench):
+for command in (inspect, init, run, predict, evaluate, export, verify, bench):
     settings = {"ignore_unknown_options": command is run}
     app.command(context_settings=settings)(plain_errors()(command))

@@ -97,29 +97,8 @@ def verify(
         raise typer.Exit(1)
 
 
-_NEW_IMAGES = typer.Argument(metavar="IMAGE...", help="Image files, folders or zips.")
-_OUT = typer.Option(help="The folder for the CSV and the overlays.")
-_BACKBONE = typer.Option(help="A local copy of the model's backbone.")
-_TRUST = typer.Option("--trust-code", help="Run the method.py that a user's method comes with.")
 _VIT = typer.Option(help="A timm ViT. Its weights are random: speed does not depend on them.")
 _MERGES = typer.Option(help="Merges per block, in place of --keep: times only merging.")
-
-
-def predict(
-    model: Annotated[Path, typer.Argument(help="A folder results/<study>/models/<method>.")],
-    images: Annotated[list[Path], _NEW_IMAGES],
-    out: Annotated[Path, _OUT] = Path("predictions"),
-    backbone: Annotated[Path | None, _BACKBONE] = None,
-    trust_code: Annotated[bool, _TRUST] = False,
-) -> None:
-    """Class probabilities as CSV, and pictures of what was kept. Not a medical device."""
-    from medtokenbudget.serving.batch import predict_files
-    from medtokenbudget.serving.card import NOTICE
-
-    typer.echo(NOTICE, err=True)
-    written = predict_files(model, images, out, backbone, trust_code)
-    typer.echo(written.read_text(encoding="utf-8"), nl=False)
-    typer.echo(f"Saved as {written}.", err=True)
 
 
 def bench(

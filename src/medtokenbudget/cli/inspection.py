@@ -1,6 +1,8 @@
 """Checking a data set, and printing its counts."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,9 +27,8 @@ def check_data(
     sources: Sources, protocol: str, out: Path | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Print the counts. Returns the joined rows, and the manifest."""
-    with tempfile.TemporaryDirectory() as name:
-        sources = _unpacked(sources, Path(name))
-        rows = join_sources(sources)
+    with unpacked(sources) as plain:
+        rows = join_sources(plain)
     with collecting() as problems:
         if sources.images and (missing := missing_images(rows)):
             problems.add(missing)
@@ -41,17 +42,20 @@ def check_data(
     return rows, manifest
 
 
-def _unpacked(sources: Sources, scratch: Path) -> Sources:
+@contextmanager
+def unpacked(sources: Sources) -> Iterator[Sources]:
     """As they are, unless the images are shipped as arrays."""
     if not (parts := packed_parts(images := as_paths(sources.images))):
-        return sources
+        yield sources
+        return
     if sources.labels:
         raise UserError(f"{images[0]} holds its own labels. Leave --labels out.")
-    unpack.run(scratch, images)
-    masks = [*sources.masks, *[scratch / "masks.zip"] * ("masks" in parts)]
-    return replace(
-        sources, images=scratch / "images.zip", labels=scratch / "labels.csv", masks=masks
-    )
+    with tempfile.TemporaryDirectory() as name:
+        unpack.run(scratch := Path(name), images)
+        masks = [*sources.masks, *[scratch / "masks.zip"] * ("masks" in parts)]
+        yield replace(
+            sources, images=scratch / "images.zip", labels=scratch / "labels.csv", masks=masks
+        )
 
 
 def _print_counts(manifest: pd.DataFrame, protocol: str) -> None:

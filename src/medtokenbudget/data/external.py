@@ -21,10 +21,8 @@ class External(Sources):
 
 
 def read_external(external: External, study: pd.DataFrame) -> tuple[pd.DataFrame, Targets]:
-    """Every image is a test image. `label` has the classes that it is scored in."""
-    rows = join_sources(external)
-    if problem := missing_images(rows):
-        raise UserError(problem)
+    """As `label_external`, for a set that must share no image with the study."""
+    rows, targets = label_external(external, list(study["label"].cat.categories))
     if shared := some(rows["image"][rows["checksum"].isin(study["checksum"])]):
         raise UserError(f"These images are among the study's own: {shared}. Remove them.")
     for column in rows.columns.intersection(study.columns).intersection(GROUP_COLUMNS):
@@ -32,7 +30,14 @@ def read_external(external: External, study: pd.DataFrame) -> tuple[pd.DataFrame
         warn(
             f"external images have a {column} of the study's, which may leak", rows["image"][known]
         )
-    ours = list(study["label"].cat.categories)
+    return rows, targets
+
+
+def label_external(external: External, ours: list[str]) -> tuple[pd.DataFrame, Targets]:
+    """Every image is a test image. `label` has the classes that it is scored in."""
+    rows = join_sources(external)
+    if problem := missing_images(rows):
+        raise UserError(problem)
     names, scored_as = _join(list(rows["label"].cat.categories), ours, external.classes)
     classes = pd.Index(scored_as).unique()
     rows["label"] = pd.Categorical(rows["label"].astype(str).map(names), classes)
@@ -54,7 +59,7 @@ def _join(
     if unknown := some(sorted(frozenset().union(*meaning.values()) - set(ours))):
         raise UserError(
             f"The study has no class {unknown}; it has {some(ours, 40)}. Say under `classes` "
-            "which of these each stands for, or list it under `leave_out_classes`."
+            "(--class) which of these each stands for, or list it under `leave_out_classes`."
         )
     names = {name: " + ".join(n for n in theirs if meaning[n] == meaning[name]) for name in theirs}
     scored_as = []

@@ -59,7 +59,7 @@ def preferred(sets: list[list[str]], images: Survey) -> list[list[str]]:
         return {f for f, look in images.looks(files).items() if look.like_a_mask or f in named}
 
     masks = masks_among([file for file in chain(*mixed) if is_usual(file)])
-    doubtful = [files for files in mixed if masks.issuperset(filter(is_usual, files))]
+    doubtful = [files for files in mixed if masks >= {*filter(is_usual, files)}]
     rarer = [file for file in chain(*doubtful) if not is_usual(file)]
     real = {f for f, look in images.looks(rarer).items() if not look.fault} - masks_among(rarer)
     replaced = masks.intersection(chain(*(own for own in doubtful if real.intersection(own))))

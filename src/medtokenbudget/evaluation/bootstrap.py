@@ -8,6 +8,7 @@ R images, C classes, K seeds.
 """
 
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ from medtokenbudget.evaluation.classification import (
 from medtokenbudget.seeding import seed_for
 
 DRAWS = 2000
+AT_ONCE = 64  # draws, so that memory hardly grows with the images
 ESTIMATE = ["mean", "low", "high", "p"]
 
 
@@ -39,24 +41,29 @@ class Bootstrap:
         fold, counted = np.zeros(len(names), int), np.zeros(len(names), bool)
         fold[self._groups], counted[self._groups] = folds, among
         random, count = np.random.default_rng(seed_for("bootstrap")), counted.sum()
-        drawn = random.multinomial(count, counted / count, size=draws)
+        sizes = np.diff([*range(0, draws, AT_ONCE), draws])
+        drawn = (random.multinomial(count, counted / count, size) for size in sizes)
         alone = counted & (fold == np.arange(fold.max() + 1)[:, None])
         self._draws = draws
-        self._times = np.ascontiguousarray(np.vstack([counted, drawn, alone]).T, float)
+        # How often each group is drawn, in parts [groups, w] of W. That is about once.
+        parts = chain([counted[None]], drawn, [alone])
+        self._times = [np.ascontiguousarray(part.T, np.uint8) for part in parts]
 
     def total(self, values: ArrayLike, columns: ArrayLike = 0, width: int = 1) -> Floats:
         """Sums of `values` [R], each image's into its one of `width` `columns`: [width, W]."""
+        by_group = self._by_group(values, columns, width)
+        return np.hstack([by_group @ times for times in self._times])
+
+    def _by_group(self, values: ArrayLike, columns: ArrayLike, width: int) -> csr_array:
+        """[width, groups]. Sparse sums are quick here, and the same on any number of threads."""
         values, columns, groups = np.broadcast_arrays(values, columns, self._groups)
-        # Sparse, which is quick here and gives the same sums on any number of threads.
-        by_group = csr_array((values.astype(float), (columns, groups)), (width, len(self._times)))
-        by_group.eliminate_zeros()
-        return by_group @ self._times
+        sums = csr_array((values.astype(float), (columns, groups)), (width, len(self._times[0])))
+        sums.eliminate_zeros()
+        return sums
 
     def groups_among(self, images: ArrayLike) -> int:
         """How many groups the images that are true in [R] belong to."""
-        return np.count_nonzero(
-            np.bincount(self._groups, np.broadcast_to(images, len(self._groups)))
-        )
+        return len(np.unique(self._groups[np.broadcast_to(images, len(self._groups))]))
 
     def ratio(self, part: ArrayLike, whole: ArrayLike) -> Floats:
         """The sum of `part` [R] as a percentage of the sum of `whole` [R]."""
@@ -98,11 +105,13 @@ class Bootstrap:
         for label, scores in enumerate(probabilities.T):
             steps = np.unique(scores[labels == label])
             left, right = (np.searchsorted(steps, scores, side) for side in ("left", "right"))
-            own = self.total(labels == label, left, len(steps) + 1)
-            others = sum(self.total(labels != label, at, len(own)) for at in (left, right)) / 2
-            below = np.cumsum(others, 0)
-            areas.append(percent((own * below).sum(0), own.sum(0) * below[-1]))
-        return np.array(areas)
+            width = len(steps) + 1
+            inside = self._by_group(labels == label, left, width)
+            outside = sum(self._by_group(labels != label, at, width) for at in (left, right)) / 2
+            for times in self._times:
+                own, below = inside @ times, np.cumsum(outside @ times, 0)
+                areas.append(percent((own * below).sum(0), own.sum(0) * below[-1]))
+        return np.concatenate(areas).reshape(probabilities.shape[1], -1)
 
     def estimate(self, values: Floats) -> dict[str, float]:
         """From [K, W]: the mean over seeds, its 95% interval, and the two-sided p of it being 0.

@@ -27,7 +27,7 @@ def intervals(probabilities: Floats, drawn: Mapping[str, Floats], truth: Truth) 
     """Of the overall measures, `drawn` as [K, W], and then of each class, from [K, R, C]."""
     bootstrap, labels, classes = truth.bootstrap, truth.labels, truth.classes
     for measure, values in drawn.items():
-        groups = bootstrap.groups_among(True) if measure == "accuracy" else 0
+        groups = bootstrap.groups_among(True) if measure == "accuracy" else 0.0
         yield {"class": "", "measure": measure} | _within(bootstrap.estimate(values), groups)
     shares = [bootstrap.shares(labels, own.argmax(1), len(classes)) for own in probabilities]
     areas = np.array([bootstrap.auroc(labels, own) for own in probabilities])

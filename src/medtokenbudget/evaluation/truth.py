@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from medtokenbudget.data.targets import load_folds
+from medtokenbudget.data.targets import Targets, load_folds
 from medtokenbudget.evaluation import classification
 from medtokenbudget.evaluation.bootstrap import Bootstrap
 from medtokenbudget.spreadsheets import read_csv
@@ -23,13 +23,16 @@ class Truth:
     attention: Any = None  # [R, N]: the unreduced model's, once that has been read
 
     def __init__(
-        self, manifest: Path, protocol: str, lesion: NDArray[np.bool_], classes: list[str]
+        self,
+        table: pd.DataFrame,
+        folds: list[Targets],
+        lesion: NDArray[np.bool_],
+        classes: list[str],
     ) -> None:
         """`lesion` is [images, N]. The folds' reported images stand one fold after the other."""
-        self.classes, folds = classes, load_folds(manifest, protocol)
+        self.classes = classes
         self.targets = targets = folds[0]
         self.reported = reported = np.concatenate([fold.reported for fold in folds])
-        table = read_csv(manifest / f"{protocol}.csv")
         self.rows = table["row"].to_numpy()[reported]  # of the label file
         self.labels = targets.labels[reported]
         # Macro F1's classes. One that an external set lacks would add a zero if it is ever named.
@@ -43,6 +46,13 @@ class Truth:
         self._groups = groups[reported]
         self._folds = np.arange(len(folds)).repeat([len(fold.reported) for fold in folds])
         self.bootstrap = Bootstrap(self._groups, folds=self._folds)
+
+    @classmethod
+    def read(
+        cls, manifest: Path, protocol: str, lesion: NDArray[np.bool_], classes: list[str]
+    ) -> Self:
+        table = read_csv(manifest / f"{protocol}.csv")
+        return cls(table, load_folds(manifest, protocol), lesion, classes)
 
     def without_every(self, step: int) -> Self | None:
         """For intervals without the first of every `step` groups, if any are left."""

@@ -13,6 +13,7 @@ from torch import Generator, Tensor, nn
 
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.errors import UserError
+from medtokenbudget.methods.portable import descending_order
 from medtokenbudget.methods.tokens import Attended, Tokens
 
 if TYPE_CHECKING:  # importing timm would double the start of every job that trains a head
@@ -133,7 +134,7 @@ class Learned(Method):
 
 def top_k(scores: Tensor, counts: Sequence[int]) -> Tensor:
     """Whether each patch is among the best `count`: [B, N] to bool [B, S, N]."""
-    ranks = scores.argsort(dim=-1, descending=True, stable=True).argsort(dim=-1)
+    ranks = descending_order(scores).argsort(dim=-1)
     return ranks[:, None] < torch.tensor(counts, device=scores.device)[:, None]
 
 

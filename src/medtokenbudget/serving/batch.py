@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -18,9 +17,7 @@ from medtokenbudget.data.images import to_pixels
 from medtokenbudget.data.names import without_ending
 from medtokenbudget.data.problems import collecting
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import refuse_unfinished
-from medtokenbudget.serving.card import read_card
-from medtokenbudget.serving.predictor import load_predictor
+from medtokenbudget.serving.model import load_model
 from medtokenbudget.spreadsheets import write_csv
 
 OVERLAY_SIZE = 448
@@ -30,47 +27,54 @@ def predict_files(
     model: Path, paths: Sequence[Path], out: Path, backbone: Path | None, trust_code: bool = False
 ) -> Path:
     """Write overlays and a CSV to `out`, for images in files, folders or zips. Returns the CSV."""
-    refuse_unfinished(model.resolve().parent.parent)
-    card, listed = read_card(model), []
+    listed = list_images(paths, out)
+    loaded = load_model(model, backbone=backbone, trust_code=trust_code)
+    out.mkdir(parents=True, exist_ok=True)
+
+    records = []
+    for folder, files, name in listed:
+        image = decode(files, name)
+        probabilities, owners = loaded._run(to_pixels(image, loaded.image_size)[None])
+        record = {"image": str(folder / name), "label": loaded.classes[probabilities.argmax()]}
+        by_class = zip(loaded.classes, probabilities[0].tolist(), strict=True)
+        records.append(record | {f"p_{label}": p for label, p in by_class} | {"overlay": ""})
+        if owners is not None:
+            records[-1]["overlay"] = str(
+                overlay := unused(out, f"{without_ending(Path(name).name)}_kept", ".png")
+            )
+            draw_overlay(image, owners[0]).save(overlay)
+    write_csv(pd.DataFrame(records), table := unused(out, "predictions", ".csv"))
+    return table
+
+
+def list_images(
+    paths: Sequence[Path], out: Path | None = None
+) -> list[tuple[Path, ImageFiles, str]]:
+    """Each image in these files, folders or zips: where its name starts, its source, its name."""
     refuse_undecodable(paths)
+    listed = []
     with collecting() as problems:
         problems.error("These do not exist", [path for path in paths if not path.exists()])
         for path in filter(Path.exists, paths):
             folder, images = _images_in(path, out)
             images.check(pd.Series(images.names), problems)
             listed += [(folder, images.files, name) for name in images.names]
-    predict = load_predictor(model, card, backbone, trust_code)
-    out.mkdir(parents=True, exist_ok=True)
-
-    records = []
-    for folder, files, name in listed:
-        image = decode(files, name)
-        pixels = torch.tensor(to_pixels(image, card.preprocessing.image_size))
-        probabilities, owners = predict(pixels[None])
-        record = {"image": str(folder / name), "label": card.classes[probabilities.argmax()]}
-        by_class = zip(card.classes, probabilities[0].tolist(), strict=True)
-        records.append(record | {f"p_{label}": p for label, p in by_class} | {"overlay": ""})
-        if owners is not None:
-            records[-1]["overlay"] = str(
-                overlay := _unused(out, f"{without_ending(Path(name).name)}_kept", ".png")
-            )
-            draw_overlay(image, np.asarray(owners[0])).save(overlay)
-    write_csv(pd.DataFrame(records), table := _unused(out, "predictions", ".csv"))
-    return table
+    return listed
 
 
-def _images_in(path: Path, out: Path) -> tuple[Path, Survey]:
+def _images_in(path: Path, out: Path | None) -> tuple[Path, Survey]:
     """With the place that their names start from. Overlays in `out` are not among them."""
     if path.is_file() and path.suffix.lower() != ".zip":
         return path.parent, Survey(ImageFiles(path.parent), [path.name])
-    images, overlays = Survey.of(path), {str(file.resolve()) for file in out.glob("*_kept*.png")}
+    images = Survey.of(path)
+    overlays = {str(file.resolve()) for file in (out.glob("*_kept*.png") if out else [])}
     images.names = images.pictures(n for n in images.names if images.files.place(n) not in overlays)
     if not images.names:
         raise UserError(f"{path} holds no images.")
     return path, images
 
 
-def _unused(folder: Path, stem: str, suffix: str) -> Path:
+def unused(folder: Path, stem: str, suffix: str) -> Path:
     """Images in different folders may share a name, and no earlier output is overwritten."""
     names = chain([stem], (f"{stem}_{number}" for number in count(2)))
     return next(path for name in names if not (path := folder / f"{name}{suffix}").exists())

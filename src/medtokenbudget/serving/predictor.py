@@ -1,15 +1,19 @@
 """An exported model, computing what the pipeline computed. B images, N patches, C classes."""
 
 import re
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from threading import Lock
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from timm.models import VisionTransformer
-from torch import Tensor
+from torch import Tensor, nn
 
 from medtokenbudget.backbone.checkpoint import Checkpoint
 from medtokenbudget.backbone.extraction import Extractor
@@ -17,34 +21,47 @@ from medtokenbudget.backbone.finding import find_checkpoint
 from medtokenbudget.backbone.loading import load_checkpoint, normalise
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.provenance import refuse_unfinished
 from medtokenbudget.methods.base import Method
 from medtokenbudget.methods.budgets import token_count
 from medtokenbudget.methods.loading import resolve
 from medtokenbudget.methods.observation import build, observe
 from medtokenbudget.methods.registry import METHODS, method_spec
 from medtokenbudget.methods.spec import Spec
-from medtokenbudget.runtime import Compute
+from medtokenbudget.runtime import Compute, seeded
 from medtokenbudget.serving.card import SOURCE, WEIGHTS, Card
 from medtokenbudget.training.classifier import Classifier, Head
 
-# From uint8 images [B, H, W, 3]: probabilities [B, C] and, if the method has one, a trace [B, N].
-Predictor = Callable[[Tensor], tuple[Tensor, Tensor | None]]
+
+class Predictor(nn.Module):
+    """From uint8 images [B, H, W, 3]: probabilities [B, C] and, if there is one, a trace [B, N]."""
+
+    def __init__(self, backbone: VisionTransformer) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self._one_caller = Lock()  # a pass keeps what its hooks saw, and already uses every core
+
+    def run(self, pixels: NDArray[np.uint8]) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        with self._one_caller, torch.no_grad(), torch.autocast("cpu", enabled=False):
+            probabilities, owners = self(torch.tensor(pixels))
+        return probabilities.numpy(), None if owners is None else owners.numpy()
 
 
 def load_predictor(
     folder: Path, card: Card, backbone: Path | None = None, trust_code: bool = False
 ) -> Predictor:
-    """On the CPU, in the precision that the model was made in."""
+    """On the CPU, in the card's precision."""
+    refuse_unfinished(folder.resolve().parent.parent)
     spec = _spec(folder, card.method, trust_code)
-    compute = Compute("cpu", card.precision)
-    compute.activate()
     size = card.preprocessing.backbone_size or card.preprocessing.image_size
-    model = load_checkpoint(_checkpoint(folder, card, backbone), size)
-    assemble = _after_backbone if spec.after else _with_backbone
-    try:
-        return torch.no_grad()(assemble(model, spec, folder / WEIGHTS, card, compute))
-    except (SafetensorError, RuntimeError, KeyError) as error:
-        raise UserError(f"{folder / WEIGHTS} is damaged or of another model.") from error
+    assemble = _AfterBackbone if spec.after else _WithBackbone
+    with seeded("loading"):  # building layers draws numbers, and the caller's must not move
+        model = load_checkpoint(_checkpoint(folder, card, backbone), size)
+        try:
+            predictor = assemble(model, spec, load_file(folder / WEIGHTS), card)
+        except (SafetensorError, RuntimeError, KeyError) as error:
+            raise UserError(f"{folder / WEIGHTS} is damaged or of another model.") from error
+    return predictor.eval().requires_grad_(False)
 
 
 def _spec(folder: Path, method: str, trust_code: bool) -> Spec:
@@ -65,8 +82,15 @@ def _checkpoint(folder: Path, card: Card, given: Path | None) -> Checkpoint:
     in_study = (folder / "../../../..").resolve() / Path(wanted.name).expanduser()
     elsewhere = Path(wanted.name) if wanted.local else wanted.name
     place = given or (in_study if in_study.exists() else elsewhere)
+    with suppress(UserError):  # weights that are already here need no network
+        return _pinned(place, card, cached=True)
+    return _pinned(place, card, cached=False)
+
+
+def _pinned(place: str | Path, card: Card, cached: bool) -> Checkpoint:
+    wanted = card.backbone
     try:
-        found = find_checkpoint(place, wanted.revision).files
+        found = find_checkpoint(place, wanted.revision, cached).files
     except UserError as error:
         raise UserError(f"{error}\nName the backbone's file or folder with --backbone.") from error
     for name, checksum in wanted.checksums.items():
@@ -79,46 +103,48 @@ def _checkpoint(folder: Path, card: Card, given: Path | None) -> Checkpoint:
     return Checkpoint(files, wanted.arguments | colours, pinned=True)
 
 
-def _after_backbone(
-    backbone: VisionTransformer, spec: Spec, weights: Path, card: Card, compute: Compute
-) -> Predictor:
-    signals = card.preprocessing.neighbours, card.preprocessing.attention
-    extractor = Extractor(backbone, compute, *signals)
-    width = backbone.embed_dim
-    method = resolve(spec.target, Method)(width, **card.options)
-    model = Classifier(method, Head(width, len(card.classes))).eval()
-    model.load_state_dict(load_file(weights))
+class _AfterBackbone(Predictor):
+    def __init__(
+        self, backbone: VisionTransformer, spec: Spec, saved: dict[str, Tensor], card: Card
+    ) -> None:
+        compute, width = Compute("cpu", card.precision), backbone.embed_dim
+        signals = card.preprocessing.neighbours, card.preprocessing.attention
+        extractor = Extractor(backbone, compute, *signals)
+        super().__init__(extractor.model)
+        self.compute, self.extractor = compute, extractor
+        self.count = token_count(card.budget, backbone.patch_embed.num_patches)
+        method = resolve(spec.target, Method)(width, **card.options)
+        self.classifier = Classifier(method, Head(width, len(card.classes)))
+        self.classifier.load_state_dict(saved)
 
-    def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
-        features, generator = extractor(pixels), torch.Generator()
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+        features, generator = self.extractor(pixels), torch.Generator()
         # The model was trained on tokens that had been stored in half precision.
         stored = {"tokens": features.tokens.half().float()}
         stored["class_token"] = features.class_token.half().float()
         patches, lesion = features.tokens.shape[1], torch.zeros_like(features.norm)
         stored |= {"lesion": lesion, "has_mask": lesion.any(1)}  # as for any test image
-        with compute.autocast():
-            counts = [token_count(card.budget, patches)]
-            reduced = model.method.reduce(replace(features, **stored), counts, generator)
-        probabilities = model.head(reduced.pooled[:, 0].float(), generator).softmax(-1)
+        method, head = self.classifier.method, self.classifier.head
+        with self.compute.autocast():
+            reduced = method.reduce(replace(features, **stored), [self.count], generator)
+        probabilities = head(reduced.pooled[:, 0].float(), generator).softmax(-1)
         if reduced.kept is None:
             return probabilities, None
         return probabilities, torch.arange(patches).where(reduced.kept[:, 0], -1)
 
-    return predict
 
+class _WithBackbone(Predictor):
+    def __init__(
+        self, backbone: VisionTransformer, spec: Spec, saved: dict[str, Tensor], card: Card
+    ) -> None:
+        super().__init__(backbone)
+        self.dtype, self.keep_head = Compute("cpu", card.precision).dtype, card.keep_head
+        learned = saved if spec.masks or spec.looks else None
+        self.fast = build(backbone, spec.target, card.budget, card.options, learned).to(self.dtype)
+        self.weight, self.bias = nn.Buffer(saved["weight"]), nn.Buffer(saved["bias"])
 
-def _with_backbone(
-    backbone: VisionTransformer, spec: Spec, weights: Path, card: Card, compute: Compute
-) -> Predictor:
-    saved = load_file(weights)
-    learned = saved if spec.masks or spec.looks else None
-    fast = build(backbone, spec.target, card.budget, card.options, learned).to(compute.dtype)
-    weight, bias = saved["weight"], saved["bias"]
-
-    def predict(pixels: Tensor) -> tuple[Tensor, Tensor | None]:
-        seen = observe(fast, normalise(pixels, backbone).to(compute.dtype))
-        read = seen.output if card.keep_head else seen.pooled.half().float()
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+        seen = observe(self.fast, normalise(pixels, self.backbone).to(self.dtype))
+        read = seen.output if self.keep_head else seen.pooled.half().float()
         assert read is not None
-        return (read @ weight.T + bias).softmax(-1), seen.owners
-
-    return predict
+        return (read @ self.weight.T + self.bias).softmax(-1), seen.owners

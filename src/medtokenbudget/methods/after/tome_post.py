@@ -8,6 +8,7 @@ from torch import Generator, Tensor
 
 from medtokenbudget.backbone.features import Features
 from medtokenbudget.methods.base import Method, Reduction
+from medtokenbudget.methods.portable import add_rows_, descending_order
 
 
 class TomePost(Method):
@@ -31,7 +32,7 @@ class Matching:
         with torch.autocast(tokens.device.type, enabled=False):  # bf16 would tie the cosines
             unit = F.normalize(tokens, dim=-1)
             similarity, partner = (unit[:, ::2] @ unit[:, 1::2].mT).max(-1)
-        self._order = similarity.argsort(dim=-1, descending=True, stable=True)
+        self._order = descending_order(similarity)
         self._partner = partner.gather(1, self._order)
         self._images = torch.arange(len(tokens), device=tokens.device)[:, None]
         sums = torch.cat([tokens * sizes, sizes], dim=-1)
@@ -41,7 +42,7 @@ class Matching:
         """Tokens and sizes after the best `pairs` merges: set B, then what is left of A."""
         sources = self._a[self._images, self._order[:, :pairs]].flatten(0, 1)
         targets = (self._partner[:, :pairs] + self._images * self._b.shape[1]).flatten()
-        merged = self._b.flatten(0, 1).index_add(0, targets, sources).view_as(self._b)
+        merged = add_rows_(self._b.flatten(0, 1).clone(), targets, sources).view_as(self._b)
         survivors = self._a[self._images, self._order[:, pairs:].sort().values]
         sums = torch.cat([merged, survivors], dim=1)
         return sums[..., :-1] / sums[..., -1:], sums[..., -1:]

@@ -13,5 +13,5 @@ class ZoomLats(GlanceLats):
     def aim(self, look: Look) -> Box:
         places = cell_centres(look.side, look.scores.device).flatten(0, 1)
         centre = (look.scores.softmax(1)[..., None] * places).sum(1)
-        size = (MARGIN * look.scores.sigmoid().mean(1, keepdim=True).sqrt()).clamp(SMALLEST, 1)
+        size = (MARGIN * look.scores.sigmoid().mean(1, keepdim=True).sqrt()).clamp(SMALLEST, 1.0)
         return Box(centre.clamp(size / 2, 1 - size / 2), size)

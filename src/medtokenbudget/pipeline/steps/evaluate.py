@@ -77,7 +77,7 @@ def _truth(study: Study, protocol: str) -> Truth:
     lesion = np.zeros((known["images"], json.loads(study.shape.read_bytes())["side"] ** 2), bool)
     if study.masks and not external:
         lesion = np.load(lesion_file(study.masks, protocol))[0]
-    return Truth(study.manifest, protocol, lesion, known["classes"])
+    return Truth.read(study.manifest, protocol, lesion, known["classes"])
 
 
 def write_statistics(
