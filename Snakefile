@@ -23,8 +23,10 @@ include: "workflow/rules/data.smk"
 include: "workflow/rules/heads.smk"
 include: "workflow/rules/encode.smk"
 include: "workflow/rules/probes.smk"
+include: "workflow/rules/fine_tuning.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/publish.smk"
+include: "workflow/rules/bench.smk"
 
 
 rule all:

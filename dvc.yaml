@@ -36,6 +36,8 @@ stages:
       - results/${study}/artifacts/probe: *kept
       - results/${study}/artifacts/tune: *kept
       - results/${study}/artifacts/classify: *kept
+      - results/${study}/artifacts/fine_tune: *kept
+      - results/${study}/artifacts/infer: *kept
 
   report:
     cmd: snakemake all
@@ -49,6 +51,7 @@ stages:
       - results/${study}/artifacts/manifest
       - results/${study}/artifacts/predict
       - results/${study}/artifacts/classify
+      - results/${study}/artifacts/infer
     params:
       - params.yaml:
     outs:

@@ -25,7 +25,14 @@ from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL, packed_parts
 from medtokenbudget.data.omissions import Reason
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.priors import suits
-from medtokenbudget.methods.registry import CHOICES, METHODS, method_name, method_spec
+from medtokenbudget.methods.registry import (
+    CHOICES,
+    METHODS,
+    UNREDUCED,
+    candidate_spec,
+    method_name,
+    method_spec,
+)
 from medtokenbudget.methods.spec import Spec
 
 
@@ -49,6 +56,10 @@ def _known_method(entry: str) -> str:
     if entry not in CHOICES and not re.fullmatch(r".+\.py:[A-Za-z]\w*", entry):
         raise ValueError(f"choose from {', '.join(CHOICES)}, or give file.py:Class")
     return entry
+
+
+def _method_or_none(entry: str) -> str:
+    return entry if entry == UNREDUCED else _known_method(entry)
 
 
 def _known_source(source: str) -> str:
@@ -180,6 +191,26 @@ class Epochs(Section):
     probe: Count = 0
 
 
+class Candidate(Section):
+    """A model to fine-tune. With no `steps`, it stays frozen and gets a linear classifier."""
+
+    method: Annotated[str, AfterValidator(_method_or_none)] = UNREDUCED
+    keep: Budget = 1.0
+    blocks: Count | None = None
+    steps: Whole
+    batch_size: Count = 32
+    lr: Annotated[Number, Field(gt=0)] = 1e-4
+    any_orientation: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.method in METHODS and METHODS[self.method].after:
+            raise ValueError(f"{self.method} runs after the backbone; choose one before or inside")
+        if (self.method == UNREDUCED) != (self.keep == 1):
+            raise ValueError("give a method with a keep below 1, or neither")
+        return self
+
+
 class Study(Section):
     title: str
     sources: Sources | None = None
@@ -199,6 +230,8 @@ class Study(Section):
     methods: Annotated[list[Annotated[str, AfterValidator(_known_method)]], *_A_SET]
     keeps: Annotated[list[Keep], AfterValidator(_distinct), AfterValidator(sorted)] = []
     tune_priors: bool = False
+    fine_tuning: dict[SetName, Candidate] = {}
+    frontier: Annotated[list[Name], *_A_SET] | None = None  # by default, every exported model
     attention: Literal["applied", "authors"] = "applied"
     # These amend `strict`.
     min_steps: Whole = 0
@@ -216,7 +249,16 @@ class Study(Section):
         """By name, with any whose head is borrowed. This reads the files of the user's methods."""
         listed = {method_name(entry): method_spec(entry) for entry in self.methods}
         lenders = (spec.classifier for spec in listed.values() if spec.after)
-        return listed | {name: METHODS[name] for name in lenders if name}
+        own = {name: candidate_spec(name, own.method) for name, own in self.fine_tuning.items()}
+        return listed | {name: METHODS[name] for name in lenders if name} | own
+
+    @property
+    def deployable(self) -> list[str]:
+        """The models that are exported from `strict`."""
+        within = not all(spec.after for spec in self.specs.values())
+        specs = ({UNREDUCED: METHODS[UNREDUCED]} if within else {}) | self.specs
+        strict = "strict" in self.protocols
+        return [name for name, own in specs.items() if own.exported and (strict or not own.after)]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -225,14 +267,16 @@ class Study(Section):
         if self.head_classes and not self.keep_head:
             raise ValueError("head_classes needs keep_head: true")
         lookers = [name for name in self.methods if name in METHODS and METHODS[name].looks]
-        if self.keep_head and lookers:
-            raise ValueError(f"keep_head does not suit {', '.join(lookers)}, which need their own")
+        if self.keep_head and (own := ", ".join([*lookers, *self.fine_tuning])):
+            raise ValueError(f"keep_head does not suit {own}, which need their own")
         if self.detail_size and self.detail_size < self.image_size:
             raise ValueError("detail_size must be at least image_size")
         names = [method_name(entry) for entry in self.methods if entry not in METHODS]
         taken = {*METHODS, *(spec.label for spec in METHODS.values() if spec.after)}
         if len({*names, *taken}) < len(names) + len(taken):
             raise ValueError("each of your own methods needs a class name that no other has")
+        if clashing := ", ".join(sorted({*names, *taken} & set(self.fine_tuning))):
+            raise ValueError(f"fine_tuning: {clashing} is a method's name; choose another")
         self.check_needs({entry: METHODS[entry] for entry in self.methods if entry in METHODS})
         return self
 
@@ -240,7 +284,10 @@ class Study(Section):
         for name, spec in specs.items():
             if spec.after and not (self.protocols and self.epochs.lats and self.epochs.baselines):
                 raise ValueError(f"{name} needs protocols, epochs.lats and epochs.baselines")
-            if not spec.after and not (self.keeps and (self.keep_head or self.epochs.probe)):
+            if spec.role == "candidate":
+                if spec.after or not self.epochs.probe:
+                    raise ValueError(f"{name} needs epochs.probe, and no method after the backbone")
+            elif not spec.after and not (self.keeps and (self.keep_head or self.epochs.probe)):
                 raise ValueError(f"{name} needs keeps and epochs.probe")
 
 
@@ -270,6 +317,9 @@ class Params(Section):
         strict = "strict" in study.protocols or not all(s.after for s in study.specs.values())
         if not strict and (study.folds or study.external):
             raise ValueError("folds and external need the strict protocol")
+        deployable = study.deployable
+        if unknown := ", ".join(name for name in study.frontier or [] if name not in deployable):
+            raise ValueError(f"frontier: {unknown} is none of {', '.join(deployable)}")
         evaluated = {*self.budgets, self.budget}
         if "claim_budget" in study.model_fields_set and study.claim_budget not in evaluated:
             raise ValueError("claim_budget must be one of budgets")

@@ -7,7 +7,7 @@ import pandas as pd
 
 DECIMALS = 4
 _NAMES = ["image", "label", "group", "class", "method", "against", "level", "used_by"]
-_NAMES += ["lesion_id", "patient_id", "carried_by", "predicted"]
+_NAMES += ["lesion_id", "patient_id", "carried_by", "predicted", "model"]
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?![\d.]*$))")
 
 

@@ -4,13 +4,14 @@ import logging
 import shlex
 from dataclasses import asdict
 from functools import cache, partial
+from itertools import product
 from types import SimpleNamespace
 
 from medtokenbudget.config import validate_params
 from medtokenbudget.data.parts import fold_number
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import PUBLISHED, REPORTED_TABLES, SPEED
-from medtokenbudget.hardware.footprint import head_mb, pass_mb
+from medtokenbudget.evaluation.provenance import PUBLISHED, REPORTED_TABLES, timings_in
+from medtokenbudget.hardware.footprint import fine_tuning_mb, head_mb, pass_mb
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.methods.registry import TRIAL, UNREDUCED, with_scorers
 from medtokenbudget.pipeline.engine import Engine
@@ -54,6 +55,9 @@ wildcard_constraints:
     protocol="paper|strict",
     seed=r"\d+",
     shard=r"\d+",
+    size=r"\d+",
+    runtime="torch|onnx|int8",
+    part="val|test",
     at="budgets?",
     fold=r"(?:-fold\d+)?",  # empty without folds
     external=r"(?:-external-\w+)?",  # empty for the study's own images
@@ -120,8 +124,21 @@ def runs_within(w) -> list[SimpleNamespace]:
         raise UserError("Every one of this study's methods needs masks, and it has none.")
     if names and summary(w)["reported_split"]["strict"] != "test":
         raise UserError("The methods inside the backbone need test images; this data has none.")
+    for name, own in study(w).given.fine_tuning.items():
+        if (own.blocks or 0) > (depth := summary(w)["depth"]):
+            raise UserError(f"{name} asks for {own.blocks} blocks, but the backbone has {depth}.")
     names = names and [UNREDUCED, *names]
     return [SimpleNamespace(study=w.study, protocol="strict", method=name) for name in names]
+
+
+def deployments(w) -> list[SimpleNamespace]:
+    """The wildcards of each model on the frontier, in each runtime."""
+    names = study(w).given.frontier or study(w).given.deployable
+    if summary(w)["reported_split"].get("strict") != "test":
+        raise UserError("Models are timed and scored under `strict`, and need test images.")
+    ran = {run.method for run in runs_after(w) + runs_within(w)}
+    jobs = product([name for name in names if name in ran], ("torch", "onnx", "int8"))
+    return [SimpleNamespace(study=w.study, method=name, runtime=runtime) for name, runtime in jobs]
 
 
 def tests_of(runs):
@@ -159,6 +176,12 @@ def variants(w) -> list[tuple[float, dict]]:
     return [(keep, method(w).options) for keep in method(w).keeps]
 
 
+def by_kind(after: Files, frozen: Files, fine_tuned: Files) -> Files:
+    """Whichever suits the method: those before and inside the backbone are of two kinds."""
+    within = lambda w: fine_tuned if method(w).fine_tuned else frozen
+    return files(lambda w: (after if method(w).spec.after else within(w)).find(w))
+
+
 def exported(found: Files) -> Files:
     """That of the first seed and fold."""
     return files(lambda w: found.find(SimpleNamespace(**vars(w), **method(w).exported)))
@@ -172,8 +195,16 @@ def record(w) -> dict:
 
 def for_pass(w) -> int:
     """Megabytes of a card."""
-    backbone = keyed.entry("backbone", {"study": w.study}).folder
-    return pass_mb(sum(file.stat().st_size for file in backbone.iterdir()))
+    return pass_mb(backbone_bytes(w))
+
+
+def for_fine_tuning(w) -> int:
+    own, shape = method(w), summary(w)
+    tokens = own.candidate.batch_size * shape["side"] ** 2
+    tokens *= own.candidate.keep if own.spec.stage == "before" else 1
+    return fine_tuning_mb(
+        backbone_bytes(w), round(tokens), shape["width"], own.blocks or shape["depth"]
+    )
 
 
 def for_head(w) -> int:
@@ -192,6 +223,15 @@ def feature_bytes(w) -> int:
 
 def view_bytes(w) -> int:
     return summary(w)["images"] * bytes_an_image(w)
+
+
+def pixel_bytes(w) -> int:
+    return summary(w)["shards"][f"all{w.external}"][int(w.shard)] * 3 * int(w.size) ** 2
+
+
+def backbone_bytes(w) -> int:
+    backbone = keyed.entry("backbone", {"study": w.study}).folder
+    return sum(file.stat().st_size for file in backbone.iterdir())
 
 
 def encoded_bytes(w) -> int:

@@ -24,6 +24,7 @@ rule scorer:
         options=lambda w: method(w).options,
         keeps=lambda w: method(w).scorer_keeps,
         detail_size=lambda w: method(w).detail_size,
+        blocks=lambda w: method(w).blocks,
         small_lesions=lambda w: study(w).given.small_lesions,
     shell:
         STEP
@@ -60,6 +61,7 @@ rule encode:
         variants=variants,
         priors=lambda w: method(w).spec.priors,
         detail_size=lambda w: method(w).detail_size,
+        blocks=lambda w: method(w).blocks,
         store_looks=lambda w: method(w).spec.learns_pooling,
         keep_head=lambda w: study(w).given.keep_head,
         compute=COMPUTE,

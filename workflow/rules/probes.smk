@@ -7,7 +7,8 @@ OWN_HEAD = files(
     lambda w: study(w).output_of(summary(w)["classes"], keyed.read("backbone", "head.json", w))
 ).when(lambda w: not FITS(w))
 ENCODED = made_by("encode").over(passes)
-PROBES = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds).when(FITS)
+PROBED = lambda w: FITS(w) and not method(w).fine_tuned
+PROBES = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds).when(PROBED)
 
 
 rule probe:

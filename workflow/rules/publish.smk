@@ -66,31 +66,6 @@ rule tables:
         f"{PYTHON}.saved {{input:q}} {LOGGED}"
 
 
-rule bench:
-    """Timing the methods that save the backbone's work, with nothing else running."""
-    input:
-        f"results/{PARAMS.study}/provenance.json",
-    log:
-        "logs/bench.log",
-    threads: workflow.resource_settings.cores or PARAMS.compute.threads
-    resources:
-        mem_mb=host_mb(3000),
-        runtime=120,
-        gpu=GPUS,
-        gpu_mb=card_mb(lambda w: sys.maxsize),
-    shell:
-        f"(at=$(dirname {{input}}); {ON_CARD}{PYTHON}.bench $at && {PYTHON}.saved $at) {LOGGED}"
-
-
-use rule bench as speed with:
-    input:
-        ancient("results/{study}/provenance.json"),
-    output:
-        update("results/{study}/speed.csv"),
-    log:
-        "logs/bench/{study}.log",
-
-
 rule pdf:
     """Compiling paper/main.tex for the study. The second pass fills in references."""
     input:

@@ -2,16 +2,16 @@
 
 AT = ["budgets"] if PARAMS.budget in PARAMS.budgets else ["budgets", "budget"]
 AFTER, WITHIN = tests_of(runs_after), tests_of(runs_within)
-PREDICTIONS = made_by("predict", at=AT).over(AFTER) | made_by("classify").over(WITHIN)
+PREDICTED = by_kind(made_by("predict", at=AT), made_by("classify"), made_by("infer"))
+PREDICTIONS = PREDICTED.over(AFTER) | PREDICTED.over(WITHIN)
 TUNING = made_by("tune").when(lambda w: method(w).tuned).over(WITHIN)
 TRAINED = made_by("train", seed=PARAMS.seeds).when(is_trained).over(AFTER)
-MODELS = TRAINED | (PROBES | SCORER).over(WITHIN) | TUNING | PREDICTIONS
+MODELS = TRAINED | (PROBES | FINE_TUNED | SCORER).over(WITHIN) | TUNING | PREDICTIONS
 SYNTHETIC = made_by("synthesize").when(lambda w: study(w).given.synthetic_images)
 DATA = DOWNLOADS | SYNTHETIC | made_by("backbone") | made_by("manifest") | LESIONS
-BESIDES = files(lambda w: [*map(keyed.own, [PUBLISHED, *Path("results", w.study).glob(SPEED)])])
+BESIDES = files(lambda w: [*map(keyed.own, [PUBLISHED, *timings_in(Path("results", w.study))])])
 SAVED = made_by("evaluate", "{table}", table=[*REPORTED_TABLES]) | BESIDES
 SAVED |= made_by("provenance", "provenance.json")
-HEAD = made_by("train")
 PROBE = made_by("probe", method=lambda w: method(w).classifier).when(FITS)
 
 
@@ -121,9 +121,9 @@ rule pictures:
 rule export:
     """Exporting {method}. It is the first seed's model, in the form that `mtb predict` reads."""
     input:
-        weights=exported(files(lambda w: (HEAD if method(w).spec.after else PROBE).find(w))),
+        weights=exported(by_kind(made_by("train"), PROBE, made_by("fine_tune"))),
         own_head=OWN_HEAD.when(lambda w: method(w).own_head),
-        scorer=exported(SCORER),
+        scorer=exported(SCORER.when(lambda w: not method(w).fine_tuned)),
         tuning=exported(TUNED),
         source=files(lambda w: keyed.own(method(w).source)),
         backbone=content_of(rules.backbone),

@@ -12,6 +12,7 @@ from medtokenbudget.backbone.checkpoint import Checkpoint
 from medtokenbudget.backbone.finding import find_checkpoint
 from medtokenbudget.backbone.timm_format import load_timm_checkpoint
 from medtokenbudget.backbone.transformers_format import load_transformers_checkpoint
+from medtokenbudget.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,14 @@ def load_checkpoint(
     for note in [] if checkpoint.pinned else notes:  # a study gave them when it pinned the files
         log.warning("Note: %s", note)
     return model.eval()
+
+
+def keep_blocks(model: VisionTransformer, blocks: int | None) -> VisionTransformer:
+    """Drop all but the first `blocks` from `model` itself. None keeps all."""
+    if blocks and blocks > len(model.blocks):
+        raise UserError(f"blocks is {blocks}, but the backbone has only {len(model.blocks)}.")
+    model.blocks = model.blocks[:blocks]
+    return model
 
 
 def normalise(pixels: Tensor, model: VisionTransformer) -> Tensor:

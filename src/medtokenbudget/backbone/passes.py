@@ -9,10 +9,16 @@ from pathlib import Path
 import torch
 from timm.models import VisionTransformer
 
-from medtokenbudget.backbone.loading import load_backbone
+from medtokenbudget.backbone.loading import keep_blocks, load_backbone
 from medtokenbudget.data.batches import DECODERS, read_batches
 from medtokenbudget.data.files import ImageFiles, Paths
 from medtokenbudget.runtime import Compute
+
+
+def study_backbone(folder: Path, blocks: int | None = None) -> VisionTransformer:
+    """From its entry in the store, at the study's image size."""
+    size = json.loads((folder / "shape.json").read_bytes())["image_size"]
+    return keep_blocks(load_backbone(folder, size), blocks)
 
 
 @dataclass
@@ -22,13 +28,13 @@ class Pass:
     backbone: Path
     compute: Compute = Compute()  # noqa: RUF009 (frozen)
     detail_size: int | None = None  # of the images, where it is not the backbone's
+    blocks: int | None = None
 
     def __post_init__(self) -> None:
         self.compute.activate()
         self.listed = json.loads(self.listing.read_bytes())
-        own: int = json.loads((self.backbone / "shape.json").read_bytes())["image_size"]
-        self.size = self.detail_size or own
-        self.vit: VisionTransformer = load_backbone(self.backbone, own)
+        self.vit = study_backbone(self.backbone, self.blocks)
+        self.size: int = self.detail_size or self.vit.patch_embed.img_size[0]
 
     def batches(self, images: int, view: int = 0) -> Iterator[torch.Tensor]:
         """uint8 [images, size, size, 3]"""

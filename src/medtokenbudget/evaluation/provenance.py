@@ -1,5 +1,6 @@
 """Finding a study's results, and reading provenance.json, which carries their format version."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from medtokenbudget.project import PROJECT
 FORMAT = 3
 PROVENANCE = "provenance.json"
 UNFINISHED = "UNFINISHED"  # lies among the results while they are being replaced
-SPEED = "speed.csv"  # measured, so there only once `snakemake bench` has run
+# These are measured, so they are there only once `snakemake bench` has run.
+SPEED, FRONTIER, LEADS = "speed.csv", "frontier.csv", "frontier_leads.csv"
 PUBLISHED = PROJECT / "paper/published.csv"  # the paper's own figures
 RELEASED_TABLES = (  # all that formats 1 and 2 have
     *("metrics.csv", "summary.csv", "differences.csv", "counts.csv", "lesions.csv"),
@@ -54,6 +56,16 @@ def tables_of(record: dict[str, Any]) -> tuple[str, ...]:
 def artifacts(results: Path, record: dict[str, Any], *steps: str) -> list[Path]:
     places = (results / "artifacts" / place for place in record["artifacts"])
     return [place for place in places if place.parent.name in steps]
+
+
+def timings_in(results: Path) -> list[Path]:
+    return [results / name for name in (SPEED, FRONTIER) if (results / name).exists()]
+
+
+def models_digest(record: dict[str, Any]) -> str:
+    """It changes whenever an exported model may have. A letter keeps it text in a CSV file."""
+    behind = json.dumps([sorted(record["artifacts"]), record["params"]["budget"]])
+    return "m" + hashlib.sha256(behind.encode()).hexdigest()[:15]
 
 
 def refuse_unfinished(results: Path) -> None:

@@ -14,14 +14,14 @@ Models = Mapping[str, Callable[[Tensor], object]]
 
 def throughput_and_latency(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
     """On the whole batch and, in columns that start with `latency_`, on one image."""
-    many = _compare(models, images, repeats).drop(columns="ms")
-    one = _compare(models, images[:1], 3 * repeats).drop(columns="images_per_second")
+    many = compare(models, images, repeats).drop(columns="ms")
+    one = compare(models, images[:1], 3 * repeats).drop(columns="images_per_second")
     return many.join(one.add_prefix("latency_"))
 
 
 @stock_algorithms()
 @torch.inference_mode()
-def _compare(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
+def compare(models: Models, images: Tensor, repeats: int) -> pd.DataFrame:
     """Per model: the median time of a batch, and its speed-up over the first model, with quartiles.
 
     Models take turns and ratios are taken within a turn, so a drifting machine affects all alike.

@@ -24,6 +24,11 @@ def pass_mb(weight_bytes: int) -> int:
     return _CONTEXT_MB + ((weight_bytes + _ACTIVATION_BYTES + ATTENTION_BYTES) >> 20)
 
 
+def fine_tuning_mb(weight_bytes: int, tokens: int, width: int, blocks: int) -> int:
+    """Weights, gradients and AdamW's two moments; a block keeps 20 values a token and channel."""
+    return _CONTEXT_MB + (4 * weight_bytes + 4 * 20 * tokens * width * blocks >> 20)
+
+
 def head_mb(batch: int, patches: int, width: int) -> int:
     """For training or applying a built-in method: copies of the tokens, and LATS's layers."""
     return _CONTEXT_MB + (max(batch, _LARGEST_BATCH) * patches * (16 * width + 20_000) >> 20)

@@ -15,6 +15,9 @@ from medtokenbudget.methods.blocks import check_parts
 from medtokenbudget.methods.loading import resolve
 from medtokenbudget.runtime import seeded
 
+BACKBONE = "backbone."  # starts the names of a fine-tuned backbone's weights
+STORED_AS = {"pooled": torch.float16, "owners": torch.int16, "attention": torch.float32}
+
 
 class Reading(nn.Module):
     """To a `Reader` what `Accelerated` is to other methods. It gives pooled features."""
@@ -41,11 +44,18 @@ def build(
     options: Mapping[str, Any],
     learned: Mapping[str, Any] | None = None,
 ) -> Accelerated | Reading:
-    """From a spec's `target`. `learned` has its weights, and may hold a classifier's too."""
+    """From a spec's `target`. `learned` has its weights, and may hold a classifier's too.
+
+    If it holds a fine-tuned backbone's, they replace those of `model`.
+    """
     with seeded("scorer"):
         method = resolve(target, Reducer)(model, **options)
     if learned:
         method.load_state_dict({n: torch.as_tensor(learned[n]) for n in method.state_dict()})
+    if learned and any(name.startswith(BACKBONE) for name in learned):
+        model.load_state_dict(
+            {n: torch.as_tensor(learned[BACKBONE + n]) for n in model.state_dict()}
+        )
     if isinstance(method, Reader):
         return Reading(model, method, keep)
     return Accelerated(model, method, keep)

@@ -1,6 +1,8 @@
 """Choosing a method's priors among settings, which may have been tried. No torch."""
 
+import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 WEIGHTS = ("spatial_weight", "attention_weight")
 PRIORS = ("sigma", *WEIGHTS, "attention_from")
@@ -18,3 +20,8 @@ def choose(settings: Sequence[Setting], allowed: Sequence[str]) -> dict[str, flo
     suited = (setting for setting in settings if suits(setting, allowed))
     best = min(suited, key=lambda setting: setting.get("log_loss", 0))
     return {name: best[name] for name in PRIORS}
+
+
+def tuned_in(trials: Path | None, allowed: Sequence[str]) -> dict[str, float]:
+    """The best in a file of trials. A method that is not tuned has none."""
+    return choose(json.loads(trials.read_bytes())["trials"], allowed) if trials else {}

@@ -146,6 +146,12 @@ def method_spec(entry: str) -> Spec:
     return Spec(method_name(entry), stage, "own", entry, **traits)
 
 
+def candidate_spec(name: str, entry: str) -> Spec:
+    """A study's own model of that name, which uses the method `entry`."""
+    own: dict[str, Any] = {"classifier": None, "rivals": (UNREDUCED,), "about": ""}
+    return replace(method_spec(entry), label=name, role="candidate", **own)
+
+
 def with_scorers(specs: Mapping[str, Spec]) -> list[str]:
     """The methods that need training masks for a scorer."""
     return [name for name, spec in specs.items() if spec.has_scorer]

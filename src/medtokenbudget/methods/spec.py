@@ -5,7 +5,16 @@ from typing import Any, Literal
 
 Stage = Literal["before", "inside", "after"]  # the backbone
 Role = Literal[
-    "reference", "baseline", "lats", "proposed", "variant", "control", "related", "ceiling", "own"
+    "reference",
+    "baseline",
+    "lats",
+    "proposed",
+    "variant",
+    "control",
+    "related",
+    "ceiling",
+    "own",
+    "candidate",
 ]
 
 # What provenance.json records of a method, and all that evaluation and the report read.

@@ -5,6 +5,7 @@ Timings differ from run to run, so they have no key: they go straight to the res
 
 import sys
 from collections.abc import Callable
+from copy import deepcopy
 from functools import cache, partial
 from pathlib import Path
 
@@ -13,8 +14,7 @@ import torch
 from safetensors.torch import load_file
 
 from medtokenbudget import hardware
-from medtokenbudget.backbone.loading import load_backbone
-from medtokenbudget.errors import UserError
+from medtokenbudget.backbone.loading import keep_blocks, load_backbone
 from medtokenbudget.evaluation.provenance import PROVENANCE, SPEED, artifacts, read_provenance
 from medtokenbudget.evaluation.speed import throughput_and_latency
 from medtokenbudget.messages import plain_errors
@@ -27,24 +27,24 @@ from medtokenbudget.spreadsheets import read_csv, write_csv
 BATCH, REPEATS = 16, 5
 
 
-def time_study(folder: Path) -> pd.DataFrame:
+def time_study(folder: Path, rows: pd.DataFrame) -> pd.DataFrame:
     """Against stock timm, with the study's backbone, priors, precision and threads."""
     record = read_provenance(folder / PROVENANCE)
-    rows = read_csv(folder / "merging.csv")[["method", "budget", "gflops"]].drop_duplicates()
-    if rows.empty:
-        raise UserError("This study has no method inside the backbone, so nothing to time.")
     compute, size = Compute(**record["compute"]), record["study"]["image_size"]
     compute.activate()
     model = load_backbone(str(artifacts(folder, record, "backbone")[0]), size)
     if not record["study"].get("keep_head"):
         model.global_pool = "avg"  # as the study's classifier does, need every token at the end
     specs = {method_name(entry): method_spec(entry) for entry in record["study"]["methods"]}
+    candidates = record["study"].get("fine_tuning", {})
+    specs |= {name: method_spec(own["method"]) for name, own in candidates.items()}
     model.to(compute.device, compute.dtype)
     models: dict[str, Callable[[torch.Tensor], object]] = {UNREDUCED: model}
     for method, keep in rows[["method", "budget"]].to_numpy()[1:]:
         spec, exported = specs[method], folder / "models" / method
         card, learned = read_card(exported), load_file(exported / WEIGHTS)
-        fast = build(model, spec.target, keep, card.options, learned if spec.masks else None)
+        vit = keep_blocks(deepcopy(model), card.blocks) if method in candidates else model
+        fast = build(vit, spec.target, keep, card.options, learned if spec.masks else None)
         images = _noise(card.preprocessing.image_size, compute)
         models[f"{method} {keep}"] = partial(_on, fast.to(compute.device, compute.dtype), images)
     timings = throughput_and_latency(models, _noise(size, compute), REPEATS).set_axis(rows.index)
@@ -61,6 +61,14 @@ def _on(model: torch.nn.Module, images: torch.Tensor, batch: torch.Tensor) -> ob
     return model(images[: len(batch)])
 
 
+@plain_errors()
+def main(folder: Path) -> None:
+    rows = read_csv(folder / "merging.csv")[["method", "budget", "gflops"]].drop_duplicates()
+    if rows.empty:
+        print(f"This study has no method inside the backbone, so it has no {SPEED}.")
+    else:
+        write_csv(time_study(folder, rows), folder / SPEED)
+
+
 if __name__ == "__main__":
-    with plain_errors():
-        write_csv(time_study(Path(sys.argv[1])), Path(sys.argv[1], SPEED))
+    main(Path(sys.argv[1]))

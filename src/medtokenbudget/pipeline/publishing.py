@@ -22,7 +22,7 @@ _FOR_THE_PAPER = (".tex", ".pdf", ".svg")
 STAGES = ["data", "models", "report"]
 ARCHIVED = {  # the folders of artifacts/, by DVC's stage
     "data": ("download", "synthesize", "backbone", "manifest", "masks"),
-    "models": ("train", "predict", "scorer", "probe", "tune", "classify"),
+    "models": ("train", "predict", "scorer", "probe", "tune", "classify", "fine_tune", "infer"),
 }
 _NUMBERED = re.compile(r"(table|figure)(S?\d+|[A-Z])-(paper|strict)")
 _NO_LONGER_ARCHIVED = ("normalisation",)

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from medtokenbudget.data.files import file_checksum
-from medtokenbudget.evaluation.provenance import PUBLISHED, SPEED, read_provenance, tables_of
+from medtokenbudget.evaluation.provenance import PUBLISHED, read_provenance, tables_of, timings_in
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.pipeline.publishing import Publication
 from medtokenbudget.pipeline.record import note_changed_code
@@ -28,7 +28,7 @@ def redraw(folder: Path) -> None:
         if file_checksum(folder / name) != record["results"][name]:
             log.warning("Warning: %s was edited, or is from another run.", folder / name)
     files = [provenance, *(folder / name for name in tables_of(record))]
-    files += [*folder.glob(SPEED), PUBLISHED]
+    files += [*timings_in(folder), PUBLISHED]
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(Path(scratch))
         steps = {store.root / "latex/saved": latex, store.root / "figures/saved": figures}

@@ -9,7 +9,7 @@ from medtokenbudget.data.catalogue import OFFICIAL
 from medtokenbudget.data.parts import EXTERNAL, fold_names
 from medtokenbudget.methods.budgets import nearest
 from medtokenbudget.methods.priors import choose
-from medtokenbudget.methods.registry import METHODS, UNREDUCED
+from medtokenbudget.methods.registry import METHODS, UNREDUCED, method_name
 from medtokenbudget.pipeline.dvc import locate
 
 
@@ -22,7 +22,8 @@ class StudySettings:
         self.after = [name for name, spec in given.specs.items() if spec.after]
         self.within = [name for name in given.specs if name not in self.after]
         self.protocols = sorted({*given.protocols, *(["strict"] if self.within else [])})
-        self.method_files = [entry.rpartition(":")[0] for entry in given.methods if ":" in entry]
+        entries = [*given.methods, *(own.method for own in given.fine_tuning.values())]
+        self.method_files = [entry.rpartition(":")[0] for entry in entries if ":" in entry]
         self.candidates = [priors.model_dump() for priors in params.priors.candidates]
         self.tried = [Priors().model_dump(), *self.candidates]  # no priors first, for comparison
 
@@ -65,13 +66,18 @@ class MethodSettings:
     def __init__(self, study: StudySettings, name: str) -> None:
         params, given = study.params, study.given
         self.spec = spec = given.specs.get(name) or METHODS[name]
-        self.source = spec.target.rpartition(":")[0] if spec.role == "own" else None
-        self.keeps = [1.0] if name == UNREDUCED else given.keeps
+        self.candidate = candidate = given.fine_tuning.get(name)
+        self.blocks = candidate.blocks if candidate else None
+        self.fine_tuned = bool(candidate and candidate.steps)
+        place = spec.target.rpartition(":")[0]
+        self.source = place if place.endswith(".py") else None
+        self.keeps = [candidate.keep] if candidate else [1.0] if name == UNREDUCED else given.keeps
         self.classifier = spec.classifier or name
         self.own_head = given.keep_head and not spec.after
         # Fitting a classifier needs every image.
         self.split = "test" if spec.classifier or self.own_head else "all"
         self.detail_size = given.detail_size if spec.looks > 1 else None
+        self.image_size = self.detail_size or given.image_size
         # Where the tokens do not depend on `keep`, one scorer serves all.
         self.scorer_keeps = self.keeps if spec.looks else [1.0]
         self.tuned = given.tune_priors and bool(spec.priors)
@@ -90,10 +96,12 @@ class MethodSettings:
         budget = params.budget if spec.after else nearest(self.keeps, params.budget)
         self.variant = 0 if spec.after or spec.classifier else self.keeps.index(budget)
         self.card = {
-            "method": name,
+            "method": method_name(candidate.method) if candidate else name,
             "options": self.options,
             "budget": budget,
             "keep_head": self.own_head,
+            "blocks": self.blocks,
+            "fine_tuned": self.fine_tuned,
             "backbone": {
                 "name": given.backbone,
                 "revision": given.revision,

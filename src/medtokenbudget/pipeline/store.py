@@ -18,7 +18,7 @@ FORMAT = 1
 STAMP = "stamp.json"
 KEYED = "*-" + "[0-9a-f]" * 16  # the name of every entry
 _ARCHIVES = (".zip", ".npz")
-_RECLAIMED = ("extract", "encode")
+_RECLAIMED = ("extract", "encode", "resize", "convert")
 
 
 class Store:

@@ -103,7 +103,7 @@ def _score_again(folder: Path, record: dict[str, Any]) -> dict[str, pd.DataFrame
     made_by, params = partial(artifacts, folder, record), record["params"]
     current = record["format"] >= 3
     with tempfile.TemporaryDirectory() as scratch:
-        predictions = made_by("predict", "classify")
+        predictions = made_by("predict", "classify", "infer")
         if not current:
             patches = int(read_csv(folder / "lesions.csv")["patches"].iloc[0])
             predictions = upgrade_predictions(predictions, params["seeds"], patches, Path(scratch))

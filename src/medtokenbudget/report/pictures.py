@@ -40,6 +40,7 @@ class Pictures:
         """The first seed's, by method and budget: after the backbone, or the main others."""
         specs, plain = self.results.specs, ("reference", "variant", "control")
         runs = (run for run in self._runs if specs[run.name].after == after)
+        runs = (run for run in runs if run.name not in self.results.candidates)  # of other keeps
         return {
             run.name: {budget: _first_seed(found) for budget, found in run.read().items()}
             for run in runs

@@ -1,5 +1,6 @@
 """Everything that the reproduction report says, from a study's saved results."""
 
+import logging
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,13 @@ import pandas as pd
 
 from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, NOT_JUDGED, WORTHWHILE
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.evaluation.provenance import PUBLISHED
-from medtokenbudget.report.results import load_results
+from medtokenbudget.evaluation.provenance import FRONTIER, PUBLISHED
+from medtokenbudget.report.results import load_results, read_frontier, source_line
 from medtokenbudget.report.table import MINUS, Section, with_interval
 from medtokenbudget.report.tables import clinical, controls, fairness, published, savings
 from medtokenbudget.spreadsheets import read_csv
+
+log = logging.getLogger(__name__)
 
 _RULE = (
     "Claims are judged under the strict protocol, with Holm's correction over those of each "
@@ -39,6 +42,13 @@ class Report:
         self.provenance = self.main.provenance
         self.routed = [results for results in self.protocols if results.after()]
         self.within = next((results for results in self.protocols if results.unreduced), None)
+        self.frontier = None
+        if FRONTIER in self._files:
+            self.frontier = read_frontier(self._files[FRONTIER], self.provenance)
+            if self.frontier is None:
+                log.warning(
+                    "%s is of other models, and is left out. Run `snakemake bench`.", FRONTIER
+                )
         self.claims = read_csv(self._files["claims.csv"])
         by_claim = self.claims.groupby("claim", sort=False)
         self.verdicts = [self._verdict(rows) for _, rows in by_claim]
@@ -59,6 +69,16 @@ class Report:
         sections += savings.saving_sections(self.within) if self.within else []
         sections += fairness.fairness_sections(self.main)
         return [*sections, *clinical.clinical_sections(self.main, self.external)]
+
+    def frontier_source(self) -> str:
+        assert self.frontier is not None
+        timed_on = "Timed on {hardware}, with {threads} thread(s).".format_map(
+            self.frontier.iloc[0]
+        )
+        which = (
+            "The first seed and fold." if self.provenance["study"]["folds"] else "The first seed."
+        )
+        return f"{source_line(self.provenance, 'strict', 'validation')} {which} {timed_on}"
 
     def pair(self, row: pd.Series) -> str:
         labels = (self.provenance["methods"][row[side]].label for side in ("method", "against"))

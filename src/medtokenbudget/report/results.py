@@ -11,7 +11,13 @@ import pandas as pd
 
 from medtokenbudget.data.omissions import describe
 from medtokenbudget.data.parts import EXTERNAL
-from medtokenbudget.evaluation.provenance import PROVENANCE, SPEED, read_provenance, tables_of
+from medtokenbudget.evaluation.provenance import (
+    PROVENANCE,
+    SPEED,
+    models_digest,
+    read_provenance,
+    tables_of,
+)
 from medtokenbudget.evaluation.statistics import summarise
 from medtokenbudget.methods.budgets import MIN_TOKENS, nearest
 from medtokenbudget.methods.spec import Spec
@@ -62,6 +68,8 @@ class Results:
         self.specs, self.own = specs, [name for name in specs if specs[name].role == "own"]
         # Some of those that save the backbone's work borrow the unreduced model's classifier.
         self.unreduced, *saving = [name for name in specs if not specs[name].after] or [""]
+        self.candidates = [name for name in saving if specs[name].role == "candidate"]
+        saving = [name for name in saving if name not in self.candidates]
         self.borrowing = [name for name in saving if specs[name].classifier]
         self.refitted = [name for name in saving if not specs[name].classifier]
         routed = [
@@ -153,6 +161,12 @@ def load_results(paths: Iterable[Path]) -> list[Results]:
         else:
             log.warning("%s is of other models, and is left out. Run `snakemake bench`.", SPEED)
     return [Results(name, provenance, tables) for name in tables["lesions"]["protocol"]]
+
+
+def read_frontier(file: Path, provenance: dict[str, Any]) -> pd.DataFrame | None:
+    """None if it is of other models than the study has now."""
+    table = read_csv(file)
+    return table if (table["models"] == models_digest(provenance)).all() else None
 
 
 def one_row(table: pd.DataFrame, **key: object) -> pd.Series:

@@ -8,7 +8,9 @@ from pydantic import BaseModel
 
 from medtokenbudget.errors import UserError
 
-FORMAT = 2  # a reader of 1 would ignore `arguments`, `keep_head`, `attention` and `backbone_size`
+# A reader of format 1 would ignore `arguments`, `keep_head`, `attention`, `backbone_size`,
+# `blocks` and `fine_tuned`.
+FORMAT = 2
 CARD, WEIGHTS = "model.json", "model.safetensors"
 SOURCE = "method.py"  # a user's own method comes with its file
 NOTICE = "This is research software, not a medical device. Do not use it to diagnose or treat."
@@ -40,6 +42,8 @@ class Card(BaseModel):
     budget: float
     classes: list[str]
     keep_head: bool = False  # the weights only put the backbone's own logits in the classes' order
+    blocks: int | None = None  # how many of the backbone's run; None for all
+    fine_tuned: bool = False  # the weights replace the backbone's too
     backbone: Backbone
     preprocessing: Preprocessing
     precision: Literal["fp32", "bf16"]

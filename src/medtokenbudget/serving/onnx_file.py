@@ -26,9 +26,14 @@ def metadata(card: Card, int8: bool) -> dict[str, str]:
     return {name: json.dumps(value) for name, value in own.items()}
 
 
-def open_onnx(path: Path) -> tuple[Card, "Run"]:
+def open_onnx(path: Path, threads: int = 0) -> tuple[Card, "Run"]:
+    """By default on every core."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Idle threads would keep their cores busy, and slow whatever the caller runs next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors have no narrower base in common
         raise UserError(
             f"{path} is neither an exported model's folder nor a whole ONNX file."

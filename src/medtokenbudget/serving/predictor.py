@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from medtokenbudget.backbone.checkpoint import Checkpoint
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.finding import find_checkpoint
-from medtokenbudget.backbone.loading import load_checkpoint, normalise
+from medtokenbudget.backbone.loading import keep_blocks, load_checkpoint, normalise
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import refuse_unfinished
@@ -56,7 +56,7 @@ def load_predictor(
     size = card.preprocessing.backbone_size or card.preprocessing.image_size
     assemble = _AfterBackbone if spec.after else _WithBackbone
     with seeded("loading"):  # building layers draws numbers, and the caller's must not move
-        model = load_checkpoint(_checkpoint(folder, card, backbone), size)
+        model = keep_blocks(load_checkpoint(_checkpoint(folder, card, backbone), size), card.blocks)
         try:
             predictor = assemble(model, spec, load_file(folder / WEIGHTS), card)
         except (SafetensorError, RuntimeError, KeyError) as error:
@@ -139,7 +139,7 @@ class _WithBackbone(Predictor):
     ) -> None:
         super().__init__(backbone)
         self.dtype, self.keep_head = Compute("cpu", card.precision).dtype, card.keep_head
-        learned = saved if spec.masks or spec.looks else None
+        learned = saved if spec.masks or spec.looks or card.fine_tuned else None
         self.fast = build(backbone, spec.target, card.budget, card.options, learned).to(self.dtype)
         self.weight, self.bias = nn.Buffer(saved["weight"]), nn.Buffer(saved["bias"])
 

@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Generator, Tensor
 
 from medtokenbudget.data.targets import Targets
 
@@ -19,6 +19,7 @@ class ClassLoss:
         counts = labels.bincount(minlength=targets.class_count).clamp_min(1)
         weights = counts.float() ** -weighting
         self._weights = weights / weights[labels].mean() if weighting else None
+        self._chances = weights[labels]
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The weighted mean, from [B, C] and [B]."""
@@ -28,6 +29,15 @@ class ClassLoss:
         self._weights = weights = self._weights.to(logits.device)
         # Not over each batch's own sum of weights, which would flatten them in small batches.
         return F.cross_entropy(logits + weights.log(), labels, weights, reduction="none").mean()
+
+    def draw(self, images: int, generator: Generator) -> Tensor:
+        """Positions among the training images, each drawn by its class's weight."""
+        return self._chances.multinomial(images, replacement=True, generator=generator)
+
+    def of_drawn(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """For images from `draw`: the same loss on average, but rare classes get more views."""
+        shift = 0 if self._weights is None else self._weights.to(logits.device).log()
+        return F.cross_entropy(logits + shift, labels.to(logits.device))
 
     @torch.no_grad()
     def with_accuracy(self, logits: Tensor, labels: Tensor) -> tuple[float, float]:

@@ -42,7 +42,8 @@ class Looker(Reader):
     def read(self, vit: VisionTransformer, images: Tensor, keep: float) -> Observation:
         looks: list[Look] = []
         for number, side in enumerate(self.sides(vit, keep)):
-            box = self.aim(looks[-1]) if looks else None
+            with torch.no_grad():  # fine-tuning does not move the crop
+                box = self.aim(looks[-1]) if looks else None
             tokens = see(vit, images, side, box)
             looks.append(Look(tokens, self.score(tokens[:, 1:], number), box))
         pooled = torch.cat([look.pooled() for look in looks], dim=1)

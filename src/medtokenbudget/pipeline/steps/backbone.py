@@ -1,4 +1,4 @@
-"""Pin a backbone's files in the store, and note its grid, width, colour statistics and head."""
+"""Pin a backbone's files in the store, and note its grid, size, colour statistics and head."""
 
 import json
 import logging
@@ -55,5 +55,6 @@ def run(
     checkpoint.pin(out)
     side = model.patch_embed.grid_size[0]
     shape = {"image_size": image_size, "side": side, "width": model.embed_dim}
+    shape["depth"] = len(model.blocks)
     (out / "shape.json").write_text(json.dumps(shape | {n: config[n] for n in ("mean", "std")}))
     (out / "head.json").write_text(json.dumps(asdict(head)))

@@ -1,6 +1,5 @@
 """Run the backbone on some images while a method cuts its tokens, keeping only what is pooled."""
 
-import json
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,9 @@ from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.backbone.passes import Pass
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.encodings import look_file, read_variant
-from medtokenbudget.methods.observation import build, count_gflops, observe
-from medtokenbudget.methods.priors import choose
+from medtokenbudget.methods.observation import STORED_AS, build, count_gflops, observe
+from medtokenbudget.methods.priors import tuned_in
 from medtokenbudget.runtime import seeded
-
-_STORED_AS = {"pooled": torch.float16, "owners": torch.int16, "attention": torch.float32}
 
 
 def run(
@@ -38,7 +35,7 @@ def run(
     With `keep_head`, the model's own logits stand for what is pooled.
     """
     vit, compute = shard.vit, shard.compute
-    tuned = choose(json.loads(tuning.read_bytes())["trials"], priors) if tuning else {}
+    tuned = tuned_in(tuning, priors)
     models = [
         build(vit, method, keep, options | tuned, read_variant(scorer, index) if scorer else None)
         for index, (keep, options) in enumerate(variants)
@@ -48,7 +45,7 @@ def run(
         fast.to(compute.device, compute.dtype)
 
     parts, looks = defaultdict(list), defaultdict(list)
-    stored_as = _STORED_AS | ({"pooled": torch.float32} if keep_head else {})
+    stored_as = STORED_AS | ({"pooled": torch.float32} if keep_head else {})
     with seeded("encoding"):  # a user's method may draw at random
         for pixels in shard.batches(batch_size(vit, compute, per_thread=8)):
             batch = normalise(pixels.to(compute.device), vit).to(compute.dtype)

@@ -46,7 +46,7 @@ def run(out: Path, study: Study) -> None:
     if names := ", ".join(flagged["method"].unique()):
         log.warning(
             "Warning: runs of these were still improving when they ended, so no verdict rests on "
-            "them: %s. Raise the study's min_steps.",
+            "them: %s. Raise the study's min_steps, or a fine-tuned model's steps.",
             names,
         )
 

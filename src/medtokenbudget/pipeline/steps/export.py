@@ -9,7 +9,7 @@ from safetensors.numpy import load_file, save
 
 from medtokenbudget.backbone.checkpoint import Checkpoint
 from medtokenbudget.evaluation.encodings import own_head_layer, read_variant
-from medtokenbudget.methods.priors import choose
+from medtokenbudget.methods.priors import tuned_in
 from medtokenbudget.pipeline.store import read_stamp
 from medtokenbudget.serving.card import CARD, FORMAT, SOURCE, WEIGHTS, Card
 
@@ -34,13 +34,13 @@ def run(
     if source:
         shutil.copyfile(source, out / SOURCE)
         card["method"] = f"{SOURCE}:{card['method']}"
-    if tuning:
-        card["options"] |= choose(json.loads(tuning.read_bytes())["trials"], priors)
+    card["options"] |= tuned_in(tuning, priors)
     data, shape = (json.loads(file.read_bytes()) for file in (summary, backbone / "shape.json"))
     pinned, checksums = Checkpoint.at(backbone), read_stamp(backbone)["files"]
     card["backbone"]["checksums"] = {name: checksums[name] for name in sorted(pinned.files)}
     card["backbone"]["arguments"] = pinned.arguments
     newer = pinned.arguments or card["keep_head"] or card["preprocessing"]["attention"] != "applied"
+    newer = newer or card["blocks"] or card["fine_tuned"]
     card["format"] = FORMAT if newer else 1  # the oldest that serves
     preprocessing = card["preprocessing"]
     preprocessing |= {name: shape[name] for name in ("mean", "std")}

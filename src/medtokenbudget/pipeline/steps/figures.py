@@ -5,6 +5,7 @@ from pathlib import Path
 from medtokenbudget.report.figures.clinical import reliability_plots, roc_curves
 from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.findings import draw_findings
+from medtokenbudget.report.figures.latency import accuracy_against_latency
 from medtokenbudget.report.figures.routing import overview, retention_curves
 from medtokenbudget.report.figures.style import as_svg, save, with_source
 from medtokenbudget.report.reproduction import Report
@@ -22,6 +23,8 @@ def run(out: Path, files: list[Path]) -> None:
             save(accuracy_against_cost(within), out / "figureS1-strict.pdf", source)
         if within.refitted:
             save(frontier(within), out / "figureE-strict.pdf", source)
+    if report.frontier is not None:
+        save(accuracy_against_latency(report), out / "figureL-strict.pdf", report.frontier_source())
     for results in [report.main, *report.external]:
         if len(results.roc):
             for letter, draw in {"R": roc_curves, "C": reliability_plots}.items():

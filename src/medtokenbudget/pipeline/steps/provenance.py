@@ -23,7 +23,7 @@ def run(out: Path, archived: list[Path], evaluation: Path, record: dict[str, Any
     record = {"format": FORMAT} | {name: summary[name] for name in (*facts, "external")} | record
     record["weights"] = read_stamp(made_by("backbone")[0])["files"]
     record["artifacts"] = [f"{entry.parent.name}/{entry.name}" for entry in archived]
-    models = made_by("train", "predict", "probe", "classify")
+    models = made_by("train", "predict", "probe", "classify", "fine_tune", "infer")
     record["hardware"] = sorted({read_stamp(entry)["hardware"] for entry in models})
     record["results"] = read_stamp(evaluation)["files"]
     (out / PROVENANCE).write_text(json.dumps(record, indent=1) + "\n")

@@ -16,6 +16,7 @@ from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.report.figures.clinical import reliability_plots, roc_curves
 from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.examples import choose_examples
+from medtokenbudget.report.figures.latency import accuracy_against_latency
 from medtokenbudget.report.figures.routing import curve
 from medtokenbudget.report.figures.style import as_svg
 from medtokenbudget.report.pictures import Pictures
@@ -39,6 +40,9 @@ def render_page(report: Report, galleries: list[dict[str, Any]], regions: Figure
         }
         drawn = [(title, _uri("svg+xml", as_svg(f)), True) for title, f in wide.items() if f]
         plots.append((f"{within.source} {within.timed_on}", drawn))
+    if report.frontier is not None:
+        plot = _uri("svg+xml", as_svg(accuracy_against_latency(report)))
+        plots.append((report.frontier_source(), [("Accuracy against latency", plot, True)]))
     for results in [report.main, *report.external]:
         if len(results.roc):
             both = {"ROC curves": roc_curves, "Reliability": reliability_plots}

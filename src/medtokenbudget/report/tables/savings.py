@@ -5,8 +5,8 @@ from functools import partial
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report.results import Results
-from medtokenbudget.report.table import MINUS, Section, Table, number, with_interval
-from medtokenbudget.report.tables.columns import SCORES, by_keep, mean
+from medtokenbudget.report.table import MINUS, Column, Section, Table, number, with_interval
+from medtokenbudget.report.tables.columns import SCORES, by_keep, by_method, mean
 
 _OWN_HEAD = "are scored by the checkpoint's own head. No classifier was fitted for them."
 _SHARED = (
@@ -17,6 +17,10 @@ _SHARED = (
 _REFITTED = (
     "Each of these methods has a linear classifier that is fitted as the unreduced model's is, on "
     "its own features."
+)
+_CANDIDATES = (
+    "Each of these is fine-tuned anew for every seed. One with no steps stays frozen, and has a "
+    "linear classifier that is fitted as the unreduced model's is."
 )
 
 
@@ -43,10 +47,30 @@ def saving_sections(results: Results) -> list[Section]:
             tables += [_against_control(results, method, m) for m in controls if m != method]
         text = " ".join(filter(None, texts))
         sections.append(Section(results.refitted_title, text, results.sourced(tables)))
+    if results.candidates:
+        sections.append(Section("Fine-tuning", _CANDIDATES, results.sourced([_tuned(results)])))
     return sections
 
 
+def _tuned(results: Results) -> Table:
+    given = results.provenance["study"]["fine_tuning"]
+
+    def setting(key: str, model: str, _: float) -> str:
+        return str(given[model][key] or {"blocks": "all"}.get(key, 0)) if model in given else ""
+
+    columns = [(key.title(), partial(setting, key)) for key in ("blocks", "steps")]
+    caption = f"Means over seeds in %, and differences with 95% intervals. {results.timed_on}"
+    rows = [(name, results.headline(name)) for name in results.candidates]
+    groups = [[(results.unreduced, 1.0)], rows]
+    return by_method(results, caption, [*columns, *_costs_and_gaps(results)], groups, "Keep")
+
+
 def _against_unreduced(results: Results, methods: list[str], caption: str, last: str) -> Table:
+    columns = [*_costs_and_gaps(results), mean(results, last)]
+    return by_keep(results, f"{caption} {results.timed_on}", columns, methods)
+
+
+def _costs_and_gaps(results: Results) -> list[Column]:
     def gap(measure: str, method: str, keep: float) -> str:
         return with_interval(results.contrast(method, results.unreduced, keep, measure))
 
@@ -54,8 +78,7 @@ def _against_unreduced(results: Results, methods: list[str], caption: str, last:
     columns += [] if results.speed is None else [mean(results, "speed_up", "Speed-up", 2)]
     for measure in SCORES:
         columns += [mean(results, measure), (f"{MINUS} unreduced", partial(gap, measure))]
-    columns.append(mean(results, last))
-    return by_keep(results, f"{caption} {results.timed_on}", columns, methods)
+    return columns
 
 
 def _against_control(results: Results, method: str, control: str) -> Table:

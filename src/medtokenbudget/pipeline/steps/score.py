@@ -1,0 +1,31 @@
+"""Apply an exported model, in one runtime, to the validation or the test images."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from medtokenbudget.data.pixels import Pixels
+from medtokenbudget.data.targets import Targets
+from medtokenbudget.progress import track
+from medtokenbudget.runtime import Compute
+from medtokenbudget.serving.runtimes import open_runtime
+
+PROBABILITIES = "probabilities.npy"
+
+
+def run(
+    out: Path,
+    model: Path,
+    converted: Path | None,
+    backbone: Path,
+    pixels: list[Path],
+    targets: Path,
+    part: Literal["val", "test"],
+    threads: int,
+) -> None:
+    Compute(threads=threads).activate()
+    if loaded := open_runtime(model, backbone, converted, threads):
+        split, images = Targets.load(targets), Pixels(pixels)
+        rows = track(split.val if part == "val" else split.reported, "images")
+        np.save(out / PROBABILITIES, loaded.predict(images.read([row])[0] for row in rows))

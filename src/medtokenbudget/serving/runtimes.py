@@ -1,0 +1,13 @@
+"""An exported model in each of the runtimes that the frontier compares."""
+
+from pathlib import Path
+
+from medtokenbudget.serving.model import Model, load_model
+from medtokenbudget.serving.onnx_file import open_onnx
+
+
+def open_runtime(model: Path, backbone: Path, converted: Path | None, threads: int) -> Model | None:
+    """The ONNX file in the folder `converted`, if it holds one. Without a folder, torch in fp32."""
+    if converted is None:
+        return load_model(model, backbone=backbone, trust_code=True, precision="fp32")
+    return next((Model(*open_onnx(file, threads)) for file in converted.glob("*.onnx")), None)
