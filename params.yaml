@@ -218,6 +218,16 @@ studies:
               lats_early, downscale_matched]
     keeps: [0.1, 0.3, 0.5, 0.7]
     tune_priors: true
+    # Models to fine-tune, by name; see docs/fine-tuning.md. These are a ladder, one change a rung.
+    fine_tuning:
+      # Frozen, since it has no steps, and at 112 pixels.
+      frozen_112: {method: downscale, keep: 0.25, steps: 0}
+      # The same with the first six blocks.
+      frozen_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 0}
+      # The same, fine-tuned.
+      tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 1200, any_orientation: true}
+    # The models that `snakemake bench` times and scores in each runtime; by default all.
+    frontier: [vanilla, tome, lats_early, frozen_112, frozen_112_6, tuned_112_6]
 
   busi:
     title: BUSI

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from medtokenbudget.methods.registry import CHOICES
 from medtokenbudget.pipeline.store import lock
 
-from project import EVERY_STAGE, Project
+from project import CANDIDATES, EVERY_STAGE, Project
 from support import save_own_data, save_the_manuals_methods
 
 os.environ |= {"DVC_NO_ANALYTICS": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "NO_PROXY": "127.0.0.1"}
@@ -46,7 +46,8 @@ def reference(root):
 def mixed(root):
     """The same with a method before, inside and after the backbone."""
     project = Project.create(root)
-    project.configure_study(**EVERY_STAGE)
+    tuned = CANDIDATES["tuned_merging"] | {"method": "tome"}
+    project.configure_study(**EVERY_STAGE, fine_tuning={"tuned": tuned})
     project.first_run = project.commit().run("snakemake --cores 8 all")
     return project
 
@@ -69,7 +70,7 @@ def wide(root):
     project.configure(compute=project.params["compute"] | {"precision": "fp32"})
     methods = [*CHOICES, *save_the_manuals_methods(root)]
     everything = {"methods": methods, "protocols": ["paper", "strict"]}
-    everything |= {"keeps": [0.3, 0.5], "tune_priors": True}
+    everything |= {"keeps": [0.3, 0.5], "tune_priors": True, "fine_tuning": CANDIDATES}
     project.configure_study(title="A_b #1 {$ <i>", shown_masks=10, **everything)
     return project.from_scratch()
 
@@ -89,6 +90,7 @@ def folded(root):
     methods = ["lats", "redi", "spatial_tome", "lats_early", "lats_zoom", "centre_zoom"]
     amended = {"min_steps": 20, "checkpoint": "log_loss", "class_weighting": 0.5}
     amended |= {"small_lesions": True, "explored_groups": 3, "detail_size": 48}
+    amended["fine_tuning"] = {name: CANDIDATES[name] for name in ("tuned_short", "tuned_zoom")}
     project.configure_study(**EVERY_STAGE | {"methods": methods}, **amended)
     project.configure_study(folds=2, external={"clinic": clinic})
     return project.from_scratch()

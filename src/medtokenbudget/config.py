@@ -199,7 +199,7 @@ class Candidate(Section):
     blocks: Count | None = None
     steps: Whole
     batch_size: Count = 32
-    lr: Annotated[Number, Field(gt=0)] = 1e-4
+    lr: Annotated[Number, Field(gt=0)] = 6e-5
     any_orientation: bool = False
 
     @model_validator(mode="after")

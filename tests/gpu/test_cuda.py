@@ -27,7 +27,7 @@ from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.classifier import Setup
 from medtokenbudget.training.schedules import Schedule
 
-from project import EVERY_STAGE, Project
+from project import CANDIDATES, EVERY_STAGE, Project
 from support import save_tiny_vit
 
 pytestmark = pytest.mark.gpu
@@ -184,7 +184,7 @@ def test_timing_leaves_results_repeatable():
 
 def test_a_study_gives_the_same_bytes_whether_or_not_its_jobs_share_the_card(tmp_path):
     shared = Project.create(tmp_path / "shared")
-    shared.configure_study(**EVERY_STAGE)
+    shared.configure_study(**EVERY_STAGE, fine_tuning=CANDIDATES, frontier=["tuned_short"])
     alone = shared.copy(tmp_path / "alone")
     snakemake = f"{shlex.quote(sys.executable)} -m snakemake"
     shared.run(f"{snakemake} all")

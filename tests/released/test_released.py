@@ -3,12 +3,15 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
+from medtokenbudget import load_model
 from medtokenbudget.pipeline.verification import verify
 from medtokenbudget.serving.batch import predict_files
+from medtokenbudget.serving.onnx_export import export_onnx
 
 from project import Project
 
@@ -30,6 +33,19 @@ def test_results_verify(study):
 def test_models_predict_what_they_did(study, tmp_path):
     for model in study.results.glob("models/*"):
         predicts_alike(study, model, tmp_path)
+
+
+@pytest.mark.slow
+def test_a_model_exports(study, tmp_path):
+    agreement = export_onnx(min(study.results.glob("models/*/")), tmp_path / "model.onnx")
+    assert np.median(agreement.differences) < 1e-3
+
+
+def test_an_onnx_file_predicts_what_it_did():
+    model = load_model(Path(__file__).parent / "onnx-1.onnx")
+    ramp = np.arange(32 * 32 * 3).astype(np.uint8).reshape(32, 32, 3)
+    assert model.classes == ["ragged", "reddish", "regular", "speckled"]
+    assert model.predict([ramp])[0] == pytest.approx([0.9997, 1.33e-5, 2.47e-4, 8.11e-6], rel=0.02)
 
 
 def predicts_alike(study, model, tmp_path):

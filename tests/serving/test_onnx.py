@@ -11,14 +11,14 @@ from typer.testing import CliRunner
 from medtokenbudget import load_model
 from medtokenbudget.cli import app
 from medtokenbudget.errors import UserError
-from medtokenbudget.serving import onnx_export
+from medtokenbudget.serving import onnx_graph
 from medtokenbudget.serving.onnx_export import export_onnx
 
 from support import ROOT
 
 pytestmark = pytest.mark.slow
 # The others run parts of their code, or are simpler.
-UNLIKE = "lats redi tome_post Outlier spatial_tome evit lats_early lats_zoom"
+UNLIKE = "lats redi tome_post Outlier spatial_tome evit lats_early lats_zoom tuned_short"
 BAN = "import sys; sys.modules.update(torch=None, onnx=None, medtokenbudget=None)\n"
 
 
@@ -60,7 +60,7 @@ def test_a_graph_that_differs_is_not_written(wide, tmp_path, monkeypatch):
     def reversed_classes(self, image):
         return self.predictor(image[None])[0][0].flip(0)
 
-    monkeypatch.setattr(onnx_export._OneImage, "forward", reversed_classes)
+    monkeypatch.setattr(onnx_graph._OneImage, "forward", reversed_classes)
     with pytest.raises(UserError, match="no file was written"):
         export_onnx(wide.results / "models/vanilla", tmp_path / "m.onnx")
     assert not [*tmp_path.iterdir()]

@@ -10,9 +10,11 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.serving.batch import draw_overlay, predict_files
 
+from project import CANDIDATES
 from support import save_tiny_vit
 
-EXPORTED = sorted({*METHODS, "Unlike", "Busy", "Outlier"} - {"oracle", "random", "redi_oracle"})
+OWN = "Unlike", "Busy", "Outlier"
+EXPORTED = sorted({*METHODS, *OWN, *CANDIDATES} - {"oracle", "random", "redi_oracle"})
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from safetensors.numpy import load_file
 
 from medtokenbudget import hardware
 
+from project import CANDIDATES
+
 ALL = "snakemake --cores 2 all"
 
 
@@ -18,7 +20,7 @@ def table(project, name):
 
 def test_each_measure_is_there_where_it_has_a_meaning(wide):
     rows = table(wide, "merging").set_index(["method", "budget", "seed"]).sort_index()
-    assert len(rows) == (1 + 15 * 2) * 2
+    assert len(rows) == (1 + 15 * 2 + len(CANDIDATES)) * 2
     vanilla, tome, topk = (rows.loc[m].iloc[0] for m in ("vanilla", "tome", "topk"))
     whole = {"spread": 0, "attention_agreement": 1, "salient_resolution": 100, "lesion_purity": 100}
     assert vanilla[list(whole)].to_dict() == whole
@@ -115,7 +117,7 @@ def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
     assert costly == {"encode/tome-test-0000", "probe/vanilla-43"}
     assert project.differences_from(project.from_scratch()) == []
 
-    assert len(project.run("snakemake --cores 2 bench").jobs) == 1
+    assert len(project.run("snakemake --cores 2 results/bloodmnist/speed.csv").jobs) == 1
     assert table(project, "speed")["method"].tolist() == ["vanilla", "spatial_tome", "tome"]
     timed = (project.generated / "tableS1-strict.tex").read_text()
     assert hardware.describe().split()[0] in timed
@@ -132,6 +134,7 @@ def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
 @pytest.mark.slow
 def test_early_routing_through_snakemake_what_reruns_and_timing(project):
     project.configure_study(methods=["lats_early", "downscale_matched"], keeps=[0.3])
+    project.configure_study(frontier=["lats_early"])
     assert "scorer" in project.run("snakemake --cores 2 bench").steps
     assert table(project, "speed")["method"].tolist()[1:] == ["lats_early", "downscale_matched"]
     assert "Speed-up" in (project.generated / "report.tex").read_text()

@@ -138,6 +138,17 @@ def test_pulled_models_are_not_trained_again(tracked, reference, tmp_path):
     assert not [job for job in outcome.jobs if "Training" in job]
 
 
+def test_a_pulled_candidate_is_not_fine_tuned_again(mixed, tmp_path):
+    project = mixed.copy(tmp_path / "copy")
+    project.run("dvc repro")
+    project.run(f"dvc remote add -d local {tmp_path / 'remote'}")
+    project.commit().run("dvc push")
+    clone = project.clone(tmp_path / "clone")
+    clone.run("dvc pull")
+    assert not {"fine_tune", "infer"} & clone.run("snakemake --cores 2 all").steps
+    assert clone.differences_from(mixed) == []
+
+
 def test_own_data_that_dvc_would_not_watch_is_refused(tracked):
     tracked.edit("dvc.yaml", "      - data\n", "")
     assert "Add data/photos to `deps`" in tracked.run("dvc repro --force", fails=True).output

@@ -12,8 +12,9 @@ pytestmark = pytest.mark.slow
 
 
 def fitted(project, fold):
-    """The bytes of every head, classifier, scorer and search for priors of a fold."""
+    """The bytes of every model, classifier, scorer and search for priors of a fold."""
     steps = {"train": "model", "probe": "probe", "scorer": "scorer", "tune": "trials"}
+    steps["fine_tune"] = "model"
     found = {}
     for step, name in steps.items():
         for file in project.root.glob(f".store/{step}/*-fold{fold}-*/{name}.*"):
@@ -53,10 +54,11 @@ def test_nothing_of_a_tested_group_reaches_what_it_is_tested_on(folded, tmp_path
         "train",
         "probe",
         "scorer",
+        "fine_tune",
     }
 
 
-@pytest.mark.parametrize("method", ["lats", "spatial_tome", "lats_zoom"])
+@pytest.mark.parametrize("method", ["lats", "spatial_tome", "lats_zoom", "tuned_zoom"])
 def test_an_external_set_is_scored_by_the_exported_model_in_its_own_classes(
     folded, method, tmp_path
 ):

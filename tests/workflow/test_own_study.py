@@ -1,6 +1,7 @@
 """A newcomer's four commands, from a built wheel, outside the checkout."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ import pytest
 from medtokenbudget.config import validate_params
 from medtokenbudget.methods.registry import ACCELERATORS
 
-from project import TINY, Project
+from project import CANDIDATES, TINY, Project
 from support import ROOT, save_npz, save_own_data, save_tiny_vit
 
 NAME = "my étude $1"
@@ -41,12 +42,17 @@ def test_init_leaves_out_what_the_data_does_not_allow_and_overwrites_nothing(tmp
     assert "Without test images" in output
     study = validate_params(Project(tmp_path / "007").params).studies["007"]
     assert not {"oracle", "lats_mask_free", "lats_early", *ACCELERATORS} & set(study.methods)
+    assert not study.fine_tuning
     assert (study.sources.images, study.sources.labels) == ("../photos", "labels.csv")
     assert "labels.csv" not in Project(tmp_path / "007").run("git status --short").output
     assert "already has params.yaml" in home.run(f"mtb init 007 {data}", fails=True).output
 
     save_npz(tmp_path / "cells.npz")
-    assert "56 images" in home.run("mtb init cells --images cells.npz").output
+    output = home.run("mtb init cells --images cells.npz").output
+    assert "56 images" in output
+    assert re.search(r"fine-tuned with 3 seeds each. That takes about \d", output)
+    proposed = validate_params(Project(tmp_path / "cells").params).studies["cells"].fine_tuning
+    assert (proposed["tuned_112_6"].keep, proposed["tuned_112_6"].steps) == (0.25, 100)
 
 
 @pytest.mark.slow
@@ -59,6 +65,7 @@ def test_init_run_predict_and_then_both_front_doors(tmp_path, installed):
     data = "--images photos/ --labels labels.xlsx --label-column Befund --masks masks/"
     home.run(f"mtb init {name} {data}", **installed)
     small = {key: TINY[key] for key in ("image_size", "epochs")} | {"min_steps": 20}
+    small["fine_tuning"] = {"tuned": CANDIDATES["tuned_short"]}
     study.configure(seeds=[42])
     study.configure_study(backbone="../vit", revision=None, methods=["lats", "tome"], **small)
 

@@ -21,7 +21,7 @@ def test_one_core_gives_the_bytes_of_eight(mixed, tmp_path):
     clone = mixed.clone(tmp_path / "elsewhere")
     table = "paper/generated/tiny/table1-strict.tex"
     assert clone.run(f"snakemake --cores 1 {table}").made == mixed.first_run.made
-    assert {"train", "scorer", "encode", "probe", "tune"} <= mixed.first_run.steps
+    assert {"train", "scorer", "encode", "probe", "tune", "fine_tune"} <= mixed.first_run.steps
     assert clone.differences_from(mixed) == []
 
 

@@ -32,6 +32,7 @@ def test_no_patient_is_named_in_git_or_the_report_and_left_out_rows_are_counted(
     assert "64 images in 32 groups" in home.run(f"mtb init study {data}").output
     study.configure(seeds=[42], budgets=[0.3])
     study.configure_study(backbone="../vit", methods=["lats", "tome"], keeps=[0.3], **SMALL)
+    study.configure_study(fine_tuning={})
     study.run("snakemake --cores 2")
 
     tracked = study.commit().run("git ls-files").output.splitlines()

@@ -88,7 +88,7 @@ def test_a_cluster_gives_the_bytes_of_a_local_run(mixed, tmp_path):
     clone.run(SUBMIT, warm=False)
     assert clone.differences_from(mixed) == []
     finished = clone.run("squeue -h -t COMPLETED -o %k").output
-    rules = "extract train predict scorer encode probe tune classify evaluate"
+    rules = "extract train predict scorer encode probe tune classify fine_tune infer evaluate"
     assert all(f"rule_{rule}_" in finished for rule in rules.split())
 
 

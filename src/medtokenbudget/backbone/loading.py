@@ -64,6 +64,7 @@ def keep_blocks(model: VisionTransformer, blocks: int | None) -> VisionTransform
 
 def normalise(pixels: Tensor, model: VisionTransformer) -> Tensor:
     """uint8 [B, H, W, 3] to fp32 [B, 3, H, W], by the checkpoint's mean and std."""
-    scaled = pixels / 255
+    # By whole rows of pixels: broadcasting over an axis of three is several times slower.
+    scaled, width = pixels.flatten(2) / 255, pixels.shape[2]
     mean, std = (scaled.new_tensor(model.pretrained_cfg[name]) for name in ("mean", "std"))  # type: ignore[index]
-    return ((scaled - mean) / std).permute(0, 3, 1, 2)
+    return ((scaled - mean.repeat(width)) / std.repeat(width)).view_as(pixels).permute(0, 3, 1, 2)

@@ -5,7 +5,9 @@ from typing import Any
 import pandas as pd
 import typer
 
+from medtokenbudget.cli.proposals import Candidates, core_seconds, propose
 from medtokenbudget.methods.registry import CHOICES, METHODS, with_scorers
+from medtokenbudget.progress import about
 
 EPOCHS, MIN_STEPS = 15, 1000
 BATCH_SIZES = 64, 32, 16  # small data takes its steps in small batches, which cost less
@@ -32,6 +34,21 @@ def choose_settings(rows: pd.DataFrame, manifest: pd.DataFrame) -> dict[str, Any
         "batch_size": next(suits, BATCH_SIZES[-1]),
         "class_weighting": 0.5 if weighted else 0,
     }
+
+
+def choose_candidates(splits: pd.Series, seeds: int) -> Candidates:
+    """None without test images, which every method before the backbone needs."""
+    images = splits.value_counts()
+    if not images.get("test"):
+        return {}
+    candidates = propose(images["train"])
+    seconds = seeds * core_seconds(candidates, images["val"]) / 2
+    _note(
+        f"{len(candidates)} small models are fine-tuned with {seeds} seeds each. That takes "
+        f"{about(seconds)} on two cores like these, and less with bf16 or a GPU. "
+        "`fine_tuning: {}` leaves them out"
+    )
+    return candidates
 
 
 def _methods(rows: pd.DataFrame) -> list[str]:

@@ -15,7 +15,7 @@ from dulwich.errors import NotGitRepository
 from dulwich.repo import Repo
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from medtokenbudget.cli.choices import choose_settings
+from medtokenbudget.cli.choices import choose_candidates, choose_settings
 from medtokenbudget.cli.inspection import check_data
 from medtokenbudget.data.checks import refuse_undecodable
 from medtokenbudget.data.files import as_paths
@@ -52,7 +52,10 @@ def start_study(folder: Path, sources: Sources, protocol: str) -> None:
             raise UserError(f"The study must not lie within {source}, which it reads as data.")
     rows, manifest = check_data(sources, protocol)
     to_targets(manifest, shown_masks=None)  # refuses what cannot be trained on
-    _write_study(folder, sources, protocol, choose_settings(rows, manifest))
+    chosen = choose_settings(rows, manifest)
+    seeds = yaml.safe_load((PROJECT / "params.yaml").read_bytes())["seeds"]
+    chosen["fine_tuning"] = choose_candidates(manifest["split"], len(seeds))
+    _write_study(folder, sources, protocol, chosen)
     command = f"mtb run {shlex.quote(str(folder))}"
     typer.echo(f"Settings are in {folder / 'params.yaml'}. Next: {command}")
 

@@ -51,6 +51,8 @@ class Card(BaseModel):
 
 
 def read_card(folder: Path) -> Card:
+    if not folder.exists():
+        raise UserError(f"{folder} does not exist.")
     if not (folder / CARD).is_file():
         raise UserError(f"{folder} is no exported model. Give results/<study>/models/<method>.")
     try:

@@ -26,12 +26,17 @@ def metadata(card: Card, int8: bool) -> dict[str, str]:
     return {name: json.dumps(value) for name, value in own.items()}
 
 
-def open_onnx(path: Path, threads: int = 0) -> tuple[Card, "Run"]:
-    """By default on every core."""
+def session_options(threads: int) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # Idle threads would keep their cores busy, and slow whatever the caller runs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
+
+
+def open_onnx(path: Path, threads: int = 0) -> tuple[Card, "Run"]:
+    """By default on every core."""
+    options = session_options(threads)
     try:
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors have no narrower base in common

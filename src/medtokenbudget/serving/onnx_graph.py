@@ -1,0 +1,98 @@
+"""A classifier as an ONNX graph.
+
+The graph classifies one image, and a loop around it takes any batch. So every shape is fixed, a
+user's method needs no care for a free batch, and in int8 no image changes another's scales.
+"""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import onnx
+import torch
+from onnx import TensorProto, helper
+from onnxruntime.quantization import quantize_dynamic
+from torch import Tensor, nn
+
+from medtokenbudget.serving.onnx_file import INPUT, OUTPUT
+from medtokenbudget.serving.predictor import Predictor
+
+OPSET = 20
+
+
+def to_onnx(predictor: Predictor, size: int, classes: int, int8: bool) -> onnx.ModelProto:
+    """For images of `size` pixels a side."""
+    example = torch.zeros(size, size, 3, dtype=torch.uint8)
+    with _quiet():
+        program = torch.onnx.export(
+            _OneImage(predictor).eval(), (example,), opset_version=OPSET, verbose=False
+        )
+    assert program is not None
+    model = program.model_proto
+    model = _quantised(model, predictor.backbone.blocks) if int8 else model
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.value_info, *graph.initializer, *graph.input):
+        part.ClearField("metadata_props")  # stack traces, with this machine's paths
+    graph.CopyFrom(_for_each_image(graph, size, classes))
+    return model
+
+
+class _OneImage(nn.Module):
+    def __init__(self, predictor: Predictor) -> None:
+        super().__init__()
+        self.predictor = predictor
+
+    def forward(self, image: Tensor) -> Tensor:
+        """uint8 [H, W, 3] to probabilities [C]."""
+        return self.predictor(image[None])[0][0]
+
+
+def _quantised(model: onnx.ModelProto, blocks: nn.Module) -> onnx.ModelProto:
+    """Only the blocks' layers: scorers and classifiers cost little, and decide much."""
+    # The exporter renames weights, so they are found by their values.
+    layers = (layer for layer in blocks.modules() if isinstance(layer, nn.Linear))
+    wanted = {hash(layer.weight.T.numpy().tobytes()) for layer in layers}
+    weights = {own.name for own in model.graph.initializer if hash(own.raw_data) in wanted}
+    products = [node.name for node in model.graph.node if weights.intersection(node.input)]
+    assert products  # or the quantiser would take every one
+    model.graph.ClearField("value_info")  # the quantiser transposes weights, but not their shapes
+    with tempfile.TemporaryDirectory() as scratch, _quiet():
+        file = Path(scratch, "int8.onnx")
+        # With a weight's eighth bit, sums would overflow on a CPU without VNNI.
+        quantize_dynamic(
+            model, file, ["MatMul"], True, reduce_range=True, nodes_to_quantize=products
+        )
+        return _without_zero_points(onnx.load(file))
+
+
+def _without_zero_points(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Those of the weights are all 0, and ONNX Runtime would spend 5% of its time on them."""
+    graph = model.graph
+    products = (node for node in graph.node if node.op_type == "MatMulInteger")
+    unused = {node.input.pop() for node in products}
+    for own in [own for own in graph.initializer if own.name in unused]:
+        assert not onnx.numpy_helper.to_array(own).any()
+        graph.initializer.remove(own)
+    return model
+
+
+def _for_each_image(body: onnx.GraphProto, size: int, classes: int) -> onnx.GraphProto:
+    loop = helper.make_node("Scan", [INPUT], [OUTPUT], body=body, num_scan_inputs=1)
+    given = helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["batch", size, size, 3])
+    made = helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["batch", classes])
+    return helper.make_graph([loop], "medtokenbudget", [given], [made])
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter and the quantiser warn of much that concerns only their own makers."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

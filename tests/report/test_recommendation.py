@@ -1,0 +1,63 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from medtokenbudget.data.targets import Targets
+from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation import frontier
+from medtokenbudget.evaluation.provenance import models_digest, read_provenance
+from medtokenbudget.evaluation.truth import Truth
+from medtokenbudget.report.recommendation import recommend
+from medtokenbudget.spreadsheets import write_csv
+
+ROWS = np.arange(200)
+# Milliseconds, and how many validation and test images are wrong.
+MODELS = {("big", "torch"): (100, 10, 60), ("big", "int8"): (50, 12, 60)}
+MODELS |= {("small", "int8"): (10, 60, 0), ("tiny", "int8"): (5, 62, 0)}
+
+
+@pytest.fixture
+def results(reference, tmp_path):
+    """With a frontier on which the test images favour other models than the validation images."""
+    labels = ROWS % 2
+    manifest = pd.DataFrame({"label": np.array(["a", "b"])[labels], "group": ROWS, "row": ROWS})
+    targets = Targets(labels, ROWS < 0, ROWS < 0, ROWS, ROWS, ROWS)
+    truth = Truth(manifest, [targets], np.zeros((len(ROWS), 1), bool), ["a", "b"])
+    val, test = (
+        {key: np.eye(2)[labels ^ (own[part] > ROWS)] for key, own in MODELS.items()}
+        for part in (1, 2)
+    )
+    table = frontier.scores(val, truth, "val_").merge(frontier.scores(test, truth))
+    table["milliseconds"] = [own[0] for own in MODELS.values()]
+    table = table.assign(speed_up=100 / table["milliseconds"], hardware="A CPU", threads=1)
+    record = shutil.copy(reference.results / "provenance.json", tmp_path)
+    digest = models_digest(read_provenance(tmp_path / record))
+    write_csv(table.assign(models=digest), tmp_path / "frontier.csv")
+    write_csv(frontier.leads(table, val, truth), tmp_path / "frontier_leads.csv")
+    return tmp_path
+
+
+def test_the_choice_is_by_validation_images_and_the_figures_are_the_test_images(results):
+    chosen, tested = "\n".join(recommend(results)).split("On the test images")
+    assert "Recommended: big (torch in fp32, 100 ms)" in chosen
+    assert "validation images: 95.0 [" in chosen
+    assert "Over the next model, small (ONNX in int8, 10 ms), it leads by +25.0 [" in chosen
+    assert "That lead is within noise" not in chosen
+    assert "within noise of it is big (ONNX in int8, 50 ms)" in chosen
+    assert "70.0 [" in tested
+    assert tested.endswith("models/big big.onnx")
+
+
+def test_within_a_limit_a_small_lead_is_called_noise(results):
+    said = "\n".join(recommend(results, 10))
+    assert "Recommended: small (ONNX in int8, 10 ms), 10.0 times as fast" in said
+    assert "That lead is within noise" in said
+    assert said.endswith("small.onnx --int8")
+    assert "No other model fits" in "\n".join(recommend(results, 9))
+
+
+def test_when_nothing_fits_the_fastest_is_named(results):
+    with pytest.raises(UserError, match=r"Nothing fits in 4 ms. The fastest is tiny .*5 ms"):
+        list(recommend(results, 4))

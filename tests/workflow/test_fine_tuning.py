@@ -1,0 +1,98 @@
+"""Fine-tuned candidates, the frontier and the recommendation, in the real graph."""
+
+import json
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from safetensors.numpy import load_file
+from sklearn.metrics import log_loss
+
+from medtokenbudget import hardware, load_model
+
+from project import CANDIDATES
+
+ALL = "snakemake --cores 2 all"
+
+
+def table(project, name):
+    return pd.read_csv(project.results / f"{name}.csv")
+
+
+def part(project, split):
+    """Its files and their labels."""
+    rows = pd.read_csv(project.entry("manifest") / "strict.csv", keep_default_na=False)
+    rows = rows[rows["split"] == split]
+    return [project.root / "data/photos" / file for file in rows["file"]], rows["label"].to_numpy()
+
+
+def test_only_steps_change_the_backbone_and_only_its_first_blocks_are_kept(wide):
+    stock = load_file(wide.root / "data/vit/model.safetensors")
+    tuned, frozen = (
+        load_file(wide.results / f"models/{name}_short/model.safetensors")
+        for name in ("tuned", "frozen")
+    )
+    assert set(frozen) == {"weight", "bias"}
+    name = "blocks.0.mlp.fc1.weight"
+    assert 0 < np.abs(tuned[f"backbone.{name}"] - stock[name]).max() < 0.1
+    assert not any("blocks.1." in name for name in tuned)
+    cost = table(wide, "merging").query("budget == 0.3").groupby("method")["gflops"].mean()
+    assert cost["tuned_short"] == cost["frozen_short"] < cost["downscale"]
+    assert "Fine-tuning" in (wide.generated / "report.tex").read_text()
+
+
+def test_it_learns_and_the_exported_model_is_the_best_on_validation_images(wide):
+    history = json.loads((wide.entry("fine_tune/tuned_short-42") / "history.json").read_bytes())
+    losses = [epoch["val_loss"] for epoch in history]
+    assert sum(epoch["steps"] for epoch in history) == 40
+    assert min(losses) < 0.95 * losses[0]
+    model, (files, labels) = load_model(wide.results / "models/tuned_short"), part(wide, "val")
+    truth = [model.classes.index(label) for label in labels]
+    found = log_loss(truth, model.predict(files), labels=range(len(model.classes)))
+    assert found == pytest.approx(min(losses), abs=1e-3)
+
+
+@pytest.mark.slow
+def test_a_killed_run_resumes_to_the_same_bytes(project):
+    tuned = CANDIDATES["tuned_merging"] | {"steps": 240}
+    project.configure_study(fine_tuning={"tuned": tuned | {"blocks": 3}})
+    assert "asks for 3 blocks, but the backbone has 2" in project.run(ALL, fails=True).output
+    project.configure_study(fine_tuning={"tuned": tuned})
+    expected = project.from_scratch()
+    project.kill(ALL, lambda: any(project.root.glob(".store/fine_tune/*/.checkpoint")))
+    assert "fine_tune" in project.run(ALL).steps
+    assert "resuming after step" in project.logs("fine_tune")
+    assert project.differences_from(expected) == []
+
+
+@pytest.mark.slow
+def test_from_the_frontier_to_the_recommended_file(project):
+    tuned = {"tuned": CANDIDATES["tuned_short"]}
+    project.configure_study(fine_tuning=tuned, frontier=["lats", "tuned"])
+    assert "Run `snakemake bench`" in project.run("mtb recommend", fails=True).output
+    project.run("snakemake --cores 2 bench")
+    rows = table(project, "frontier").set_index(["model", "runtime"])
+    assert set(rows.index) == {(m, r) for m in ("lats", "tuned") for r in ("torch", "onnx", "int8")}
+    assert set(rows["hardware"]) == {hardware.describe()}
+    assert (project.generated / "figureL-strict.pdf").exists()
+    published = table(project, "merging").set_index("method").at["tuned", "macro_f1"]
+    assert rows.at[("tuned", "torch"), "macro_f1"] == pytest.approx(published, abs=1e-3)
+
+    said = project.run("mtb recommend").output
+    best = rows.sort_values(["val_macro_f1", "milliseconds"], ascending=[False, True]).iloc[0]
+    assert f"Recommended: {best.name[0]} (" in said
+    (command,) = re.findall("mtb export .*", said)
+    project.run(command)
+    model = load_model(project.root / shlex.split(command)[3])
+    for split, column in (("val", "val_accuracy"), ("test", "accuracy")):
+        files, labels = part(project, split)
+        right = np.array(model.classes)[model.predict(files).argmax(1)] == labels
+        assert best[column] == pytest.approx(100 * right.mean(), abs=1e-3)
+
+    assert not project.run("snakemake --cores 2 bench").steps & {"convert", "score", "fine_tune"}
+    project.configure_study(fine_tuning={"tuned": tuned["tuned"] | {"steps": 5}})
+    assert "frontier.csv is of other models" in project.run(ALL).output
+    assert not (project.generated / "figureL-strict.pdf").exists()
+    assert "is of other models" in project.run("mtb recommend", fails=True).output
