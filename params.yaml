@@ -225,7 +225,7 @@ studies:
       # The same with the first six blocks.
       frozen_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 0}
       # The same, fine-tuned.
-      tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 1200, any_orientation: true}
+      tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 1600, batch_size: 16, any_orientation: true}
     # The models that `snakemake bench` times and scores in each runtime; by default all.
     frontier: [vanilla, tome, lats_early, frozen_112, frozen_112_6, tuned_112_6]
 

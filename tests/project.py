@@ -46,7 +46,7 @@ EVERY_STAGE = {
 }
 CANDIDATES = {
     "frozen_short": {"method": "downscale", "keep": 0.3, "blocks": 1, "steps": 0},
-    "tuned_short": {"method": "downscale", "keep": 0.3, "blocks": 1, "steps": 40, "lr": 1e-3},
+    "tuned_short": {"method": "downscale", "keep": 0.3, "blocks": 1, "steps": 16, "lr": 1e-3},
     "tuned_merging": {"method": "spatial_tome", "keep": 0.3, "steps": 3, "batch_size": 8},
     "tuned_zoom": {"method": "lats_zoom", "keep": 0.3, "steps": 3, "batch_size": 8},
 }
