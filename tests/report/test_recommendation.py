@@ -15,7 +15,8 @@ from medtokenbudget.spreadsheets import write_csv
 ROWS = np.arange(200)
 # Milliseconds, and how many validation and test images are wrong.
 MODELS = {("big", "torch"): (100, 10, 60), ("big", "int8"): (50, 12, 60)}
-MODELS |= {("small", "int8"): (10, 60, 0), ("tiny", "int8"): (5, 62, 0)}
+MODELS |= {("small", "torch"): (20, 61, 0), ("small", "int8"): (10, 60, 0)}
+MODELS |= {("tiny", "torch"): (5, 62, 0)}
 
 
 @pytest.fixture
@@ -55,7 +56,9 @@ def test_within_a_limit_a_small_lead_is_called_noise(results):
     assert "Recommended: small (ONNX in int8, 10 ms), 10.0 times as fast" in said
     assert "That lead is within noise" in said
     assert said.endswith("small.onnx --int8")
-    assert "No other model fits" in "\n".join(recommend(results, 9))
+    alone = "\n".join(recommend(results, 9))
+    assert "No other model fits" in alone
+    assert "mtb export" not in alone  # it has only its row in torch
 
 
 def test_when_nothing_fits_the_fastest_is_named(results):

@@ -74,7 +74,7 @@ def test_from_the_frontier_to_the_recommended_file(project):
     project.run("snakemake --cores 2 bench")
     rows = table(project, "frontier").set_index(["model", "runtime"])
     assert set(rows.index) == {(m, r) for m in ("lats", "tuned") for r in ("torch", "onnx", "int8")}
-    assert set(rows["hardware"]) == {hardware.describe()}
+    assert set(rows["hardware"]) == {hardware.describe_cpu()}
     assert (project.generated / "figureL-strict.pdf").exists()
     published = table(project, "merging").set_index("method").at["tuned", "macro_f1"]
     assert rows.at[("tuned", "torch"), "macro_f1"] == pytest.approx(published, abs=1e-3)
@@ -90,8 +90,16 @@ def test_from_the_frontier_to_the_recommended_file(project):
         right = np.array(model.classes)[model.predict(files).argmax(1)] == labels
         assert best[column] == pytest.approx(100 * right.mean(), abs=1e-3)
 
-    assert not project.run("snakemake --cores 2 bench").steps & {"convert", "score", "fine_tune"}
+    stock = rows["milliseconds"] * rows["speed_up"]
+    assert stock.min() == pytest.approx(stock.max(), rel=0.01)
+    again = project.run("snakemake --cores 2 results/tiny/frontier_leads.csv")
+    assert not again.steps & {"convert", "score", "fine_tune"}
+    assert table(project, "frontier")["speed_up"].tolist() != rows["speed_up"].tolist()
+
     project.configure_study(fine_tuning={"tuned": tuned["tuned"] | {"steps": 5}})
     assert "frontier.csv is of other models" in project.run(ALL).output
     assert not (project.generated / "figureL-strict.pdf").exists()
     assert "is of other models" in project.run("mtb recommend", fails=True).output
+
+    project.configure_study(methods=["random"], fine_tuning={}, frontier=None)
+    assert "There is nothing to time" in project.run("snakemake -n bench", fails=True).output

@@ -72,7 +72,7 @@ rule bench:
 rule speed:
     """Timing the methods that save the backbone's work, with nothing else running."""
     input:
-        results=ancient("results/{study}/provenance.json"),
+        results=timed_anew("speed.csv"),
     output:
         update("results/{study}/speed.csv"),
     log:
@@ -90,10 +90,11 @@ rule speed:
 rule frontier:
     """Timing the exported models on the CPU, with nothing else running."""
     input:
-        results=ancient("results/{study}/provenance.json"),
+        results=timed_anew("frontier.csv"),
         deployed=DEPLOYED,
     output:
         update("results/{study}/frontier.csv"),
+        update("results/{study}/frontier_leads.csv"),
     log:
         "logs/frontier/{study}.log",
     threads: workflow.resource_settings.cores or PARAMS.compute.threads

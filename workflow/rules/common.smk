@@ -137,8 +137,21 @@ def deployments(w) -> list[SimpleNamespace]:
     if summary(w)["reported_split"].get("strict") != "test":
         raise UserError("Models are timed and scored under `strict`, and need test images.")
     ran = {run.method for run in runs_after(w) + runs_within(w)}
-    jobs = product([name for name in names if name in ran], ("torch", "onnx", "int8"))
+    if not (names := [name for name in names if name in ran]):
+        raise UserError("There is nothing to time: the study exports no model for its frontier.")
+    jobs = product(names, ("torch", "onnx", "int8"))
     return [SimpleNamespace(study=w.study, method=name, runtime=runtime) for name, runtime in jobs]
+
+
+def timed_anew(name: str):
+    """The input of a rule that times. Its file has no key, so it is made whenever it is asked for."""
+
+    def results(w) -> str:
+        if keyed.engine.plans:
+            keyed.engine.force(Path("results", w.study, name))
+        return f"results/{w.study}/provenance.json"
+
+    return results
 
 
 def tests_of(runs):

@@ -36,11 +36,10 @@ def choose_settings(rows: pd.DataFrame, manifest: pd.DataFrame) -> dict[str, Any
     }
 
 
-def choose_candidates(splits: pd.Series, seeds: int) -> Candidates:
-    """None without test images, which every method before the backbone needs."""
-    images = splits.value_counts()
-    if not images.get("test"):
+def choose_candidates(rows: pd.DataFrame, manifest: pd.DataFrame, seeds: int) -> Candidates:
+    if _lacks_test_images(rows):
         return {}
+    images = manifest["split"].value_counts()
     candidates = propose(images["train"])
     seconds = seeds * core_seconds(candidates, images["val"]) / 2
     _note(
@@ -59,13 +58,18 @@ def _methods(rows: pd.DataFrame) -> list[str]:
         # A variant that differs only in ignoring the masks would repeat its method.
         idle = [n for n, s in specs.items() if s.masks == "all" or "mask_weight" in s.options]
         left_out["Without masks, there are no lesion measures"] = idle + with_scorers(specs)
-    if "split" in rows and "test" not in set(rows["split"]):
+    if _lacks_test_images(rows):
         within = [name for name in methods if not specs[name].after]
         left_out["Without test images, the validation images are reported"] = within
     for reason, names in left_out.items():
         _note(f"{reason}, and these are left out: {', '.join(n for n in names if n in methods)}")
         methods = [method for method in methods if method not in names]
     return methods
+
+
+def _lacks_test_images(rows: pd.DataFrame) -> bool:
+    """Under `strict`, which the methods before and inside the backbone always follow."""
+    return "split" in rows and "test" not in set(rows["split"])
 
 
 def _note(sentence: str) -> None:

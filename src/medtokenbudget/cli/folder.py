@@ -54,7 +54,7 @@ def start_study(folder: Path, sources: Sources, protocol: str) -> None:
     to_targets(manifest, shown_masks=None)  # refuses what cannot be trained on
     chosen = choose_settings(rows, manifest)
     seeds = yaml.safe_load((PROJECT / "params.yaml").read_bytes())["seeds"]
-    chosen["fine_tuning"] = choose_candidates(manifest["split"], len(seeds))
+    chosen["fine_tuning"] = choose_candidates(rows, manifest, len(seeds))
     _write_study(folder, sources, protocol, chosen)
     command = f"mtb run {shlex.quote(str(folder))}"
     typer.echo(f"Settings are in {folder / 'params.yaml'}. Next: {command}")

@@ -63,8 +63,9 @@ def timings_in(results: Path) -> list[Path]:
 
 
 def models_digest(record: dict[str, Any]) -> str:
-    """It changes whenever an exported model may have. A letter keeps it text in a CSV file."""
-    behind = json.dumps([sorted(record["artifacts"]), record["params"]["budget"]])
+    """It changes whenever the frontier's models may have. A letter keeps it text in a CSV file."""
+    chosen = record["params"]["budget"], record["study"].get("frontier")
+    behind = json.dumps([sorted(record["artifacts"]), *chosen])
     return "m" + hashlib.sha256(behind.encode()).hexdigest()[:15]
 
 

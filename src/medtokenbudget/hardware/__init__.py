@@ -32,9 +32,13 @@ def has_bf16(device: str) -> bool:
 
 
 def describe() -> str:
+    return ", ".join([describe_cpu(), *(card.name for card in survey().cards[:1])])
+
+
+def describe_cpu() -> str:
     cpu = _cpu_info().get("model name") or platform.processor() or "unknown CPU"
     traits = [platform.machine(), "bf16" if has_bf16("cpu") else "no bf16"]
-    return ", ".join([f"{cpu} ({', '.join(traits)})", *(card.name for card in survey().cards[:1])])
+    return f"{cpu} ({', '.join(traits)})"
 
 
 @cache

@@ -66,7 +66,7 @@ def measure(folder: Path, entries: list[Path]) -> None:
     )
     table = table.merge(frontier.scores(scored["val"], val, "val_"))
     table = table.merge(frontier.scores(scored["test"], test))
-    facts = {"hardware": hardware.describe(), "threads": threads, "origin": record["origin"]}
+    facts = {"hardware": hardware.describe_cpu(), "threads": threads, "origin": record["origin"]}
     write_csv(frontier.leads(table, scored["val"], val), folder / LEADS)
     write_csv(table.assign(**facts, models=models_digest(record)), folder / FRONTIER)
 
@@ -81,7 +81,10 @@ def truths(manifest: Path, classes: list[str]) -> list[Truth]:
 def latencies(
     models: Path, backbone: Path, converted: dict[Key, Path | None], threads: int
 ) -> pd.DataFrame:
-    """On the CPU. One model is held at a time, and its runtimes take turns with stock timm."""
+    """On the CPU. One model is held at a time, and its runtimes take turns with stock timm.
+
+    Milliseconds are the stock model's over the speed-up, so a drifting machine favours no model.
+    """
     Compute(threads=threads).activate()
     vit, tables = study_backbone(backbone), []
     image = torch.from_numpy(_noise(vit.patch_embed.img_size[0]))
@@ -92,10 +95,12 @@ def latencies(
         for (model, runtime), entry in converted.items():
             if model == name and (own := open_runtime(models / name, backbone, entry, threads)):
                 runs[runtime] = partial(_classify, own, _noise(own.image_size))
-        timings = compare(runs, image, REPEATS).drop(index="stock", columns="images_per_second")
+        timings = compare(runs, image, REPEATS).drop(columns="images_per_second")
         tables.append(timings.reset_index(names="runtime").assign(model=name))
     table = pd.concat(tables).rename(columns={"ms": "milliseconds"})
-    return table.set_index(frontier.KEY).reset_index()
+    stock = table["runtime"] == "stock"
+    table["milliseconds"] = table["milliseconds"][stock].median() / table["speed_up"]
+    return table[~stock].set_index(frontier.KEY).reset_index()
 
 
 def _noise(size: int) -> np.ndarray:

@@ -53,7 +53,10 @@ def recommend(folder: Path, max_ms: float = math.inf) -> Iterator[str]:
     if best["runtime"] == "torch":
         trust = ", trust_code=True" * ("--trust-code" in flags)
         yield f"\nIn Python:\n  mtb.load_model({str(model)!r}, precision='fp32'{trust})"
-    yield f"\nTo export it:\n  {command}"
+    if (frontier["model"] == best["model"]).sum() > 1:
+        yield f"\nTo export it:\n  {command}"
+    else:
+        yield "\nIt cannot be exported to ONNX; logs/convert says why."
 
 
 def _timed_study(folder: Path) -> Path:
