@@ -169,7 +169,8 @@ def test_a_studys_entry_loads_without_its_yaml(tmp_path, caplog):
     caplog.clear()
     assert mtb.load_backbone(entry, 32)(IMAGES).equal(theirs(IMAGES))
     assert not caplog.text  # or each of the study's jobs would repeat the notes
-    shape = {"image_size": 32, "side": 4, "width": 32, "mean": [0.5] * 3, "std": [0.5] * 3}
+    shape = {"image_size": 32, "side": 4, "width": 32, "depth": 2}
+    shape |= {"mean": [0.5] * 3, "std": [0.5] * 3}
     assert json.loads((entry / "shape.json").read_text()) == shape
 
 

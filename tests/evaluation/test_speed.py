@@ -33,7 +33,7 @@ def test_a_model_is_charged_for_the_work_that_it_queued_on_a_card(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "synchronize", synchronize)
     monkeypatch.setattr(speed, "time", SimpleNamespace(perf_counter=lambda: card.now))
-    timings = speed._compare({"slow": model(4), "fast": model(1)}, Images(range(8)), repeats=3)
+    timings = speed.compare({"slow": model(4), "fast": model(1)}, Images(range(8)), repeats=3)
     assert timings["images_per_second"].tolist() == [2, 8]
 
 

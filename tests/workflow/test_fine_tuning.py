@@ -11,6 +11,7 @@ from safetensors.numpy import load_file
 from sklearn.metrics import log_loss
 
 from medtokenbudget import hardware, load_model
+from medtokenbudget.spreadsheets import read_csv
 
 from project import CANDIDATES
 
@@ -23,7 +24,7 @@ def table(project, name):
 
 def part(project, split):
     """Its files and their labels."""
-    rows = pd.read_csv(project.entry("manifest") / "strict.csv", keep_default_na=False)
+    rows = read_csv(project.entry("manifest") / "strict.csv")
     rows = rows[rows["split"] == split]
     return [project.root / "data/photos" / file for file in rows["file"]], rows["label"].to_numpy()
 
