@@ -134,8 +134,7 @@ def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
 @pytest.mark.slow
 def test_early_routing_through_snakemake_what_reruns_and_timing(project):
     project.configure_study(methods=["lats_early", "downscale_matched"], keeps=[0.3])
-    project.configure_study(frontier=["lats_early"])
-    assert "scorer" in project.run("snakemake --cores 2 bench").steps
+    assert "scorer" in project.run("snakemake --cores 2 results/tiny/speed.csv").steps
     assert table(project, "speed")["method"].tolist()[1:] == ["lats_early", "downscale_matched"]
     assert "Speed-up" in (project.generated / "report.tex").read_text()
     assert not list(project.generated.glob("*S1*"))

@@ -76,6 +76,7 @@ def test_from_the_frontier_to_the_recommended_file(project):
     rows = table(project, "frontier").set_index(["model", "runtime"])
     assert set(rows.index) == {(m, r) for m in ("lats", "tuned") for r in ("torch", "onnx", "int8")}
     assert set(rows["hardware"]) == {hardware.describe_cpu()}
+    assert table(project, "speed")["method"].tolist() == ["vanilla", "tuned"]
     assert (project.generated / "figureL-strict.pdf").exists()
     published = table(project, "merging").set_index("method").at["tuned", "macro_f1"]
     assert rows.at[("tuned", "torch"), "macro_f1"] == pytest.approx(published, abs=1e-3)

@@ -15,7 +15,7 @@ from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
 from medtokenbudget.data.problems import Unreadable
 from medtokenbudget.errors import UserError
-from medtokenbudget.serving.card import Card, read_card
+from medtokenbudget.serving.card import Card
 
 BATCH = 4  # larger batches leave a CPU's cache, and gain nothing
 
@@ -66,11 +66,12 @@ def load_model(
         if backbone or precision:
             raise UserError("An ONNX file holds its own backbone and precision. Name neither.")
         return Model(*open_onnx(path))
-    from medtokenbudget.serving.predictor import load_predictor  # an ONNX file needs no torch
+    # Only here, because an ONNX file needs no torch.
+    from medtokenbudget.serving.predictor import finished_card, load_predictor
 
     if precision not in (None, "fp32", "bf16"):
         raise UserError(f"precision must be fp32 or bf16, not {precision!r}.")
-    card = read_card(path)
+    card = finished_card(path)
     card.precision = precision or card.precision
     given = Path(backbone) if backbone else None
     return Model(card, load_predictor(path, card, given, trust_code).run)

@@ -13,11 +13,11 @@ from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.synthetic import generate
 from medtokenbudget.errors import UserError
 from medtokenbudget.serving.batch import list_images
-from medtokenbudget.serving.card import Card, read_card
+from medtokenbudget.serving.card import Card
 from medtokenbudget.serving.model import Model, Picture
 from medtokenbudget.serving.onnx_file import metadata, open_onnx
 from medtokenbudget.serving.onnx_graph import to_onnx
-from medtokenbudget.serving.predictor import Predictor, load_predictor
+from medtokenbudget.serving.predictor import Predictor, finished_card, load_predictor
 
 TOLERANCE = 1e-3  # in probability, for fp32
 SYNTHETIC_IMAGES = 16
@@ -44,7 +44,7 @@ def export_onnx(
         raise UserError(f"{file} exists, and is not overwritten. Choose another name.")
     if not file.parent.is_dir():
         raise UserError(f"There is no folder {file.parent}.")
-    card = read_card(folder).model_copy(update={"precision": "fp32"})
+    card = finished_card(folder).model_copy(update={"precision": "fp32"})
     predictor = load_predictor(folder, card, backbone, trust_code)
     if sum(weights.nbytes for weights in predictor.parameters()) > MOST_BYTES:
         raise UserError("The model is larger than the 2 GB that one ONNX file can hold.")

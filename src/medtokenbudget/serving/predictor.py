@@ -29,7 +29,7 @@ from medtokenbudget.methods.observation import build, observe
 from medtokenbudget.methods.registry import METHODS, method_spec
 from medtokenbudget.methods.spec import Spec
 from medtokenbudget.runtime import Compute, seeded
-from medtokenbudget.serving.card import SOURCE, WEIGHTS, Card
+from medtokenbudget.serving.card import SOURCE, WEIGHTS, Card, read_card
 from medtokenbudget.training.classifier import Classifier, Head
 
 
@@ -47,11 +47,16 @@ class Predictor(nn.Module):
         return probabilities.numpy(), None if owners is None else owners.numpy()
 
 
+def finished_card(folder: Path) -> Card:
+    """A run that was stopped may have left a model without a card, or with another's."""
+    refuse_unfinished(folder.resolve().parent.parent)
+    return read_card(folder)
+
+
 def load_predictor(
     folder: Path, card: Card, backbone: Path | None = None, trust_code: bool = False
 ) -> Predictor:
     """On the CPU, in the card's precision."""
-    refuse_unfinished(folder.resolve().parent.parent)
     spec = _spec(folder, card.method, trust_code)
     size = card.preprocessing.backbone_size or card.preprocessing.image_size
     assemble = _AfterBackbone if spec.after else _WithBackbone
