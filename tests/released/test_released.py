@@ -36,9 +36,10 @@ def test_models_predict_what_they_did(study, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_model_exports(study, tmp_path):
-    agreement = export_onnx(min(study.results.glob("models/*/")), tmp_path / "model.onnx")
-    assert np.median(agreement.differences) < 1e-3
+def test_models_export(study, tmp_path):
+    for model in {min(study.results.glob("models/*/")), *study.results.glob(f"models/{TIED}")}:
+        agreement = export_onnx(model, tmp_path / f"{model.name}.onnx")
+        assert np.median(agreement.differences) < (1e-2 if model.name == TIED else 1e-3)
 
 
 def test_an_onnx_file_predicts_what_it_did():

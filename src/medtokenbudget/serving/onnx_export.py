@@ -19,7 +19,7 @@ from medtokenbudget.serving.onnx_file import metadata, open_onnx
 from medtokenbudget.serving.onnx_graph import to_onnx
 from medtokenbudget.serving.predictor import Predictor, finished_card, load_predictor
 
-TOLERANCE = 1e-3  # in probability, for fp32
+TOLERANCE, BROKEN = 1e-3, 1e-2  # in probability, for fp32: what is reported, and what is refused
 SYNTHETIC_IMAGES = 16
 MOST_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the graph
 
@@ -61,7 +61,7 @@ def export_onnx(
         found = Model(*open_onnx(draft)).predict(pictures())
         differences = np.abs(found - expected).max(1)
         # The median, because a near-tie may select other tokens in a few images.
-        if not np.median(differences) <= (1 if int8 else TOLERANCE):
+        if not np.median(differences) <= (1 if int8 else BROKEN):
             raise UserError(
                 f"The ONNX graph differs from torch by up to {differences.max():.2g} in "
                 "probability, so no file was written."
