@@ -31,5 +31,5 @@ def accuracy_against_latency(report: Report) -> Figure:
     axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(x=0.12)
-    figure.legend(loc="outside upper center", ncols=4)
+    figure.legend(loc="outside upper center", ncols=2)
     return figure
