@@ -5,7 +5,6 @@ It can be killed at any moment, and resumed to the same bytes.
 
 import logging
 import math
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from medtokenbudget.methods.observation import BACKBONE, Reading, observe
 from medtokenbudget.progress import Meter
 from medtokenbudget.runtime import Compute, generator_for, seeded
 from medtokenbudget.training.augmentation import augment
+from medtokenbudget.training.checkpoints import replacing
 from medtokenbudget.training.epochs import Epoch
 from medtokenbudget.training.loss import ClassLoss
 
@@ -141,11 +141,8 @@ class FineTuner:
     def _save(self, checkpoint: Path) -> None:
         state = {"parts": self.parts.state_dict(), "optimiser": self.optimiser.state_dict()}
         past = {"history": [*map(asdict, self.history)], "losses": self.losses}
-        with (partial := checkpoint.with_suffix(".partial")).open("wb") as file:
+        with replacing(checkpoint) as file:
             torch.save(state | past | {"best": self.best_weights}, file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(checkpoint)
 
     def _resume(self, checkpoint: Path) -> None:
         state = torch.load(checkpoint, "cpu", weights_only=True)

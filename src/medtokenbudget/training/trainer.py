@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from dataclasses import asdict
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.progress import Meter
 from medtokenbudget.runtime import generator_for
 from medtokenbudget.training.adamw import AdamW, Optimiser
+from medtokenbudget.training.checkpoints import replacing
 from medtokenbudget.training.epochs import Epoch, batches_of
 from medtokenbudget.training.objectives import Objective
 
@@ -94,12 +94,8 @@ class Trainer:
         groups["optimiser"] = self.optimiser.state
         tensors = {f"{group}/{k}": v for group, state in groups.items() for k, v in state.items()}
         tensors["history/json"] = torch.frombuffer(bytearray(history), dtype=torch.uint8)
-        partial = checkpoint.with_suffix(".partial")
-        with partial.open("wb") as file:
+        with replacing(checkpoint) as file:
             file.write(save(tensors))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(checkpoint)
 
     def _resume(self, checkpoint: Path) -> None:
         groups: dict[str, dict[str, Tensor]] = {}
