@@ -48,10 +48,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile workflow
 
-# Fails if the committed tables and plots are not what the committed results give.
+# Fails if the committed tables, plots and prose are not what the committed results give.
 check-tables: $(READY)
 	$(BIN)/snakemake --cores 2 tables
-	git diff --exit-code HEAD -- paper/generated
+	git diff --exit-code HEAD -- paper/generated README.md docs/results.md docs/glossary.md
 	! git ls-files --others --exclude-standard paper/generated | grep .
 
 # The rules past the manifest are known once it is made.

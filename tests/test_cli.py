@@ -96,10 +96,17 @@ def test_verify_names_the_figure_that_differs(results, tmp_path):
 def test_verify_checks_the_headline_with_only_what_git_holds(results, wide, file, column):
     shutil.rmtree(results / "artifacts")
     labels = ["--labels", wide.root / "data/labels.csv"]
-    assert "not checked" in mtb("verify", results, fails=True)
+    assert "saved tables alone" in mtb("verify", results)
     assert "0 differ" in mtb("verify", results, *labels)
     tamper(results / file, column)
     assert f"{file}, protocol " in mtb("verify", results, *labels, fails=True)
+    output = mtb("verify", results, fails=True)
+    assert f"{file}, protocol " in output
+    assert f"{file} is not the file that the run wrote" in output
+
+
+def test_every_committed_study_verifies():
+    assert "not checked" not in mtb("verify", ROOT)
 
 
 def test_verify_recomputes_the_preservation_measures(results):

@@ -6,11 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report import latex
-from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
+from medtokenbudget.report.figures.costs import accuracy_against_cost, every_cost, frontier
 from medtokenbudget.report.figures.examples import choose_examples
-from medtokenbudget.report.figures.routing import retention_curves
-from medtokenbudget.report.results import _floored, load_results
+from medtokenbudget.report.figures.routing import curves, retention_curves
+from medtokenbudget.report.figures.style import colour
+from medtokenbudget.report.reproduction import Report
+from medtokenbudget.report.results import _floored, files_of, load_results
+from medtokenbudget.report.summary import Summary
 from medtokenbudget.report.table import Best, Table, number, spread, with_interval
 from medtokenbudget.report.tables import medtokenbudget as tables
 from medtokenbudget.report.tables.spatial_tome import standing
@@ -47,7 +51,7 @@ def test_table_1_shows_the_first_seed_and_ranks_neither_no_pruning_nor_the_oracl
     changed.metrics = results.metrics.assign(accuracy=accuracy)
     column = {name: row[0] for name, row in rows_of(tables.main_comparison(changed)).items()}
     assert [name for name, cell in column.items() if isinstance(cell, Best)] == ["LATS", "Centre"]
-    assert (column["NoPruning"], column["Random"]) == ("99.0", "50.0")
+    assert (column["Patch mean"], column["Random"]) == ("99.0", "50.0")
 
 
 def test_a_budget_below_the_floor_of_tokens_says_what_it_means(results):
@@ -86,8 +90,48 @@ def test_figure_2_draws_the_mean_retention(results):
 
 def test_figure_3_includes_the_worst_case():
     lesion = np.array([[0, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 1, 0]], bool)
-    chosen = choose_examples(np.tile([True, True, False, False], (4, 1)), lesion)
+    chosen = choose_examples(np.tile([True, True, False, False], (4, 1)), lesion, np.zeros(4))
     assert (chosen[0], chosen[-1]) == (("Best: 100%", 1), ("Worst: 0%", 2))
+
+
+@pytest.mark.parametrize("masked", [True, False])
+def test_examples_are_of_different_classes(masked):
+    kept, lesion = np.random.default_rng(0).random((2, 40, 16)) < 0.5
+    labels = np.array(["common"] * 37 + ["a", "b", "c"])
+    chosen = choose_examples(kept, lesion & masked, labels)
+    assert len({labels[index] for _, index in chosen}) >= (3 if masked else 4)
+
+
+def test_each_method_has_a_name_and_a_colour_of_its_own(wide, results):
+    every = load_results(wide.files)[1]
+    assert len({*map(every.label, every.specs)}) == len(every.specs)
+    assert len({colour(every, method) for method in every.specs}) == len(every.specs)
+    other = load_results(files_of(ROOT / "results/bloodmnist"))[0]
+    assert colour(other, "tome") == colour(every, "tome")
+    assert all(spec.about for spec in METHODS.values())
+
+
+def test_the_curves_show_every_method(results):
+    figures = curves(results, results.summary, "macro_f1", "")
+    drawn = {line.get_label() for figure in figures for line in figure.axes[0].lines}
+    assert drawn == {*map(results.label, results.after())}
+
+
+def test_the_cost_plot_has_the_best_methods(wide):
+    strict = load_results(wide.files)[1]
+    drawn = {line.get_label() for line in every_cost(strict).axes[0].lines}
+    assert drawn >= {*map(strict.label, strict.ranking().index[:3])}
+
+
+def test_the_summary_counts_the_images_that_were_tested(wide):
+    summary = Summary(Report(wide.files))
+    tested = (pd.read_csv(wide.results / "predictions.csv")["protocol"] == "strict").sum()
+    assert f"tested on {tested} others" in summary.ran
+    scores = pd.concat([wide.metrics(), pd.read_csv(wide.results / "merging.csv")])
+    scores = scores.query("protocol == 'strict' and not method.str.contains('oracle')")
+    scores = scores[(scores["budget"] == 0.3) | (scores["method"] == "vanilla")]
+    best = scores.groupby("method")["macro_f1"].mean().max()
+    assert f"has the highest macro F1: {best:.1f} [" in summary.best
 
 
 def test_every_number_that_the_paper_quotes_is_generated(wide):

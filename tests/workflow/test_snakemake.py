@@ -131,7 +131,9 @@ def test_the_ci_check_fails_on_a_table_that_the_results_do_not_give(project):
 def test_the_paper_compiles_with_awkward_names(wide, tmp_path):
     project = wide.copy(tmp_path / "copy")
     assert project.run("snakemake --cores 2 pdf").jobs == ["Compiling paper/main.tex for the study"]
-    assert "tableS3-strict.tex" in (project.root / "logs/pdf.log").read_text().replace("\n", "")
+    log = (project.root / "paper/build/tiny.log").read_text(errors="replace")
+    assert "tableS3-strict.tex" in log.replace("\n", "")
+    assert "Float too large" not in log
     assert (project.root / "paper/build/tiny.pdf").read_bytes().startswith(b"%PDF")
 
 

@@ -5,6 +5,7 @@ EVERYTHING = DATA | MODELS | EXPORTS.over(runs_after) | EXPORTS.over(runs_within
 for name in ("evaluate", "probabilities", "provenance", "latex", "figures", "pictures"):
     EVERYTHING |= made_by(name)
 keyed.plan_study = EVERYTHING.find
+REDRAW = f"{PYTHON}.saved {{input:q}} && {PYTHON}.writing"
 
 
 rule publish:
@@ -56,32 +57,38 @@ for stage, artifacts in {"data": DATA, "models": MODELS}.items():
 
 
 rule tables:
-    """Regenerating tables and plots from the saved results alone."""
+    """Regenerating tables, plots and prose from the saved results alone."""
     input:
         running.saved,
     log:
         "logs/tables.log",
     localrule: True
     shell:
-        f"{PYTHON}.saved {{input:q}} {LOGGED}"
+        f"({REDRAW}) {LOGGED}"
+
+
+rule paper:
+    """Regenerating everything from the saved results, and compiling the paper."""
+    input:
+        running.for_paper,
+    output:
+        update("paper/paper.pdf"),
+    log:
+        "logs/paper.log",
+    localrule: True
+    shell:
+        f"({REDRAW} && {PYTHON}.typesetting) {LOGGED}"
 
 
 rule pdf:
-    """Compiling paper/main.tex for the study. The second pass fills in references."""
+    """Compiling paper/main.tex for the study."""
     input:
         f"paper/generated/{PARAMS.study}/report.tex",
     log:
         "logs/pdf.log",
     localrule: True
-    params:
-        study=PARAMS.study,
     shell:
-        "command -v pdflatex >/dev/null || (echo Error: pdflatex is not installed. On Debian or "
-        "Ubuntu, install texlive-latex-base and texlive-latex-recommended.; false); "
-        "mkdir -p paper/build; for pass in 1 2; do (cd paper; SOURCE_DATE_EPOCH=0 pdflatex "
-        "-halt-on-error -interaction=nonstopmode -output-directory=build -jobname={params.study} "
-        r"'\def\study{{{params.study}}}\input{{main}}') &>{log:q}; done; "
-        "echo Wrote paper/build/{params.study}.pdf"
+        f"{PYTHON}.typesetting {PARAMS.study} {LOGGED}"
 
 
 rule reclaim:

@@ -32,7 +32,7 @@ class Claim:
 
 
 CLAIMS = {
-    "beats_baselines": Claim("LATS beats Random and ToMe", ("random", "tome_post")),
+    "beats_baselines": Claim("LATS beats Random and Late ToMe", ("random", "tome_post")),
     "keeps_lesion": Claim("LATS keeps more of the lesion", ("random", *_SIGNALS), "retention"),
     "needs_masks": Claim("The gain needs masks", ("lats_mask_free",)),
     "beats_signals": Claim("LATS beats each single signal", _SIGNALS),

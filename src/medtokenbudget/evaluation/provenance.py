@@ -38,15 +38,20 @@ def read_provenance(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} was written by a newer medtokenbudget.")
     record = {"left_out": {}, "external": {}} | record  # earlier formats have neither
     record["study"].setdefault("claim_budget", 0.3)
-    record["methods"] = {
-        # Earlier formats have only labels and roles, and users' methods only after the backbone.
-        name: Spec(**own) if "stage" in own else METHODS.get(name, Spec(name, "after", "own"))
-        for name, own in record["methods"].items()
-    }
+    record["methods"] = {name: _spec(name, own) for name, own in record["methods"].items()}
     if isinstance(named := record["artifacts"], dict):  # and they list their artifacts by kind
         runs = [place for places in named.pop("predictions").values() for place in places]
         record["artifacts"] = [*runs, *named.pop("cuts").values(), *filter(None, named.values())]
     return record
+
+
+def _spec(name: str, recorded: dict[str, Any]) -> Spec:
+    """A built-in method goes by today's name, so that it has one in every study."""
+    # Earlier formats have only labels and roles, and users' methods only after the backbone.
+    known = METHODS.get(name, Spec(name, "after", "own"))
+    if "stage" not in recorded:
+        return known
+    return Spec(**recorded | {"label": known.label, "about": known.about})
 
 
 def tables_of(record: dict[str, Any]) -> tuple[str, ...]:

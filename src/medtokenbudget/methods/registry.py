@@ -16,106 +16,210 @@ _BORROWS: dict[str, Any] = {"classifier": UNREDUCED, "rivals": (UNREDUCED, "tome
 _REFITS: dict[str, Any] = {"rivals": (UNREDUCED, "downscale_matched")}
 
 
-def _built_in(label: str, target: str, role: Role, **traits: Any) -> Spec:
+def _built_in(label: str, target: str, role: Role, about: str, **traits: Any) -> Spec:
     """The folder of `target` is its stage."""
     stage: Stage = target.partition(".")[0]  # type: ignore[assignment]
-    return Spec(label, stage, role, f"medtokenbudget.methods.{target}", **traits)
+    return Spec(label, stage, role, f"medtokenbudget.methods.{target}", about=about, **traits)
 
 
-def _signal(label: str, signal: str, role: Role = "baseline") -> Spec:
-    return _built_in(label, "after.by_signal:BySignal", role, options={"signal": signal})
+def _signal(label: str, signal: str, which: str, role: Role = "baseline") -> Spec:
+    about = f"Keeps the patches {which}."
+    return _built_in(label, "after.by_signal:BySignal", role, about, options={"signal": signal})
 
 
-def _merging(label: str, role: Role, **traits: Any) -> Spec:
-    return _built_in(label, "inside.tome:Tome", role, **_BORROWS, **traits)
+def _merging(label: str, role: Role, about: str, **traits: Any) -> Spec:
+    return _built_in(label, "inside.tome:Tome", role, about, **_BORROWS, **traits)
 
 
-_LATS = _built_in("LATS", "after.lats:Lats", "lats", masks="shown")
+_LATS = _built_in(
+    "LATS",
+    "after.lats:Lats",
+    "lats",
+    "Lesion-Aware Token Scoring, the method of the MedTokenBudget paper. A small network scores "
+    "each patch, and the best are kept. It learns from the labels, and from lesion masks if "
+    "there are any.",
+    masks="shown",
+)
 _REDI = _built_in(
-    "REDI", "after.redi:Redi", "related", classifier="no_pruning", rivals=("no_pruning",)
+    "REDI",
+    "after.redi:Redi",
+    "related",
+    "Keeps the patches that are typical of the class that Patch mean predicts.",
+    classifier="no_pruning",
+    rivals=("no_pruning",),
 )
 
 METHODS = {
-    "no_pruning": _built_in("NoPruning", "after.no_pruning:NoPruning", "baseline"),
-    "random": _built_in("Random", "after.random:Random", "baseline", exported=False),
-    "norm": _signal("NormBased", "norm"),
-    "tome_post": _built_in("ToMe", "after.tome_post:TomePost", "baseline"),
-    "attention_entropy": _signal("AttnEnt", "entropy"),
-    "local_contrast": _signal("LocalCtr", "contrast"),
+    "no_pruning": _built_in(
+        "Patch mean",
+        "after.no_pruning:NoPruning",
+        "baseline",
+        "Averages all patches, without the class token. MedTokenBudget calls it NoPruning.",
+    ),
+    "random": _built_in(
+        "Random", "after.random:Random", "baseline", "Keeps patches at random.", exported=False
+    ),
+    "norm": _signal("NormBased", "norm", "whose tokens are the longest vectors"),
+    "tome_post": _built_in(
+        "Late ToMe",
+        "after.tome_post:TomePost",
+        "baseline",
+        "Merges similar tokens once the backbone has run. MedTokenBudget calls it ToMe.",
+    ),
+    "attention_entropy": _signal("AttnEnt", "entropy", "whose attention is the most focused"),
+    "local_contrast": _signal("LocalCtr", "contrast", "that differ most from their neighbours"),
     "lats": _LATS,
     "lats_mask_free": replace(
-        _LATS, label="LATS, mask-free", role="variant", masks=None, options={"mask_weight": 0.0}
+        _LATS,
+        label="LATS, mask-free",
+        role="variant",
+        about="LATS, trained without masks.",
+        masks=None,
+        options={"mask_weight": 0.0},
     ),
     "lats_fixed_budget": replace(
-        _LATS, label="LATS, fixed budget", role="variant", curriculum=False
+        _LATS,
+        label="LATS, fixed budget",
+        role="variant",
+        about="LATS, trained at one budget and not at a falling one.",
+        curriculum=False,
     ),
-    "centre": _built_in("Centre", "after.centre:Centre", "control"),
-    "cls_attention": _signal("CLS attention", "teacher", "control"),
-    "cls_probe": _built_in("CLS probe", "after.cls_probe:ClassTokenProbe", "control"),
-    "attention_pool": _built_in("Attention pool", "after.attention_pool:AttentionPool", "control"),
-    "oracle": _built_in("Oracle", "after.oracle:Oracle", "ceiling", masks="all", exported=False),
+    "centre": _built_in(
+        "Centre", "after.centre:Centre", "control", "Keeps a fixed disc at the image's centre."
+    ),
+    "cls_attention": _signal(
+        "CLS attention", "teacher", "that the class token attends to most", "control"
+    ),
+    "cls_probe": _built_in(
+        "CLS probe", "after.cls_probe:ClassTokenProbe", "control", "Reads the class token alone."
+    ),
+    "attention_pool": _built_in(
+        "Attention pool",
+        "after.attention_pool:AttentionPool",
+        "control",
+        "Learns a weighted mean of all patches. It has no budget, and needs no masks.",
+    ),
+    "oracle": _built_in(
+        "Oracle",
+        "after.oracle:Oracle",
+        "ceiling",
+        "Reads the image's own mask, and keeps as much of the lesion as fits.",
+        masks="all",
+        exported=False,
+    ),
     "redi": _REDI,
     "redi_oracle": replace(
         _REDI,
         label="REDI, true class",
         role="ceiling",
+        about="Reads the image's own label, and keeps the patches that are typical of it.",
         options={"true_class": True},
         rivals=("no_pruning", "redi"),
         labels=True,
         exported=False,
     ),
-    UNREDUCED: Spec("Unreduced", "inside", "reference", "medtokenbudget.methods.base:Reducer"),
-    "tome": _merging("ToMe", "baseline", accelerate=_MERGES),
-    "spatial_tome": _merging("Spatial-ToMe", "proposed", priors=WEIGHTS, accelerate=_MERGES),
-    "distance_prior": _merging("Distance prior alone", "variant", priors=WEIGHTS[:1]),
-    "attention_prior": _merging("Attention prior alone", "variant", priors=WEIGHTS[1:]),
-    "topk": _built_in("Top-K", "inside.topk:TopK", "baseline", accelerate=(), **_BORROWS),
-    "evit": _built_in("EViT", "inside.evit:Evit", "baseline", accelerate=(), **_BORROWS),
+    UNREDUCED: Spec(
+        "Unreduced",
+        "inside",
+        "reference",
+        "medtokenbudget.methods.base:Reducer",
+        about="The whole backbone on the whole image. A linear classifier reads the class token "
+        "and the mean of the patches.",
+    ),
+    "tome": _merging(
+        "ToMe",
+        "baseline",
+        "Token Merging: every block merges its most similar pairs of tokens.",
+        accelerate=_MERGES,
+    ),
+    "spatial_tome": _merging(
+        "Spatial-ToMe",
+        "proposed",
+        "ToMe with two priors: against merging distant tokens, and against merging those that "
+        "the class token attends to.",
+        priors=WEIGHTS,
+        accelerate=_MERGES,
+    ),
+    "distance_prior": _merging(
+        "Distance prior alone",
+        "variant",
+        "ToMe with a prior against merging distant tokens.",
+        priors=WEIGHTS[:1],
+    ),
+    "attention_prior": _merging(
+        "Attention prior alone",
+        "variant",
+        "ToMe with a prior against merging the tokens that the class token attends to.",
+        priors=WEIGHTS[1:],
+    ),
+    "topk": _built_in(
+        "Top-K",
+        "inside.topk:TopK",
+        "baseline",
+        "At three depths, drops the tokens that the class token attends to least.",
+        accelerate=(),
+        **_BORROWS,
+    ),
+    "evit": _built_in(
+        "EViT",
+        "inside.evit:Evit",
+        "baseline",
+        "Top-K, with one more token that sums what was dropped.",
+        accelerate=(),
+        **_BORROWS,
+    ),
     "downscale": _built_in(
-        "Downscale", "before.downscale:Downscale", "baseline", accelerate=(), **_BORROWS
+        "Downscale",
+        "before.downscale:Downscale",
+        "baseline",
+        "Shrinks the image, and keeps the unreduced model's classifier.",
+        accelerate=(),
+        **_BORROWS,
     ),
     "lats_early": _built_in(
         "Early LATS",
         "before.lats_early:EarlyLats",
         "proposed",
+        "This project's own. Before the first block, it keeps the patches that a small scorer "
+        "takes for lesion, and a few coarse patches of the rest.",
         masks="shown",
         traced=False,
-        about="Early LATS is this project's own. Before the first block, it keeps the patches that "
-        "a small scorer takes for lesion, and a few coarse patches of the rest. Its control "
-        "shrinks the image to about as many tokens.",
         **_REFITS,
     ),
     "downscale_matched": _built_in(
-        "Downscale, matched", "before.downscale_matched:MatchedDownscale", "control", **_REFITS
+        "Downscale, matched",
+        "before.downscale_matched:MatchedDownscale",
+        "control",
+        "Shrinks the image to about as many tokens as Early LATS has, and fits a new classifier.",
+        **_REFITS,
     ),
     "lats_glance": _built_in(
         "Glance LATS",
         "before.lats_glance:GlanceLats",
         "variant",
+        "Looks once at a shrunken image, and pools the tokens that a scorer, taught by masks, "
+        "takes for lesion. It stops before the backbone's last blocks.",
         rivals=(UNREDUCED, "downscale_refitted"),
         masks="shown",
         looks=1,
         traced=False,
-        about="Glance LATS looks once at a shrunken image, and pools the tokens that a scorer, "
-        "taught by masks, takes for lesion. It stops before the backbone's last blocks.",
     ),
     "lats_zoom": _built_in(
         "Zoom LATS",
         "before.lats_zoom:ZoomLats",
         "proposed",
+        "This project's own. It glances at a shrunken image, and then looks at a crop around the "
+        "lesion that it found. It stops before the backbone's last blocks.",
         rivals=(UNREDUCED, "downscale_refitted", "centre_zoom"),
         masks="shown",
         looks=2,
         traced=False,
-        about="Zoom LATS is this project's own. It glances at a shrunken image, and then looks at "
-        "a crop around the lesion that it found. Its controls need no masks: one spends all its "
-        "tokens on the whole image, and one crops the centre. All three stop before the "
-        "backbone's last blocks.",
     ),
     "downscale_refitted": _built_in(
         "Downscale, refitted",
         "before.downscale_refitted:RefittedDownscale",
         "control",
+        "Spends Zoom LATS's tokens and blocks on one look at the whole image, without masks.",
         rivals=(UNREDUCED,),
         looks=1,
     ),
@@ -123,6 +227,7 @@ METHODS = {
         "Centre zoom",
         "before.centre_zoom:CentreZoom",
         "control",
+        "Zoom LATS with a fixed crop of the centre, without masks.",
         rivals=(UNREDUCED,),
         looks=2,
         traced=False,

@@ -38,6 +38,11 @@ class Running:
             self._claim(folder.name)
         return [str(folder) for folder in folders]
 
+    def for_paper(self, wildcards: Wildcards) -> list[str]:
+        """The PDF has no key, so it is made whenever it is asked for."""
+        self.keyed.engine.force(Path("paper/paper.pdf"))
+        return self.saved(wildcards)
+
     @plain_errors()
     def reclaim(self) -> None:
         print(f"Freed {decimal(self.store.reclaim())} in {self.store.root}.")

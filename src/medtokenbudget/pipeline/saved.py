@@ -10,25 +10,24 @@ import tempfile
 from pathlib import Path
 
 from medtokenbudget.data.files import file_checksum
-from medtokenbudget.evaluation.provenance import PUBLISHED, read_provenance, tables_of, timings_in
+from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance, tables_of
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.pipeline.publishing import Publication
 from medtokenbudget.pipeline.record import note_changed_code
 from medtokenbudget.pipeline.steps import figures, latex
 from medtokenbudget.pipeline.store import Store
+from medtokenbudget.report.results import files_of
 
 log = logging.getLogger(__name__)
 
 
 @plain_errors()
 def redraw(folder: Path) -> None:
-    record = read_provenance(provenance := folder / "provenance.json")
+    record, files = read_provenance(folder / PROVENANCE), files_of(folder)
     note_changed_code(folder, record)
     for name in tables_of(record):
         if file_checksum(folder / name) != record["results"][name]:
             log.warning("Warning: %s was edited, or is from another run.", folder / name)
-    files = [provenance, *(folder / name for name in tables_of(record))]
-    files += [*timings_in(folder), PUBLISHED]
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(Path(scratch))
         steps = {store.root / "latex/saved": latex, store.root / "figures/saved": figures}

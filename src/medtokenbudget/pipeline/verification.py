@@ -17,13 +17,14 @@ from medtokenbudget.evaluation.classification import confusion_matrix, overall
 from medtokenbudget.evaluation.measures import AFTER, WITHIN
 from medtokenbudget.evaluation.provenance import PROVENANCE, artifacts, read_provenance
 from medtokenbudget.evaluation.released import as_released, upgrade_predictions
-from medtokenbudget.evaluation.statistics import at_headline
+from medtokenbudget.evaluation.statistics import COMPARED, at_headline
 from medtokenbudget.methods.priors import PRIORS
 from medtokenbudget.pipeline.steps import evaluate
 from medtokenbudget.spreadsheets import DECIMALS, read_csv, write_csv
 
 _KEYS = ["protocol", "method", "against", "seed", "budget", "measure", "class", "row"]
 _KEYS += ["claim", "by", "level", *PRIORS, "used_by", "fold", "epoch", "bin"]
+_WITHOUT_PROBABILITIES = "the saved tables alone (`dvc pull` or --labels would check more)"
 _TOLERANCE = 1.5 * 10**-DECIMALS  # the last saved digit may round either way on another machine
 
 
@@ -67,25 +68,34 @@ class Verification:
 
 
 def verify(folder: Path, labels: Path | None = None) -> Verification:
-    """Check everything from the stored probabilities or, given `labels`, the headline figures."""
+    """Check everything from the stored probabilities.
+
+    Given `labels`, or without the probabilities, check the headline figures and the statistics.
+    """
     record = read_provenance(folder / PROVENANCE)
     budget, claim_budget = record["params"]["budget"], record["study"]["claim_budget"]
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)
-        if labels:
-            found = Verification("predicted classes and labels")
-            headline = _headline(folder, labels, record)
+        whole = all((folder / "artifacts" / place).exists() for place in record["artifacts"])
+        if only_headline := labels or not whole:
+            basis = "predicted classes and labels" if labels else _WITHOUT_PROBABILITIES
+            found = Verification(basis)
+            headline = _headline(folder, labels, record) if labels else _confused(folder, record)
+            if not labels:
+                found.differences += _edited(folder, record)
             after = headline["method"].map(lambda method: record["methods"][method].after)
             for name, own in ((AFTER, after), (WITHIN, ~after)):
                 saved = at_headline(read_csv(folder / name), budget).dropna(subset="accuracy")
                 saved = saved[~saved["protocol"].isin(record["external"])]
+                if not labels and record["format"] < 3 and name == WITHIN:
+                    continue  # those formats have no confusion matrices of these methods
                 found.compare(name, saved, headline[own])
         else:
             found = Verification("per-image probabilities")
             for name, table in _score_again(folder, record).items():
                 if (released := as_released(table, name, record)) is not None:
                     write_csv(released.assign(origin=record["origin"]), out / name)
-        scored, saved_in = [*out.iterdir()], folder if labels else out
+        scored, saved_in = [*out.iterdir()], folder if only_headline else out
         evaluate.write_statistics(out, saved_in, budget, claim_budget, record["origin"])
         for file in sorted(out.iterdir()):
             read = _read_headline if file.suffix == ".json" else read_csv
@@ -95,11 +105,6 @@ def verify(folder: Path, labels: Path | None = None) -> Verification:
 
 
 def _score_again(folder: Path, record: dict[str, Any]) -> dict[str, pd.DataFrame]:
-    if not all((folder / "artifacts" / place).exists() for place in record["artifacts"]):
-        raise Unverifiable(
-            "Its probabilities are not here. Run `dvc pull`, or check the "
-            "headline figures with --labels and the study's label file."
-        )
     made_by, params = partial(artifacts, folder, record), record["params"]
     current = record["format"] >= 3
     with tempfile.TemporaryDirectory() as scratch:
@@ -140,6 +145,22 @@ def _headline(folder: Path, labels: Path, record: dict[str, Any]) -> pd.DataFram
             name = {"protocol": protocol, "method": method, "seed": int(seed)}
             rows.append(name | overall(confusion))
     return pd.DataFrame(rows).round(DECIMALS)
+
+
+def _confused(folder: Path, record: dict[str, Any]) -> pd.DataFrame:
+    """The headline figures that the saved confusion matrices give."""
+    run, rows = ["protocol", "method", "seed"], []
+    saved = read_csv(folder / "classes.csv")
+    for key, own in saved[~saved["protocol"].isin(record["external"])].groupby(run):
+        if (counts := own[[f"as_{name}" for name in record["classes"]]]).notna().all(axis=None):
+            rows.append(dict(zip(run, key, strict=True)) | overall(counts.to_numpy(int)))
+    return pd.DataFrame(rows, columns=[*run, *COMPARED[:3]]).round(DECIMALS)
+
+
+def _edited(folder: Path, record: dict[str, Any]) -> list[str]:
+    """Intervals cannot be recomputed without probabilities, but an edit to them shows."""
+    changed = (n for n, own in record["results"].items() if file_checksum(folder / n) != own)
+    return [f"{name} is not the file that the run wrote" for name in changed]
 
 
 def _read_headline(path: Path) -> pd.DataFrame:

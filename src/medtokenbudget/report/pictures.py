@@ -29,6 +29,7 @@ class Pictures:
         listed = [image for shard in shards for image in json.loads(shard.read_bytes())]
         self._listed = [listed[row] for row in reported]
         self._rows = read_csv(manifest / f"{results.protocol}.csv")["row"].to_numpy()[reported]
+        self.labels = np.array(results.class_names)[folds[0].labels[reported]]
         self._has_mask = folds[0].has_mask[reported]
         shape = len(self._listed), results.lesions["patches"].iloc[0]
         self.lesions = np.zeros(shape, bool)  # empty without a mask
@@ -46,6 +47,11 @@ class Pictures:
             for run in runs
             if after or specs[run.name].role not in plain or not specs[run.name].traced
         }
+
+    def answer(self, prediction: Prediction, index: int) -> str:
+        """The predicted class, if the method has one."""
+        found = prediction.probabilities
+        return "" if found is None else self.results.class_names[found[0, index].argmax()]
 
     def name(self, index: int) -> str:
         """Not its file's, which often holds a patient's id."""

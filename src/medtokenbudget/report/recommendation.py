@@ -38,12 +38,12 @@ def recommend(folder: Path, max_ms: float = math.inf) -> Iterator[str]:
     yield f"Recommended: {_named(best)}, {best['speed_up']:.1f} times as fast as stock timm."
     yield f"Timed on {best['hardware']}, with {best['threads']} thread(s). Yours may differ."
     limit = f" within {max_ms:g} ms" * math.isfinite(max_ms)
-    yield f"\nIt has the best macro F1 on validation images{limit}: {_score(best, CHOSEN_BY)}."
+    yield f"\nIt has the best macro F1 on validation images{limit}: {with_ends(best, CHOSEN_BY)}."
     yield from _standing(fitting, read_csv(results / LEADS))
 
     fold = " of the first fold" * bool(record["study"].get("folds"))
     yield f"\nOn the test images{fold}, in %, with 95% intervals:"
-    yield from (f"  {MEASURES[name].heading:<9} {_score(best, name)}" for name in SCORES)
+    yield from (f"  {MEASURES[name].heading:<9} {with_ends(best, name)}" for name in SCORES)
     yield from filter(None, [ORIGIN_NOTES.get(record["origin"])])
 
     model = results / "models" / best["model"]
@@ -93,6 +93,6 @@ def _named(row: pd.Series) -> str:
     return f"{row['model']} ({RUNTIMES[row['runtime']]}, {row['milliseconds']:.3g} ms)"
 
 
-def _score(row: pd.Series, column: str) -> str:
+def with_ends(row: pd.Series, column: str) -> str:
     ends = {end: row[f"{column}_{end}"] for end in ("low", "high")}
     return with_interval({"mean": row[column]} | ends, sign="-")

@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from medtokenbudget.data.omissions import describe
 from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, NOT_JUDGED, WORTHWHILE
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.provenance import FRONTIER, PUBLISHED
-from medtokenbudget.report.results import load_results, read_frontier, source_line
+from medtokenbudget.report.results import load_results, read_frontier, scope_line
 from medtokenbudget.report.table import MINUS, Section, with_interval
 from medtokenbudget.report.tables import clinical, controls, fairness, published, savings
 from medtokenbudget.spreadsheets import read_csv
@@ -23,8 +24,7 @@ _RULE = (
     f"above zero at the {LEVEL:.0%} level, and not supported if a 95% interval ends below "
     f"{WORTHWHILE:g} point; otherwise it is inconclusive. A verdict holds for the data and "
     "backbone named, which may not be the paper's. Brackets hold 95% intervals from a bootstrap "
-    "over lesions or patients, or over images where there are no ids{}. ToMe means merging after "
-    "the backbone when set against LATS, as in that paper, and merging inside it otherwise."
+    "over lesions or patients, or over images where there are no ids{}."
 )
 _OUTDATED = (
     "These results are of an earlier release, whose intervals leave out the randomness of "
@@ -38,6 +38,7 @@ class Report:
         self._files, loaded = {path.name: path for path in paths}, load_results(paths)
         self.protocols = [results for results in loaded if not results.external]
         self.external = [results for results in loaded if results.external]
+        self.under = {results.protocol: results for results in loaded}
         self.main = max(self.protocols, key=lambda results: results.protocol)  # strict, if it ran
         self.provenance = self.main.provenance
         self.routed = [results for results in self.protocols if results.after()]
@@ -52,11 +53,16 @@ class Report:
         self.claims = read_csv(self._files["claims.csv"])
         by_claim = self.claims.groupby("claim", sort=False)
         self.verdicts = [self._verdict(rows) for _, rows in by_claim]
+        self.untested = [found["claim"] for found in self.verdicts if not found["differences"]]
+        self.verdicts = [found for found in self.verdicts if found["differences"]]
 
         current = self.provenance["format"] >= 3
         self.rule = _RULE.format(", widened by the variation between seeds" * current)
-        self.warnings = [] if current else [_OUTDATED]
-        if names := ", ".join(fairness.unfinished(self.main)):
+        self.warnings = [*filter(None, [self.main.caveats, not current and _OUTDATED])]
+        for results in self.external:
+            if left_out := describe(results.left_out):
+                self.warnings.append(f"{results.scope} {left_out}")
+        if names := "; ".join(fairness.unfinished(self.main)):
             self.warnings.append(f"Runs of these were still improving when they ended: {names}.")
         if len(self.main.seeds) == 1:
             self.warnings.append("With one seed, intervals leave out the randomness of training.")
@@ -64,13 +70,15 @@ class Report:
             self.warnings.append("With two seeds, intervals are very wide. Use five, or folds.")
 
     def sections(self) -> list[Section]:
-        sections = published.against_published(self.routed, read_csv(self._files[PUBLISHED.name]))
-        sections += controls.control_sections(self.protocols)
-        sections += savings.saving_sections(self.within) if self.within else []
-        sections += fairness.fairness_sections(self.main)
-        return [*sections, *clinical.clinical_sections(self.main, self.external)]
+        return [
+            *clinical.clinical_sections(self.main, self.external),
+            *(savings.saving_sections(self.within) if self.within else []),
+            *controls.control_sections(self.protocols),
+            *published.against_published(self.routed, read_csv(self._files[PUBLISHED.name])),
+            *fairness.fairness_sections(self.main),
+        ]
 
-    def frontier_source(self) -> str:
+    def frontier_scope(self) -> str:
         assert self.frontier is not None
         timed_on = "Timed on {hardware}, with {threads} thread(s).".format_map(
             self.frontier.iloc[0]
@@ -78,7 +86,7 @@ class Report:
         which = (
             "The first seed and fold." if self.provenance["study"]["folds"] else "The first seed."
         )
-        return f"{source_line(self.provenance, 'strict', 'validation')} {which} {timed_on}"
+        return f"{scope_line(self.provenance, 'strict', 'validation')} {which} {timed_on}"
 
     def pair(self, row: pd.Series) -> str:
         labels = (self.provenance["methods"][row[side]].label for side in ("method", "against"))
@@ -91,8 +99,8 @@ class Report:
             basis = f"No verdict, because {first['reason']}."
         if len(measured):
             basis += f" {MEASURES[first['measure']].heading} at a budget of {first['budget']:g},"
-            results = next(own for own in self.protocols if own.protocol == first["protocol"])
-            basis += f" in points. {results.source}"
+            results = self.under[first["protocol"]]
+            basis += f" in points. {results.scope}"
             if (spec := results.specs[first["method"]]).masks and not spec.after:
                 basis += " One scorer serves all seeds, so the interval leaves out its randomness."
         gaps = [self._difference(row) for _, row in measured.iterrows()]
@@ -103,7 +111,7 @@ class Report:
         """One in macro F1 comes with those in other measures, and with a class that carries it."""
         text = f"{self.pair(row)}: {with_interval(row)}"
         if row["measure"] == "macro_f1":
-            results = next(own for own in self.protocols if own.protocol == row["protocol"])
+            results = self.under[row["protocol"]]
             contrast = partial(results.contrast, row["method"], row["against"], row["budget"])
             for measure, name in _BESIDE.items():
                 if pd.notna((gap := contrast(measure))["mean"]):

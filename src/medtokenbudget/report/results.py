@@ -13,10 +13,12 @@ from medtokenbudget.data.omissions import describe
 from medtokenbudget.data.parts import EXTERNAL
 from medtokenbudget.evaluation.provenance import (
     PROVENANCE,
+    PUBLISHED,
     SPEED,
     models_digest,
     read_provenance,
     tables_of,
+    timings_in,
 )
 from medtokenbudget.evaluation.statistics import summarise
 from medtokenbudget.methods.budgets import MIN_TOKENS, nearest
@@ -45,6 +47,7 @@ class Results:
         self.split: str = provenance["reported_split"].get(protocol, "test")
         self.external: dict[str, Any] | None = provenance["external"].get(protocol)
         self.class_names: list[str] = (self.external or provenance)["classes"]
+        self.left_out: dict[str, Any] = (self.external or provenance)["left_out"]
 
         own = {n: t[t["protocol"] == protocol] for n, t in tables.items() if "protocol" in t}
         self.metrics = _joined(own["metrics"], own["merging"])
@@ -77,7 +80,9 @@ class Results:
         ]
         budgets = sorted({*self.metrics["budget"][self.metrics["method"].isin(routed)]})
         floored = _floored(budgets, self.lesions["patches"].iloc[0]) if routed else ""
-        self.source = source_line(provenance, protocol) + floored
+        self.scope = scope_line(provenance, protocol) + floored
+        self.caveats = caveats(provenance, protocol)
+        self.source = f"{self.scope} {self.caveats}".rstrip()
         self.refitted_title = (
             "Before the backbone" if self.own_head else "With a classifier of their own"
         )
@@ -88,7 +93,7 @@ class Results:
         return [n for role in roles for n in specs if specs[n].role == role] if roles else [*specs]
 
     def sourced(self, tables: Iterable[Table]) -> list[Table]:
-        return [replace(table, source=table.source or self.source) for table in tables]
+        return [replace(t, source=t.source or self.scope, caveats=self.caveats) for t in tables]
 
     def label(self, method: str) -> str:
         return self.provenance["methods"][method].label
@@ -111,6 +116,20 @@ class Results:
     def first_seed(self, method: str, budget: float) -> pd.Series:
         return one_row(self.metrics, method=method, budget=budget, seed=self.seeds[0])
 
+    def score(self, method: str, measure: str = "macro_f1") -> pd.Series:
+        """At the method's headline: `mean`, and `low` and `high`, which formats 1 and 2 lack."""
+        if self.intervals.empty:
+            mean = self.over_seeds(method, self.headline(method))[measure]
+            return pd.Series({"mean": mean, "low": np.nan, "high": np.nan})
+        overall = self.intervals[self.intervals["class"].isna()]
+        return one_row(overall, method=method, measure=measure)[["mean", "low", "high"]]
+
+    def ranking(self) -> pd.DataFrame:
+        """`score` by method, the best first. Those that read the answer are not ranked."""
+        scores = {m: self.score(m) for m, spec in self.specs.items() if spec.role != "ceiling"}
+        table = pd.DataFrame(scores, ["mean", "low", "high"], dtype=float).T.dropna(subset="mean")
+        return table.sort_values("mean", ascending=False, kind="stable")
+
     def over_seeds(self, method: str, budget: float) -> pd.Series:
         return one_row(self.summary, method=method, budget=budget)
 
@@ -122,7 +141,7 @@ class Results:
         return one_row(self.contrasts, **key)
 
 
-def source_line(provenance: dict[str, Any], protocol: str, split: str | None = None) -> str:
+def scope_line(provenance: dict[str, Any], protocol: str, split: str | None = None) -> str:
     """One line for every caption: which data, protocol and backbone."""
     study, external = provenance["study"], provenance["external"].get(protocol)
     if external:
@@ -132,12 +151,16 @@ def source_line(provenance: dict[str, Any], protocol: str, split: str | None = N
         folds = protocol == "strict" and study.get("folds")
         data = f"{study['title']}, {protocol} protocol, {split} images"
         data += f" of {folds} folds" if folds else ""
-    parts = [f"{data}, {study['backbone']}."]
-    if note := ORIGIN_NOTES.get(provenance["origin"]):
-        parts.append(note)
+    return f"{data}, {study['backbone']}."
+
+
+def caveats(provenance: dict[str, Any], protocol: str) -> str:
+    """What a reader must know of the data: that it is not the real thing, or not all of it."""
+    parts = [ORIGIN_NOTES.get(provenance["origin"])]
     if missing := provenance["missing_images"]:
         parts.append(f"{missing:,} labelled images were missing.")
-    return " ".join([*parts, describe((external or provenance)["left_out"])]).rstrip()
+    parts.append(describe(provenance["external"].get(protocol, provenance)["left_out"]))
+    return " ".join(filter(None, parts))
 
 
 def _floored(budgets: list[float], patches: int) -> str:
@@ -146,6 +169,12 @@ def _floored(budgets: list[float], patches: int) -> str:
         return ""
     share = min(1, MIN_TOKENS / patches)
     return f" Routing keeps {MIN_TOKENS} tokens or more, so {', '.join(raised)} means {share:.2g}."
+
+
+def files_of(folder: Path) -> list[Path]:
+    """What a report reads of a study's saved results."""
+    tables = tables_of(read_provenance(folder / PROVENANCE))
+    return [*(folder / name for name in (PROVENANCE, *tables)), *timings_in(folder), PUBLISHED]
 
 
 def load_results(paths: Iterable[Path]) -> list[Results]:

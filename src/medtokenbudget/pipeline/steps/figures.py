@@ -9,7 +9,7 @@ from medtokenbudget.report.figures.latency import accuracy_against_latency
 from medtokenbudget.report.figures.routing import overview, retention_curves
 from medtokenbudget.report.figures.style import as_svg, save, with_source
 from medtokenbudget.report.reproduction import Report
-from medtokenbudget.report.results import source_line
+from medtokenbudget.report.results import scope_line
 
 
 def run(out: Path, files: list[Path]) -> None:
@@ -24,11 +24,12 @@ def run(out: Path, files: list[Path]) -> None:
         if within.refitted:
             save(frontier(within), out / "figureE-strict.pdf", source)
     if report.frontier is not None:
-        save(accuracy_against_latency(report), out / "figureL-strict.pdf", report.frontier_source())
+        source = f"{report.frontier_scope()} {report.main.caveats}"
+        save(accuracy_against_latency(report), out / "figureL-strict.pdf", source)
     for results in [report.main, *report.external]:
         if len(results.roc):
             for letter, draw in {"R": roc_curves, "C": reliability_plots}.items():
                 save(draw(results), out / f"figure{letter}-{results.protocol}.pdf", results.source)
     if findings := draw_findings(report):
-        source = source_line(report.provenance, "strict")
+        source = f"{scope_line(report.provenance, 'strict')} {report.main.caveats}"
         (out / "figureF-strict.svg").write_bytes(as_svg(with_source(findings, source)))

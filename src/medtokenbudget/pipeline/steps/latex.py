@@ -5,6 +5,7 @@ from pathlib import Path
 from medtokenbudget.report.latex import render, render_table
 from medtokenbudget.report.numbers import quoted_merging_numbers, quoted_numbers
 from medtokenbudget.report.reproduction import Report
+from medtokenbudget.report.summary import Summary
 from medtokenbudget.report.tables import medtokenbudget, spatial_tome
 
 
@@ -23,6 +24,6 @@ def run(out: Path, files: list[Path]) -> None:
             texts[f"table{label}.tex"] = render_table(table, label)
 
     texts["numbers.tex"] = render("numbers.tex", numbers=numbers, protocols=protocols)
-    texts["report.tex"] = render("report.tex", report=report)
+    texts["report.tex"] = render("report.tex", report=report, summary=Summary(report))
     for name, text in texts.items():
         (out / name).write_text(text, encoding="utf-8")

@@ -6,7 +6,8 @@ from medtokenbudget.data.files import Paths
 from medtokenbudget.evaluation.predictions import find_runs
 from medtokenbudget.report.figures.examples import draw_examples, draw_regions
 from medtokenbudget.report.figures.style import save
-from medtokenbudget.report.html.page import gallery, render_page
+from medtokenbudget.report.html.gallery import gallery
+from medtokenbudget.report.html.page import render_page
 from medtokenbudget.report.pictures import Pictures
 from medtokenbudget.report.reproduction import Report
 

@@ -8,7 +8,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from medtokenbudget.report.figures.style import ACCENT, MUTED, WIDTH, new_figure
+from medtokenbudget.report.figures.style import MUTED, WIDTH, colour, new_figure
 from medtokenbudget.report.results import Results
 
 COLUMNS = 5
@@ -35,7 +35,8 @@ def reliability_plots(results: Results) -> Figure:
     figure, table = new_figure(height=1), results.reliability
     for axes, rows in _panels(figure, results, table, "Confidence (%)", "Accuracy (%)"):
         areas = 2 + 80 * rows["images"] / rows["images"].sum()
-        axes.scatter(rows["confidence"], rows["accuracy"], areas, color=ACCENT, lw=0, clip_on=False)
+        hue = colour(results, rows["method"].iloc[0])
+        axes.scatter(rows["confidence"], rows["accuracy"], areas, color=hue, lw=0, clip_on=False)
     return figure
 
 

@@ -1,12 +1,9 @@
 """Accuracy against cost, for the methods that save the backbone's work."""
 
-from itertools import cycle
-
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
 
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.report.figures.style import new_figure, styled
+from medtokenbudget.report.figures.style import NARROW, log_x, new_figure, styled
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.tables.columns import SCORES
 
@@ -24,16 +21,30 @@ def frontier(results: Results) -> Figure:
     return _draw(results, results.refitted, [(cost, measure) for measure in SCORES], bands=True)
 
 
+def every_cost(results: Results) -> Figure:
+    """Every method that saves work, and the best three of those that do not."""
+    after = [name for name in results.ranking().index if results.specs[name].after][:3]
+    methods = [*results.borrowing, *results.refitted, *results.candidates, *after]
+    return _draw(results, methods, [("gflops", "macro_f1")], bands=False, narrow=True)
+
+
 def _draw(
-    results: Results, methods: list[str], panels: list[tuple[str, str]], bands: bool
+    results: Results,
+    methods: list[str],
+    panels: list[tuple[str, str]],
+    bands: bool,
+    narrow: bool = False,
 ) -> Figure:
     """In each panel of a cost and a measure, a line runs through one method's values of `keep`."""
-    figure, full = new_figure(height=3.3), results.over_seeds(results.unreduced, 1.0)
+    figure = new_figure(3 + 0.085 * len(methods), NARROW) if narrow else new_figure(height=3.3)
+    full = results.over_seeds(results.unreduced, 1.0)
     grid = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, (cost, measure) in zip(grid, panels, strict=True):
-        for (method, style), marker in zip(styled(results, methods), cycle("os^vDPX")):
+        for method, style in styled(results, methods):
             rows = results.summary[results.summary["method"] == method]
-            axes.plot(rows[cost], rows[measure], marker=marker, **style)
+            if results.specs[method].after:  # it costs as much as the unreduced model
+                rows = rows[rows["budget"] == results.headline(method)].assign(**{cost: full[cost]})
+            axes.plot(rows[cost], rows[measure], **style)
             if bands:
                 keeps = rows["budget"]
                 gaps = [results.contrast(method, results.unreduced, k, measure) for k in keeps]
@@ -41,8 +52,8 @@ def _draw(
                 axes.fill_between(rows[cost], *band, color=style["color"], alpha=0.15, linewidth=0)
         axes.axhline(full[measure], color="k", linewidth=0.6, linestyle=":")
         axes.plot(full[cost], full[measure], "k*", ms=9, label=results.label(results.unreduced))
-        axes.set(xlabel=_COSTS[cost], ylabel=f"{MEASURES[measure].heading} (%)", xscale="log")
-        axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())
-        axes.xaxis.set_major_formatter("{x:g}")
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+        axes.set(xlabel=_COSTS[cost], ylabel=f"{MEASURES[measure].heading} (%)")
+        log_x(axes)
+    legend = grid[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside upper center", ncols=2 if narrow else 4, frameon=False)
     return figure

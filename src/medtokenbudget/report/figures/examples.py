@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -13,24 +14,41 @@ from medtokenbudget.methods.budgets import nearest
 from medtokenbudget.report.figures.style import WIDTH, new_figure, nothing_to_show
 from medtokenbudget.report.pictures import Pictures
 
-RANKS = {"Best": 1.0, "Median": 0.5, "Lower quartile": 0.25, "Worst": 0.0}
-SHOWN = 4  # images in Figure S2
+BETWEEN = (0.5, 0.75)  # of the way from the best to the worst
+SHOWN = 4  # images
 _NO_TICKS: dict[str, Any] = {"xticks": [], "yticks": []}
 
 
-def choose_examples(kept: NDArray[np.bool_], lesion: NDArray[np.bool_]) -> list[tuple[str, int]]:
+def choose_examples(
+    kept: NDArray[np.bool_], lesion: NDArray[np.bool_], labels: NDArray[Any]
+) -> list[tuple[str, int]]:
     """Titles and positions, by the share of the most that the budget could keep of each lesion.
 
-    Without any lesion in [R, N], the first images.
+    The best and the worst are shown. Between them come the nearest of classes that are not yet.
+    Without any lesion in [R, N], the first images of different classes.
     """
     candidates = np.flatnonzero(lesion.any(1))
     if not len(candidates):
-        return [(f"Image {index + 1}", index) for index in range(min(len(kept), len(RANKS)))]
+        return [(f"Image {n}", index) for n, index in enumerate(first_of_classes(labels), 1)]
     kept, lesion = kept[candidates], lesion[candidates]
     share = (kept & lesion).sum(1) / np.minimum(kept.sum(1), lesion.sum(1))
-    order = np.argsort(share, kind="stable")
-    chosen = {name: order[round(rank * (len(order) - 1))] for name, rank in RANKS.items()}
-    return [(f"{name}: {share[i]:.0%}", int(candidates[i])) for name, i in chosen.items()]
+    order = np.argsort(-share, kind="stable")
+    classes, places = labels[candidates[order]], np.arange(len(order))
+    titles = {places[-1]: "Worst", 0: "Best"}
+    for part in BETWEEN:
+        repeats = 1.0 * np.isin(classes, classes[[*titles]]) + np.isin(places, [*titles])
+        place = np.argmin(abs(places - part * places[-1]) + len(order) * repeats)
+        titles.setdefault(place, f"Rank {place + 1:,}")
+    return [
+        (f"{title}: {share[order[place]]:.0%}", int(candidates[order[place]]))
+        for place, title in sorted(titles.items())
+    ]
+
+
+def first_of_classes(labels: NDArray[Any]) -> list[int]:
+    """A few positions: each class's first image, and then each one's second."""
+    turn = pd.Series(labels).groupby(labels).cumcount()
+    return [*map(int, np.argsort(turn.to_numpy(), kind="stable")[:SHOWN])]
 
 
 def draw_examples(pictures: Pictures) -> Figure:
@@ -41,9 +59,9 @@ def draw_examples(pictures: Pictures) -> Figure:
     found = pictures.predictions(after=True)["lats"][budget]
     assert found.kept is not None
     assert found.scores is not None
-    examples = choose_examples(found.kept[0], pictures.lesions)
+    examples = choose_examples(found.kept[0], pictures.lesions, pictures.labels)
     side = math.isqrt(found.kept.shape[2])
-    figure = new_figure(height=1.55 * len(examples) + 0.45)
+    figure = new_figure(height=1.7 * len(examples) + 0.45)
     titles = ["Image", "Mask", "LATS scores", f"Kept at β = {budget:g}"]
     grid = _tiles(figure, len(examples), titles)
     for (image, mask, scores, kept), (title, index) in zip(grid, examples, strict=True):
@@ -51,6 +69,8 @@ def draw_examples(pictures: Pictures) -> Figure:
         patches = {"extent": (0, 1, 0, 1), "interpolation": "nearest"}
         image.imshow(pixels)
         image.set_ylabel(title)
+        image.set_xlabel(f"Class: {pictures.labels[index]}"[:30], size=7)
+        kept.set_xlabel(f"Predicted: {pictures.answer(found, index)}"[:30], size=7)
         if lesion is None:
             mask.text(0.5, 0.5, "no mask", ha="center")
             mask.set_aspect(1)
@@ -66,23 +86,25 @@ def draw_examples(pictures: Pictures) -> Figure:
 
 
 def draw_regions(pictures: Pictures) -> Figure | None:
-    """A row for each of the first images, and a column for each method at the headline `keep`."""
+    """A row for each of a few images, and a column for each method at the headline `keep`."""
     results = pictures.results
     keep, shown = nearest(results.keeps, results.budget), pictures.predictions(after=False)
+    chosen = first_of_classes(pictures.labels)
     traces = {
-        results.label(method): owners[0, :SHOWN]
+        results.label(method): owners[0, chosen]
         for method, by_budget in shown.items()
         if (owners := by_budget[keep].owners) is not None
     }
     if not traces:
         return None
-    images = [pictures.pixels(index) for index in range(min(map(len, traces.values())))]
+    images = [pictures.pixels(index) for index in chosen]
     titles = ["Image", *traces]
     figure = new_figure(height=len(images) * min(WIDTH / len(titles), 2) + 0.7)
     figure.suptitle(f"Final tokens at keep {keep:g}, each in its mean colour", size=9)
     grid = _tiles(figure, len(images), titles, size=8)
     for index, (row, pixels) in enumerate(zip(grid, images, strict=True)):
         row[0].imshow(pixels)
+        row[0].set_ylabel(pictures.labels[chosen[index]][:16], size=7)
         for axes, owners in zip(row[1:], traces.values(), strict=True):
             _paint_tokens(axes, pixels, owners[index])
     return figure

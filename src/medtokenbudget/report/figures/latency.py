@@ -1,35 +1,31 @@
 """Accuracy against latency, for every exported model in every runtime."""
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
 
-from medtokenbudget.evaluation.frontier import CHOSEN_BY, RUNTIMES, ranked, unbeaten
-from medtokenbudget.report.figures.style import ACCENT, MUTED, SECONDARY, new_figure
+from medtokenbudget.evaluation.frontier import CHOSEN_BY, RUNTIMES, unbeaten
+from medtokenbudget.report.figures.style import MUTED, WIDTH, colour, log_x, new_figure
 from medtokenbudget.report.reproduction import Report
 
+_MARKERS = dict(zip(RUNTIMES, "os^", strict=True))
 
-def accuracy_against_latency(report: Report) -> Figure:
-    """Named are the unreduced model, and those that are the best within some limit."""
-    rows, figure = report.frontier, new_figure(height=3.8)
+
+def accuracy_against_latency(report: Report, width: float = WIDTH) -> Figure:
+    """A colour for each model, and a marker for each runtime."""
+    rows, columns = report.frontier, 4 if width == WIDTH else 2
     assert rows is not None
+    figure = new_figure(2.9 + 0.17 * (rows["model"].nunique() + 4) / columns, width)
     axes, best = figure.subplots(), unbeaten(rows)
-    for _, own in rows.sort_values("milliseconds").groupby("model"):
-        axes.plot(own["milliseconds"], own[CHOSEN_BY], color="0.8", linewidth=0.8)
-    for (runtime, label), marker, colour in zip(RUNTIMES.items(), "os^", SECONDARY, strict=False):
-        own = rows[rows["runtime"] == runtime]
-        axes.plot(own["milliseconds"], own[CHOSEN_BY], marker, color=colour, label=label)
-    line = {"color": ACCENT, "zorder": 1.5}
-    label = "Best within the time, with 95% intervals"
-    axes.step(best["milliseconds"], best[CHOSEN_BY], where="pre", label=label, **line)
-    ends = best[f"{CHOSEN_BY}_low"], best[f"{CHOSEN_BY}_high"]
-    axes.vlines(best["milliseconds"], *ends, alpha=0.35, **line)
-    named = rows.index.isin(best.index) | (rows["model"] == report.main.unreduced)
-    for _, row in ranked(rows[named]).drop_duplicates("model").iterrows():
-        name, place = report.main.label(row["model"]), row[["milliseconds", CHOSEN_BY]]
-        axes.annotate(name, tuple(place), (4, 5), textcoords="offset points", size=7, color=MUTED)
-    axes.set(xlabel="Milliseconds for one image", ylabel="Validation macro F1 (%)", xscale="log")
-    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(x=0.12)
-    figure.legend(loc="outside upper center", ncols=2)
+    for model, own in rows.groupby("model", sort=False):
+        own, hue = own.sort_values("milliseconds"), colour(report.main, model)
+        axes.plot(own["milliseconds"], own[CHOSEN_BY], color=hue, label=report.main.label(model))
+        for _, row in own.iterrows():
+            axes.plot(row["milliseconds"], row[CHOSEN_BY], _MARKERS[row["runtime"]], color=hue)
+    for runtime, label in RUNTIMES.items():
+        axes.plot([], [], _MARKERS[runtime], color=MUTED, label=label)
+    line = {"color": "0.75", "zorder": 1.5}
+    axes.step(best["milliseconds"], best[CHOSEN_BY], where="pre", label="Frontier", **line)
+    axes.vlines(best["milliseconds"], best[f"{CHOSEN_BY}_low"], best[f"{CHOSEN_BY}_high"], **line)
+    axes.set(xlabel="Milliseconds for one image", ylabel="Validation macro F1 (%)")
+    log_x(axes)
+    figure.legend(loc="outside upper center", ncols=columns, frameon=False)
     return figure

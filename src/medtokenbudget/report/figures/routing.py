@@ -1,5 +1,6 @@
 """The plots of routing after the backbone: Figures 1 and 2, and the page's curves."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import pandas as pd
@@ -9,10 +10,9 @@ from matplotlib.patches import FancyBboxPatch
 
 from medtokenbudget.methods.budgets import token_count
 from medtokenbudget.report.figures import style
-from medtokenbudget.report.figures.style import ACCENT, MUTED, SECONDARY, new_figure
+from medtokenbudget.report.figures.style import ACCENT, MUTED, NARROW, SECONDARY, new_figure
 from medtokenbudget.report.results import Results
 
-DRAWN = ("lats", "random", "tome_post", "centre", "no_pruning", "lats_mask_free", "oracle")
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
@@ -46,6 +46,12 @@ def overview(results: Results) -> Figure:
     return figure
 
 
+def families(results: Results) -> dict[str, list[str]]:
+    """All methods after the backbone and the user's own, in groups that one plot can hold."""
+    others = results.after("lats", "variant", "control", "related", "ceiling") + results.own
+    return {"Baselines": results.after("lats", "baseline"), "Variants and controls": others}
+
+
 def retention_curves(results: Results) -> Figure:
     """The paper's methods on the left; LATS with its variants and the controls on the right."""
     methods = {*results.after(), *results.own} - {"no_pruning"}
@@ -54,8 +60,7 @@ def retention_curves(results: Results) -> Figure:
         reason = "No retention: this study has no masks, or no method that selects."
         return style.nothing_to_show(reason)
     figure = new_figure(height=3.2)
-    others = results.after("lats", "variant", "control", "related", "ceiling") + results.own
-    panels = {"Baselines": results.after("lats", "baseline"), "Variants and controls": others}
+    panels = families(results)
     for axes, title in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
         _draw_lines(axes, results, panels[title], curves, "retention")
         axes.set(title=title, ylabel="Lesion retention (%)", ylim=(0, 102))
@@ -64,14 +69,32 @@ def retention_curves(results: Results) -> Figure:
     return figure
 
 
-def curve(results: Results, table: pd.DataFrame, measure: str, title: str) -> Figure:
-    """Of the paper's main methods, our controls and the user's own."""
-    figure = new_figure(height=3.4, width=4.0)
-    axes = figure.subplots(subplot_kw={"ylabel": title})
-    methods = results.ran(*DRAWN) or results.after()
-    _draw_lines(axes, results, methods + results.own, table, measure)
-    if axes.lines:
-        figure.legend(loc="outside upper center", ncols=3, frameon=False)
+def curves(results: Results, table: pd.DataFrame, measure: str, title: str) -> Iterator[Figure]:
+    """A plot for each family, all on one scale. LATS is in each, for comparison."""
+    measured, plots = {*table.dropna(subset=measure)["method"]}, []
+    groups = [[m for m in group if m in measured] for group in families(results).values()]
+    for methods in [group for group in groups if {*group} - {"lats"}] or [*filter(None, groups)][
+        :1
+    ]:
+        figure = new_figure(height=3.8, width=NARROW)
+        _draw_lines(axes := figure.subplots(), results, methods, table, measure)
+        figure.legend(loc="outside upper center", ncols=2, frameon=False)
+        plots.append((figure, axes))
+    ends = [end for _, axes in plots for end in axes.get_ylim()]
+    for figure, axes in plots:
+        axes.set(ylabel=title, ylim=(min(ends), max(ends)))
+        yield figure
+
+
+def side_by_side(results: Results, methods: list[str]) -> Figure:
+    """Macro F1 and retention of a few methods."""
+    figure = new_figure(height=2.9)
+    titles = {"macro_f1": "Macro F1 (%)", "retention": "Lesion retention (%)"}
+    for axes, (measure, title) in zip(grid := figure.subplots(1, 2), titles.items(), strict=True):
+        _draw_lines(axes, results, methods, results.summary, measure)
+        axes.set_ylabel(title)
+    legend = grid[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside upper center", ncols=len(methods), frameon=False)
     return figure
 
 
@@ -85,5 +108,5 @@ def _draw_lines(
         rows = table[table["method"] == method]
         budgets, mean, sd = rows["budget"], rows[measure], rows.get(f"{measure}_sd", 0)
         axes.plot(budgets, mean, **line)
-        axes.fill_between(budgets, mean - sd, mean + sd, color=line["color"], alpha=0.2, lw=0)
+        axes.fill_between(budgets, mean - sd, mean + sd, color=line["color"], alpha=0.12, lw=0)
     axes.set_xlabel("Token budget β")

@@ -3,39 +3,73 @@
 import io
 import textwrap
 from collections.abc import Iterable, Iterator
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
+from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report.results import Results
 
 WIDTH = 6.5  # inches: the paper's text width
 _PALETTE = sns.color_palette("colorblind")
 ACCENT, MUTED = _PALETTE[3], "0.45"
 SECONDARY = [_PALETTE[index] for index in (0, 2, 4, 7, 9, 8)]  # those unlike the accent
-_BY_ROLE: dict[str, dict[str, Any]] = {
-    "lats": {"color": ACCENT, "marker": "o"},
-    "proposed": {"color": ACCENT, "zorder": 3},
-    "ceiling": {"color": "black", "linestyle": ":"},
-}
+NARROW = 4.2  # inches: a plot of this width can be read on a phone
+# In the registry's order. Methods that are drawn together are far apart in hue or lightness.
+_COLOURS = """
+    #8c8c8c #0173b2 #56b4e9 #029e73 #7b3294 #b8a100 #d55e00 #f0a35e #8c2d04 #1b4f72
+    #e377c2 #5f7a1e #17becf #3d3d3d #9e9ac8 #54278f #000000 #3b6fd4 #c2185b #f48fb1
+    #a1887f #6a994e #00695c #e6ab02 #ff5722 #7e57c2 #bc6c25 #d62728 #2a9d8f #5c6bc0
+""".split()  # noqa: SIM905
+_MARKERS, _DASHES = "os^vDPX", ("-", "--", "-.", ":")
 
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:
-    settings = {"text.parse_math": False, "pdf.fonttype": 42}  # a user's $ is a dollar
+    settings: dict[str, Any] = {
+        "text.parse_math": False,
+        "pdf.fonttype": 42,
+    }  # a user's $ is a dollar
+    # Matplotlib brings this font, so the bytes do not depend on which others are installed.
+    settings |= {"font.sans-serif": ["DejaVu Sans"], "lines.markeredgewidth": 0.8}
     sns.set_theme("paper", "whitegrid", rc=settings)
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def colour(results: Results, method: str) -> str:
+    """A built-in method has the same in every study. Others go round the hues."""
+    place = _place(results, method)
+    if place < len(_COLOURS):
+        return _COLOURS[place]
+    return to_hex(sns.husl_palette(1, h=place * 0.382 % 1, l=0.45 + 0.2 * (place % 2))[0])
+
+
 def styled(results: Results, methods: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each method, with the style of its line."""
-    spare, unused = cycle(SECONDARY), dict(_BY_ROLE)
+    """Each method, with the style of its line. Dashes and open markers let a line under it show."""
     for method in methods:
-        style = unused.pop(results.specs[method].role, None) or {"color": next(spare)}
-        yield method, style | {"label": results.label(method)}
+        place, leads = _place(results, method), results.specs[method].role in ("lats", "proposed")
+        style = {"color": colour(results, method), "label": results.label(method)}
+        if leads:
+            yield method, style | {"marker": "o", "markersize": 3.5}
+        else:
+            marker, dash = _MARKERS[place % len(_MARKERS)], _DASHES[place % len(_DASHES)]
+            yield method, style | {"marker": marker, "fillstyle": "none", "linestyle": dash}
+
+
+def _place(results: Results, method: str) -> int:
+    return [*METHODS | results.provenance["methods"]].index(method)
+
+
+def log_x(axes: Axes) -> None:
+    """A logarithmic scale with plain numbers."""
+    axes.set_xscale("log")
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())
+    axes.xaxis.set_major_formatter("{x:g}")
 
 
 def nothing_to_show(reason: str) -> Figure:
@@ -50,12 +84,15 @@ def with_source(figure: Figure, source: str) -> Figure:
     return figure
 
 
-def save(figure: Figure, path: Path, source: str) -> None:
-    with_source(figure, source).savefig(path, dpi=150, metadata={"CreationDate": None})
+def save(figure: Figure, path: Path, source: str = "") -> None:
+    figure = with_source(figure, source) if source else figure
+    figure.savefig(path, dpi=150, metadata={"CreationDate": None})
 
 
-def as_svg(figure: Figure) -> bytes:
+def as_svg(figure: Figure, text: bool = False) -> bytes:
+    """With `text`, the browser sets the letters, and so can show any script."""
     buffer = io.BytesIO()
-    with mpl.rc_context({"svg.hashsalt": "medtokenbudget"}):
+    fonts = "none" if text else "path"
+    with mpl.rc_context({"svg.hashsalt": "medtokenbudget", "svg.fonttype": fonts}):
         figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
     return buffer.getvalue()

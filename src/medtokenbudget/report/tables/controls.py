@@ -138,8 +138,8 @@ _SECTIONS = {
     _label_leak: (
         "REDI's ranking",
         "REDI ranks patches by their visual word's TF-IDF for the image's true class, which a new "
-        "image does not come with. Plain REDI here takes the class that NoPruning predicts, and "
-        "NoPruning's head classifies. Any lead with the true class is what the label gives away.",
+        "image does not come with. Plain REDI here takes the class that Patch mean predicts, and "
+        "that head classifies. Any lead with the true class is what the label gives away.",
     ),
     _retention: (
         "Which lesions are kept",

@@ -27,7 +27,7 @@ def main_comparison(results: Results) -> Table:
 def over_seeds(results: Results) -> Table:
     methods = results.ran("lats", "random", "tome_post")
     groups = [[(method, budget) for method in methods] for budget in results.evaluated((0.1, 0.3))]
-    return _several_runs(results, "LATS, Random and ToMe, {}", groups, COMPARED)
+    return _several_runs(results, "LATS, Random and Late ToMe, {}", groups, COMPARED)
 
 
 def single_signals(results: Results) -> Table:

@@ -3,7 +3,6 @@
 from functools import partial
 
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.table import MINUS, Column, Section, Table, number, with_interval
 from medtokenbudget.report.tables.columns import SCORES, by_keep, by_method, mean
@@ -11,8 +10,7 @@ from medtokenbudget.report.tables.columns import SCORES, by_keep, by_method, mea
 _OWN_HEAD = "are scored by the checkpoint's own head. No classifier was fitted for them."
 _SHARED = (
     "share one linear classifier that was fitted on the unreduced model. A method that changes the "
-    "features much, as strong downscaling does, can then score below chance. downscale_matched and "
-    "downscale_refitted fit classifiers of their own."
+    "features much, as strong downscaling does, can then score below chance."
 )
 _REFITTED = (
     "Each of these methods has a linear classifier that is fitted as the unreduced model's is, on "
@@ -35,8 +33,7 @@ def saving_sections(results: Results) -> list[Section]:
         table = _against_unreduced(results, results.borrowing, caption, "spread")
         sections.append(Section("Inside the backbone", text, results.sourced([table])))
     if results.refitted:
-        texts = [METHODS[name].about for name in results.refitted if name in METHODS]
-        texts.append(f"These methods too {_OWN_HEAD}" if results.own_head else _REFITTED)
+        text = f"These methods too {_OWN_HEAD}" if results.own_head else _REFITTED
         caption = (
             "Means over seeds in %, and differences with 95% intervals. Of oracle is the lesion "
             "that is kept at full resolution, as a share of the most that the budget could hold."
@@ -45,7 +42,6 @@ def saving_sections(results: Results) -> list[Section]:
         for method in results.refitted:
             controls = [m for m in results.specs[method].rivals if m in results.refitted]
             tables += [_against_control(results, method, m) for m in controls if m != method]
-        text = " ".join(filter(None, texts))
         sections.append(Section(results.refitted_title, text, results.sourced(tables)))
     if results.candidates:
         sections.append(Section("Fine-tuning", _CANDIDATES, results.sourced([_tuned(results)])))

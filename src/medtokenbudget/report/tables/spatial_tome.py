@@ -5,7 +5,7 @@ import pandas as pd
 from medtokenbudget.evaluation.claims import NOT_JUDGED
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.priors import PRIORS
-from medtokenbudget.report.results import Results, source_line
+from medtokenbudget.report.results import Results, scope_line
 from medtokenbudget.report.table import UNDEFINED, Table, interval, number
 from medtokenbudget.report.tables.columns import SCORES, by_keep, mean, mean_and_sd
 
@@ -70,7 +70,7 @@ def prior_search(results: Results) -> Table:
         caption += f"{search['keep']:g}, and chosen by log-loss. The first row is ToMe."
         caption += " This is the first fold." * (len(first) < len(results.priors))
     priors = ["\N{GREEK SMALL LETTER SIGMA}", "Spatial weight", "Attention weight", "From depth"]
-    source = source_line(results.provenance, results.protocol, "validation")
+    source = scope_line(results.provenance, results.protocol, "validation")
     return Table(caption, ["Used by", *priors, "Log-loss", "Accuracy", "Spread"], [rows], 1, source)
 
 

@@ -27,12 +27,18 @@ function show(gallery) {
     const selections = canvas.dataset.kept.split(" ");
     const kept = selections[slider.value] ?? selections[0];
     veil(canvas, kept);
-    const label = canvas.parentElement.querySelector("output");
-    if (label) label.value = retention(kept, canvas.closest(".tiles").dataset.lesion);
+    const [share, answer] = canvas.parentElement.querySelectorAll("output");
+    if (!share) continue; // the mask
+    const image = canvas.closest(".tiles").dataset;
+    const predicted = JSON.parse(canvas.parentElement.dataset.answers)[slider.value];
+    share.value = retention(kept, image.lesion);
+    answer.value = predicted && `${predicted === image.label ? "✓" : "✗"} ${predicted}`;
   }
 }
 
 for (const gallery of document.querySelectorAll(".gallery")) {
   gallery.addEventListener("input", () => show(gallery));
+  // After Back, the browser restores the slider's position only once the page is shown.
+  addEventListener("pageshow", () => setTimeout(show, 0, gallery));
   show(gallery);
 }

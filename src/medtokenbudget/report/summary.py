@@ -1,0 +1,108 @@
+"""What a report opens with: what was run, which model did best, and how sure that is."""
+
+from collections import Counter
+
+from medtokenbudget.data.parts import EXTERNAL
+from medtokenbudget.evaluation.claims import NOT_JUDGED
+from medtokenbudget.evaluation.frontier import CHOSEN_BY, RUNTIMES, ranked
+from medtokenbudget.methods.registry import METHODS, method_name
+from medtokenbudget.report.recommendation import with_ends
+from medtokenbudget.report.reproduction import Report
+from medtokenbudget.report.table import Column, Table, count, counted, number, with_interval
+from medtokenbudget.report.tables.columns import by_method, mean
+
+
+class Summary:
+    def __init__(self, report: Report) -> None:
+        self.report, self.results = report, report.main
+        self.ranking = self.results.ranking()
+        specs = {name: own for results in report.protocols for name, own in results.specs.items()}
+        self.methods = {name: spec.about or self._own(name) for name, spec in specs.items()}
+        self.ran, self.best, self.table = self._ran(), self._best(), self._table()
+        rest = self._about_the_best(), self._deployed(), self._verdicts()
+        self.paragraphs = [*filter(None, [self.ran, self.best, *rest])]
+
+    def _ran(self) -> str:
+        results, record = self.results, self.report.provenance
+        trained, reported = results.counts[["train", "reported"]].sum()
+        text = (
+            f"This study compares {counted(len(results.specs), 'method')} on "
+            f"{count(record['images'])} images of {len(record['classes'])} classes. The backbone "
+            f"is {record['study']['backbone']}. "
+        )
+        if folds := results.protocol == "strict" and record["study"].get("folds"):
+            text += f"All {count(reported)} images are tested once, in {folds} folds. "
+        elif results.split == "test":
+            text += f"The models learn from {count(trained)} images, and are tested on "
+            text += f"{count(reported)} others. "
+        else:
+            text += f"The models learn from {count(trained)} images. They are scored on "
+            text += f"{count(reported)} validation images, which also chose their checkpoints. "
+        return text + f"Each model is trained with {counted(len(results.seeds), 'seed')}."
+
+    def _best(self) -> str:
+        if self.ranking.empty:
+            return ""
+        name, best = self.results.label(self.ranking.index[0]), self.ranking.iloc[0]
+        return f"{name} has the highest macro F1: {with_interval(best, sign='-')}."
+
+    def _about_the_best(self) -> str:
+        if self.ranking.empty:
+            return ""
+        results, name, parts = self.results, self.ranking.index[0], []
+        if results.unreduced and results.unreduced != name:
+            unreduced = with_interval(results.score(results.unreduced), sign="-")
+            parts.append(f"The unreduced model has {unreduced}.")
+        if close := (self.ranking["mean"].iloc[1:] >= self.ranking["low"].iloc[0]).sum():
+            parts.append(f"The winner's interval also covers {counted(close, 'other method')}.")
+        if len(self.ranking) > 1:
+            parts.append("The best of several scores tends to be too high.")
+        for external in self.report.external:
+            where, score = external.protocol.removeprefix(EXTERNAL), external.score(name)
+            score_text = with_interval(score, sign="-")
+            parts.append(f"On the external set {where}, {results.label(name)} has {score_text}.")
+        return " ".join([*parts, f"{results.label(name)}: {self.methods[name]}"])
+
+    def _deployed(self) -> str:
+        if self.report.frontier is None:
+            return ""
+        best = ranked(self.report.frontier).iloc[0]
+        return (
+            f"Validation images choose {self.results.label(best['model'])}, run as "
+            f"{RUNTIMES[best['runtime']]}. It takes {best['milliseconds']:.3g} ms for an image, "
+            f"a speed-up of {best['speed_up']:.1f}. Its macro F1 is {with_ends(best, CHOSEN_BY)} "
+            f"on those images, and {with_ends(best, 'macro_f1')} on the test images."
+        )
+
+    def _verdicts(self) -> str:
+        tally = Counter(found["verdict"] for found in self.report.verdicts)
+        if not tally.keys() - {NOT_JUDGED}:
+            return "The study gives no verdict on the papers' claims."
+        listed = ", ".join(f"{number} {verdict}" for verdict, number in tally.items())
+        return f"Of the claims that it tests: {listed}."
+
+    def _own(self, name: str) -> str:
+        """In place of a description, for a candidate or a user's method."""
+        if not (given := self.report.provenance["study"].get("fine_tuning", {}).get(name)):
+            return f"Your own method, {self.report.provenance['methods'][name].stage} the backbone."
+        method = method_name(given["method"])
+        label = METHODS[method].label if method in METHODS else method
+        trained = f"fine-tuned for {count(given['steps'])} steps" if given["steps"] else "frozen"
+        blocks = counted(given["blocks"], "block") if given["blocks"] else "all blocks"
+        return f"{label} at keep {given['keep']:g}, on {blocks}, {trained}."
+
+    def _table(self) -> Table:
+        results = self.results
+
+        def gflops(method: str, budget: float) -> str:
+            row = (results.unreduced, 1.0) if results.specs[method].after else (method, budget)
+            return number(results.over_seeds(*row)["gflops"], 2)
+
+        def score(method: str, _: float) -> str:
+            return with_interval(self.ranking.loc[method], sign="-")
+
+        columns: list[Column] = [("Macro F1", score), mean(results, "accuracy")]
+        columns += [("GFLOPs", gflops)] if results.unreduced else []
+        rows = [(method, results.headline(method)) for method in self.ranking.index]
+        caption = "The methods by macro F1, in %."
+        return results.sourced([by_method(results, caption, columns, [rows], "Budget")])[0]
