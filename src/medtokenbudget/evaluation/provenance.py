@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ def _spec(name: str, recorded: dict[str, Any]) -> Spec:
     known = METHODS.get(name, Spec(name, "after", "own"))
     if "stage" not in recorded:
         return known
-    return Spec(**recorded | {"label": known.label, "about": known.about})
+    return replace(Spec(**recorded), label=known.label, about=known.about)
 
 
 def tables_of(record: dict[str, Any]) -> tuple[str, ...]:

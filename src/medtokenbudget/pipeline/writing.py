@@ -27,7 +27,7 @@ def main() -> None:
     for file, text in texts.items():
         file.write_text(text, encoding="utf-8")
     for name, figure in prose.figures.items():
-        save(figure, GENERATED / f"{name}.pdf")
+        save(figure, GENERATED / name)
     print(f"Wrote {', '.join(map(str, texts))}.")
 
 

@@ -36,7 +36,7 @@ _PLOTS = {"costs": costs, "findings": findings, "latency": latency, "routing": r
 class Prose:
     def __init__(self, templates: Path, results: Path) -> None:
         self.templates = templates
-        self.figures: dict[str, Figure] = {}  # that the rendered templates show
+        self.figures: dict[str, Figure] = {}  # that the templates show, by file name
         self.stale: list[str] = []  # their findings that do not hold
         self._study = cache(lambda name: Report(files_of(results / name)))
 

@@ -7,7 +7,7 @@ from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.findings import draw_findings
 from medtokenbudget.report.figures.latency import accuracy_against_latency
 from medtokenbudget.report.figures.routing import overview, retention_curves
-from medtokenbudget.report.figures.style import as_svg, save, with_source
+from medtokenbudget.report.figures.style import save
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import scope_line
 
@@ -32,4 +32,4 @@ def run(out: Path, files: list[Path]) -> None:
                 save(draw(results), out / f"figure{letter}-{results.protocol}.pdf", results.source)
     if findings := draw_findings(report):
         source = f"{scope_line(report.provenance, 'strict')} {report.main.caveats}"
-        (out / "figureF-strict.svg").write_bytes(as_svg(with_source(findings, source)))
+        save(findings, out / "figureF-strict.svg", source)

@@ -1,5 +1,7 @@
 """Accuracy against latency, for every exported model in every runtime."""
 
+from typing import Any
+
 from matplotlib.figure import Figure
 
 from medtokenbudget.evaluation.frontier import CHOSEN_BY, RUNTIMES, unbeaten
@@ -22,7 +24,7 @@ def accuracy_against_latency(report: Report, width: float = WIDTH) -> Figure:
             axes.plot(row["milliseconds"], row[CHOSEN_BY], _MARKERS[row["runtime"]], color=hue)
     for runtime, label in RUNTIMES.items():
         axes.plot([], [], _MARKERS[runtime], color=MUTED, label=label)
-    line = {"color": "0.75", "zorder": 1.5}
+    line: dict[str, Any] = {"color": "0.75", "zorder": 1.5}
     axes.step(best["milliseconds"], best[CHOSEN_BY], where="pre", label="Frontier", **line)
     axes.vlines(best["milliseconds"], best[f"{CHOSEN_BY}_low"], best[f"{CHOSEN_BY}_high"], **line)
     axes.set(xlabel="Milliseconds for one image", ylabel="Validation macro F1 (%)")

@@ -78,15 +78,14 @@ def nothing_to_show(reason: str) -> Figure:
     return figure
 
 
-def with_source(figure: Figure, source: str) -> Figure:
-    """`source` goes under the figure, so that it cannot travel without naming its data."""
-    figure.supxlabel(textwrap.fill(source, 125), fontsize=6.5, color=MUTED)
-    return figure
-
-
 def save(figure: Figure, path: Path, source: str = "") -> None:
-    figure = with_source(figure, source) if source else figure
-    figure.savefig(path, dpi=150, metadata={"CreationDate": None})
+    """`source` goes under the figure, so that it cannot travel without naming its data."""
+    if source:
+        figure.supxlabel(textwrap.fill(source, 125), fontsize=6.5, color=MUTED)
+    if path.suffix == ".svg":
+        path.write_bytes(as_svg(figure))
+    else:
+        figure.savefig(path, dpi=150, metadata={"CreationDate": None})
 
 
 def as_svg(figure: Figure, text: bool = False) -> bytes:
