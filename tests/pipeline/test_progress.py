@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from medtokenbudget import progress
+from medtokenbudget.pipeline.engine import job_title
 from medtokenbudget.pipeline.narration import Narrator
 
 
@@ -21,9 +22,16 @@ def test_the_time_left_counts_only_this_attempts_work(clock, caplog):
     assert caplog.messages == ["12 of 50 epochs, about 38 min left"]
 
 
+def test_a_title_has_its_fold_and_external_set_in_words():
+    docstring, job = "Predicting with {method}{fold}{external}. More.", {"method": "lats"}
+    assert job_title(docstring, job | {"fold": "", "external": ""}) == "Predicting with lats"
+    title = job_title(docstring, job | {"fold": "-fold3", "external": "-external-clinic"})
+    assert title == "Predicting with lats, fold 3, external set clinic"
+
+
 def test_the_time_left_for_many_jobs_follows_from_those_that_are_done(clock, capsys):
     left = [("extract", {"shard": str(shard)}) for shard in range(11)]
-    rule = SimpleNamespace(title="Extracting {shard}")
+    rule = SimpleNamespace(title="Extracting {shard}".format_map)
     settings = {"executes": True, "silent": False, "verbose": False, "terminals": []}
     narrator = Narrator(
         SimpleNamespace(jobs_left=lambda: left, rule=lambda _: rule, **settings), id

@@ -1,8 +1,9 @@
 """All that we read of Snakemake's own objects, for which pyproject.toml bounds its version."""
 
 import logging
-from collections.abc import Iterable
-from functools import cached_property
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -12,7 +13,16 @@ from snakemake.io import strip_wildcard_constraints
 from snakemake.logging import logger
 from snakemake.settings.enums import Quietness
 
-__all__ = ["Engine", "Pending"]
+__all__ = ["Engine", "Pending", "job_title"]
+
+
+def job_title(docstring: str, wildcards: Mapping[str, str]) -> str:
+    """The first sentence of a rule's docstring, with a fold or an external set in words."""
+    endings = {
+        "fold": re.sub("^-fold", ", fold ", wildcards.get("fold", "")),
+        "external": re.sub("^-external-", ", external set ", wildcards.get("external", "")),
+    }
+    return docstring.partition(". ")[0].removesuffix(".").format_map({**wildcards, **endings})
 
 
 class Engine:
@@ -31,7 +41,7 @@ class Engine:
             outputs=[*map(strip_wildcard_constraints, rule.output)],
             params=dict(rule.params.items()),
             wildcards=sorted(rule.wildcard_names - {"key"}),
-            title=(rule.docstring or "").partition(". ")[0].removesuffix("."),
+            title=partial(job_title, rule.docstring or ""),
         )
 
     @property

@@ -142,7 +142,7 @@ class Keyed:
         if self.engine.is_forced(rule, entry.outputs) or self.forced & set(entry.upstream):
             self.forced.add(entry)
         # Written now, so that no edit made while the job is queued can land under this key.
-        facts = {"forced": entry in self.forced, "title": declared.title.format_map(wildcards)}
+        facts = {"forced": entry in self.forced, "title": declared.title(wildcards)}
         write_atomically(order_file(entry.folder), json.dumps(entry.order() | facts))
         return entry
 

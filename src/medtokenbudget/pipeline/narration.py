@@ -63,7 +63,7 @@ class Narrator(logging.Filter):
 
     def _start(self, job: dict[str, Any]) -> None:
         kind, left = (job["rule_name"], job["wildcards"].get("method")), self.engine.jobs_left()
-        title = self.engine.rule(job["rule_name"]).title.format_map(job["wildcards"])
+        title = self.engine.rule(job["rule_name"]).title(job["wildcards"])
         self.running[job["jobid"]] = kind, title, time.monotonic()
         if left is None:  # the size of the study is known only once its data is
             return self._say(f"[data] {title}")
