@@ -19,7 +19,9 @@ from project import CHECKOUT, Project
 from support import ROOT, default_params
 
 PAPER = "paper/paper.pdf"
-NAMES = r"HAM10000|ISIC[~ ]201[89]|isic2018|DINOv2|F1|S/16|95\\?%|Table[~ ]S?\d+|[a-z]+(?:8|32)\b"
+NAMES = (
+    r"(?i:HAM10000)|ISIC[~ ]201[89]|isic2018|DINOv2|F1|S/16|95\\?%|Table[~ ]S?\d+|[a-z]+(?:8|32)\b"
+)
 LAYOUT = r"\\(setlength\{.*?\}|cmidrule\(lr\)|heading|plot)[{[].*?[]}]|\\\[.*?\\\]|\]\(.*?\)"
 
 

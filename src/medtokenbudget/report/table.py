@@ -106,7 +106,7 @@ def count(value: int) -> str:
 
 
 def counted(value: int, noun: str) -> str:
-    return f"{count(value)} {noun}{'s' * (value != 1)}"
+    return f"{count(value)} {noun}{'' if value == 1 else 's'}"
 
 
 def spread(mean: float, sd: float, decimals: int = 2, sign: str = "-") -> str:
