@@ -23,6 +23,12 @@ def requests(project, rule, options="", **environment):
     return {name: int(amount) for name, amount in re.findall(r"(\w+)=(\d+)(?:,|$)", line)}
 
 
+@pytest.mark.parametrize("option", ["", "--max-jobs-per-timespan 5/1s"])
+def test_on_one_machine_jobs_start_at_a_limited_rate_only_on_request(project, option):
+    output = project.run(f"snakemake -R latex --verbose {option}").output
+    assert ("Submitting maximum" in output) == bool(option)
+
+
 @WITH_CUDA
 def test_a_released_folder_spreads_its_jobs_and_keeps_them_on_other_cards(project, tmp_path):
     with zipfile.ZipFile(ROOT / "tests/released/formats-2.zip") as released:

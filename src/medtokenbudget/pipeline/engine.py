@@ -14,6 +14,7 @@ from snakemake.logging import logger
 from snakemake.settings.enums import Quietness
 
 __all__ = ["Engine", "Pending", "job_title"]
+_DEFAULT_RATE_LIMIT = 100, 1  # jobs and seconds
 
 
 def job_title(docstring: str, wildcards: Mapping[str, str]) -> str:
@@ -66,6 +67,13 @@ class Engine:
         self._workflow.register_resource(resource, amount)
         if per_submission:
             self._workflow.resource_scopes[resource] = "local"
+
+    def lift_default_rate_limit(self) -> None:
+        """Under a limit, each job that ends adds a timer that wakes the scheduler every second."""
+        settings = self._workflow.scheduling_settings
+        limit = settings.max_jobs_per_timespan
+        if limit and (limit.max_jobs, limit.timespan) == _DEFAULT_RATE_LIMIT:
+            settings.max_jobs_per_timespan = None
 
     def gather(self, group: str, jobs: int) -> None:
         """Submit so many jobs of a group as one, unless --group-components says how many."""

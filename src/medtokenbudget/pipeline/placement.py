@@ -66,6 +66,8 @@ class Placement:
     def _set_totals(self) -> None:
         """Only once planning has begun is it known where jobs will run."""
         engine = self.engine
+        if not engine.submits:
+            engine.lift_default_rate_limit()
         if engine.submits and engine.total("mem_mb") == _DEFAULT_PROFILES_MB:
             engine.set_total("mem_mb", None)  # meant for one machine, it would cut requests down
         if self.on_gpu and (engine.submits or engine.total("gpu_mb") is None):
