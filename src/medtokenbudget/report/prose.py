@@ -47,6 +47,7 @@ class Prose:
         templates.tests |= _STANDINGS
         templates.globals |= {"study": self._study, "finding": partial(self._finding, name)}
         templates.globals |= {"gap": _gap, "mean": _mean, "verdict": _verdict, "row": one_row}
+        templates.globals |= {"deployed": _deployed}
         templates.globals |= {"published": read_csv(PUBLISHED), "CLAIMS": CLAIMS, "TERMS": TERMS}
         return templates.get_template(name).render(_PLOTS, figures=self.figures)
 
@@ -69,6 +70,15 @@ def _gap(
 
 def _mean(results: Results, method: str, measure: str = "macro_f1", budget: float = 0) -> float:
     return results.over_seeds(method, budget or results.headline(method))[measure]
+
+
+def _deployed(report: Report, model: str, runtime: str, measure: str) -> pd.Series | float:
+    assert report.frontier is not None
+    row = one_row(report.frontier, model=model, runtime=runtime)
+    if f"{measure}_low" not in row:
+        return row[measure]
+    ends = {end: row[f"{measure}_{end}"] for end in ("low", "high")}
+    return pd.Series({"mean": row[measure]} | ends)
 
 
 def _verdict(report: Report, claim: str) -> str:
