@@ -113,7 +113,7 @@ def test_a_library_upgrade_reruns_the_steps_that_import_it(project):
 def test_adding_a_built_in_method_reruns_no_other(wide, tmp_path):
     project, methods = wide.copy(tmp_path / "copy"), "src/medtokenbudget/methods"
     shutil.copy(project.root / "unlike.py", project.root / methods / "inside/new.py")
-    line = '"new": _built_in("New", "inside.new:Unlike", "baseline", **_BORROWS),'
+    line = '"new": _built_in("New", "inside.new:Unlike", "baseline", about="New.", **_BORROWS),'
     project.edit(f"{methods}/registry.py", "METHODS = {", "METHODS = {" + line)
     project.configure_study(methods=[*project.params["studies"]["tiny"]["methods"], "new"])
     assert set(plan(project)) == TAIL - {"predict"} | {"encode", "classify"}

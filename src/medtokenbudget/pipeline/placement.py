@@ -66,7 +66,7 @@ class Placement:
     def _set_totals(self) -> None:
         """Only once planning has begun is it known where jobs will run."""
         engine = self.engine
-        if not engine.submits:
+        if engine.executes and not engine.submits:
             engine.lift_default_rate_limit()
         if engine.submits and engine.total("mem_mb") == _DEFAULT_PROFILES_MB:
             engine.set_total("mem_mb", None)  # meant for one machine, it would cut requests down
