@@ -20,6 +20,7 @@ from medtokenbudget.evaluation.provenance import PUBLISHED
 from medtokenbudget.report import latex
 from medtokenbudget.report.figures import costs, findings, latency, routing
 from medtokenbudget.report.glossary import TERMS
+from medtokenbudget.report.recommendation import estimate
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import Results, files_of, one_row
 from medtokenbudget.report.table import count, number, with_interval
@@ -75,10 +76,7 @@ def _mean(results: Results, method: str, measure: str = "macro_f1", budget: floa
 def _deployed(report: Report, model: str, runtime: str, measure: str) -> pd.Series | float:
     assert report.frontier is not None
     row = one_row(report.frontier, model=model, runtime=runtime)
-    if f"{measure}_low" not in row:
-        return row[measure]
-    ends = {end: row[f"{measure}_{end}"] for end in ("low", "high")}
-    return pd.Series({"mean": row[measure]} | ends)
+    return estimate(row, measure) if f"{measure}_low" in row else row[measure]
 
 
 def _verdict(report: Report, claim: str) -> str:

@@ -93,6 +93,11 @@ def _named(row: pd.Series) -> str:
     return f"{row['model']} ({RUNTIMES[row['runtime']]}, {row['milliseconds']:.3g} ms)"
 
 
-def with_ends(row: pd.Series, column: str) -> str:
+def estimate(row: pd.Series, column: str) -> pd.Series:
+    """`mean`, `low` and `high` of one score in a row of the frontier."""
     ends = {end: row[f"{column}_{end}"] for end in ("low", "high")}
-    return with_interval({"mean": row[column]} | ends, sign="-")
+    return pd.Series({"mean": row[column]} | ends)
+
+
+def with_ends(row: pd.Series, column: str) -> str:
+    return with_interval(estimate(row, column), sign="-")
