@@ -9,6 +9,7 @@ import logging
 import os
 import sys
 import time
+import warnings
 from dataclasses import asdict
 from importlib import import_module
 from inspect import signature
@@ -81,6 +82,8 @@ def main(log_file: str, output: str, *_: str) -> int:
     log.handlers = [Terminal(order["title"]), logging.FileHandler(log_file, encoding="utf-8")]
     log.setLevel(logging.DEBUG)
     log.propagate = logging.raiseExceptions = False  # a full disk takes the log with it
+    # With 100 classes, pandas advises on the speed of tables that take no time.
+    warnings.filterwarnings("ignore", "DataFrame is highly fragmented")
     try:
         carry_out(order)
     except (UserError, OSError) as error:
