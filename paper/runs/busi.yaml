@@ -1,4 +1,4 @@
-# The zoom against its controls, and LATS against the methods that its claims and our controls need.
+# The zoom against its controls, and LATS against Random and our controls.
 study: busi
 seeds: [42, 43]
 allow_unofficial: true
