@@ -48,7 +48,7 @@ class Prose:
         templates.tests |= _STANDINGS
         templates.globals |= {"study": self._study, "finding": partial(self._finding, name)}
         templates.globals |= {"gap": _gap, "mean": _mean, "verdict": _verdict, "row": one_row}
-        templates.globals |= {"deployed": _deployed}
+        templates.globals |= {"deployed": _deployed, "work": _work}
         templates.globals |= {"published": read_csv(PUBLISHED), "CLAIMS": CLAIMS, "TERMS": TERMS}
         return templates.get_template(name).render(_PLOTS, figures=self.figures)
 
@@ -71,6 +71,10 @@ def _gap(
 
 def _mean(results: Results, method: str, measure: str = "macro_f1", budget: float = 0) -> float:
     return results.over_seeds(method, budget or results.headline(method))[measure]
+
+
+def _work(results: Results, method: str) -> float:
+    return 100 * _mean(results, method, "gflops") / _mean(results, results.unreduced, "gflops")
 
 
 def _deployed(report: Report, model: str, runtime: str, measure: str) -> pd.Series | float:
