@@ -8,6 +8,7 @@ import pytest
 
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report import latex
+from medtokenbudget.report.figures.clinical import roc_curves
 from medtokenbudget.report.figures.costs import accuracy_against_cost, every_cost, frontier
 from medtokenbudget.report.figures.examples import choose_examples
 from medtokenbudget.report.figures.routing import curves, retention_curves
@@ -109,6 +110,18 @@ def test_each_method_has_a_name_and_a_colour_of_its_own(wide, results):
     other = load_results(files_of(ROOT / "results/bloodmnist"))[0]
     assert colour(other, "tome") == colour(every, "tome")
     assert all(spec.about for spec in METHODS.values())
+
+
+def test_each_class_has_a_colour_of_its_own_on_every_test_set():
+    shown = set()
+    for results in load_results(files_of(ROOT / "results/ham10000_frontier")):
+        legend = roc_curves(results).legends[0]
+        entries = zip(legend.texts, legend.legend_handles, strict=True)
+        shown |= {(text.get_text().strip(), line.get_color()) for text, line in entries}
+    names, colours = map(set, zip(*shown, strict=True))
+    assert names >= {"AK", "AKIEC"}
+    assert len(names) == len(colours) == len(shown)
+    assert "k" not in colours
 
 
 def test_the_curves_show_every_method(results):

@@ -18,13 +18,15 @@ MOST_NAMED = 12  # classes; more have no legend, since their colours could not b
 def roc_curves(results: Results) -> Figure:
     """Each class against the rest."""
     names = results.roc["class"].unique()
-    own_classes = results.provenance["classes"]  # an external set may have others, which are black
-    colours = dict(zip(own_classes, sns.color_palette("husl", len(own_classes)), strict=True))
+    # A class has one colour on every test set, and an external set may have classes of its own.
+    test_sets = [results.provenance, *results.provenance["external"].values()]
+    classes = dict.fromkeys(name for test_set in test_sets for name in test_set["classes"])
+    colours = dict(zip(classes, sns.color_palette("husl", len(classes)), strict=True))
     figure = new_figure(height=1)
     for axes, rows in _panels(figure, results, results.roc, "False alarms (%)", "Sensitivity (%)"):
         for name, own in rows.groupby("class", sort=False):
             x, y = [0, *(100 - own["specificity"])], [0, *own["sensitivity"]]
-            axes.plot(x, y, color=colours.get(name, "k"), linewidth=0.9, clip_on=False)
+            axes.plot(x, y, color=colours[name], linewidth=0.9, clip_on=False)
     if 0 < len(names) <= MOST_NAMED:
         labels = [f" {name}"[:30] for name in names]  # a leading underscore would hide one
         figure.legend(axes.lines[1:], labels, loc="outside upper center", ncols=4, frameon=False)
