@@ -48,8 +48,9 @@ class Prose:
         templates.tests |= _STANDINGS
         templates.globals |= {"study": self._study, "finding": partial(self._finding, name)}
         templates.globals |= {"gap": _gap, "mean": _mean, "verdict": _verdict, "row": one_row}
-        templates.globals |= {"deployed": _deployed, "work": _work, "LEVEL": LEVEL}
+        templates.globals |= {"deployed": _deployed, "work": _work, "priors": _priors}
         templates.globals |= {"published": read_csv(PUBLISHED), "CLAIMS": CLAIMS, "TERMS": TERMS}
+        templates.globals["LEVEL"] = LEVEL
         return templates.get_template(name).render(_PLOTS, figures=self.figures)
 
     def check(self) -> None:
@@ -81,6 +82,11 @@ def _deployed(report: Report, model: str, runtime: str, measure: str) -> pd.Seri
     assert report.frontier is not None
     row = one_row(report.frontier, model=model, runtime=runtime)
     return estimate(row, measure) if f"{measure}_low" in row else row[measure]
+
+
+def _priors(results: Results) -> pd.Series:
+    users = results.priors["used_by"].fillna("").str.split()
+    return results.priors[users.map(lambda names: "spatial_tome" in names)].iloc[0]
 
 
 def _verdict(report: Report, claim: str) -> str:

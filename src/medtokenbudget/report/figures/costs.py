@@ -28,12 +28,19 @@ def every_cost(results: Results) -> Figure:
     return _draw(results, methods, [("gflops", "macro_f1")], bands=False, narrow=True)
 
 
+def near_unreduced(results: Results, methods: list[str], within: float) -> Figure:
+    """Only the budgets that lose at most `within` points, so that small losses can be seen."""
+    panels = [(cost, "macro_f1") for cost in _COSTS]
+    return _draw(results, methods, panels, bands=False, within=within)
+
+
 def _draw(
     results: Results,
     methods: list[str],
     panels: list[tuple[str, str]],
     bands: bool,
     narrow: bool = False,
+    within: float = 100,
 ) -> Figure:
     """In each panel of a cost and a measure, a line runs through one method's values of `keep`."""
     figure = new_figure(3 + 0.085 * len(methods), NARROW) if narrow else new_figure(height=3.3)
@@ -42,6 +49,7 @@ def _draw(
     for axes, (cost, measure) in zip(grid, panels, strict=True):
         for method, style in styled(results, methods):
             rows = results.summary[results.summary["method"] == method]
+            rows = rows[rows[measure] >= full[measure] - within]
             if results.specs[method].after:  # it costs as much as the unreduced model
                 rows = rows[rows["budget"] == results.headline(method)].assign(**{cost: full[cost]})
             axes.plot(rows[cost], rows[measure], **style)
