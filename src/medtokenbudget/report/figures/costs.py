@@ -31,7 +31,10 @@ def every_cost(results: Results) -> Figure:
 def near_unreduced(results: Results, methods: list[str], within: float) -> Figure:
     """Only the budgets that lose at most `within` points, so that small losses can be seen."""
     panels = [(cost, "macro_f1") for cost in _COSTS]
-    return _draw(results, methods, panels, bands=False, within=within)
+    figure = _draw(results, methods, panels, bands=False, within=within)
+    for axes in figure.axes:
+        axes.set_xscale("linear")  # the costs that are left lie close together
+    return figure
 
 
 def _draw(
