@@ -1,6 +1,6 @@
 """A finished study's `lats_early` and its control against the unreduced model, image to logits.
 
-    python benchmarks/early.py results/ham10000
+    python benchmarks/early.py results/ham10000_merging
 
 All are the exported models, in the study's precision, with their classifier as the head. The
 unreduced model is stock timm.
