@@ -43,7 +43,7 @@ def test_a_reversed_finding_fails_the_build_on_its_sentence(clone):
     gaps.loc[gaps["against"] == "centre", ["mean", "low", "high"]] = 5.0, 4.0, 6.0
     write_csv(gaps, file)
     output = clone.run("snakemake tables", fails=True).output
-    assert "paper/prose/paper.tex: it is not shown to beat a fixed central disc, or" in output
+    assert "paper/prose/paper.tex: it is not shown to beat a fixed central disc, and" in output
     assert "paper/prose/README.md: It is not shown to beat simple controls." in output
     assert "LATS keeps the lesion" not in output
     assert (clone.root / "README.md").read_bytes() == (ROOT / "README.md").read_bytes()
