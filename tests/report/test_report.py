@@ -92,7 +92,8 @@ def test_figure_2_draws_the_mean_retention(results):
 def test_figure_3_includes_the_worst_case():
     lesion = np.array([[0, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 1, 0]], bool)
     chosen = choose_examples(np.tile([True, True, False, False], (4, 1)), lesion, np.zeros(4))
-    assert (chosen[0], chosen[-1]) == (("Most kept: 100%", 1), ("Least kept: 0%", 2))
+    assert chosen[0] == ("Most kept: 100% of what fits", 1)
+    assert chosen[-1] == ("Least kept: 0% of what fits", 2)
 
 
 @pytest.mark.parametrize("masked", [True, False])

@@ -1,6 +1,7 @@
 """ROC curves and reliability plots, with a panel for each method."""
 
 import math
+import textwrap
 from collections.abc import Iterator
 
 import pandas as pd
@@ -53,7 +54,7 @@ def _panels(
     for index, (method, own) in enumerate(methods):
         axes = figure.add_subplot(rows, columns, index + 1, xlim=(0, 100), ylim=(0, 100))
         axes.plot([0, 100], [0, 100], color=MUTED, linewidth=0.5, linestyle=":")
-        axes.set_title(results.label_at(method, own["budget"].iloc[0]), size=7)
+        axes.set_title(textwrap.fill(results.label_at(method, own["budget"].iloc[0]), 22), size=7)
         left, lowest = index % columns == 0, index >= len(methods) - columns
         axes.set(xticks=[0, 50, 100], yticks=[0, 50, 100], xlabel=x * lowest, ylabel=y * left)
         axes.tick_params(labelleft=left, labelbottom=lowest, labelsize=7)

@@ -40,7 +40,7 @@ def choose_examples(
         place = np.argmin(abs(places - part * places[-1]) + len(order) * repeats)
         titles.setdefault(place, f"Rank {place + 1:,}")
     return [
-        (f"{title}: {share[order[place]]:.0%}", int(candidates[order[place]]))
+        (f"{title}: {share[order[place]]:.0%} of what fits", int(candidates[order[place]]))
         for place, title in sorted(titles.items())
     ]
 

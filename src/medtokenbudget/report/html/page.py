@@ -18,10 +18,8 @@ from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.summary import Summary
 from medtokenbudget.report.tables.controls import melanoma_recall
 
-_COST = (
-    "Macro F1 against GFLOPs. A line runs through one method's budgets. Methods after the backbone "
-    "save nothing, and only the best three of them are drawn."
-)
+_COST = "Macro F1 against GFLOPs. Each point is one method at one budget."
+_AFTER = " Methods after the backbone save nothing, and only the best three of them are drawn."
 _TRAINED = (
     " {who} learns at budgets from {first_budget:g} to {last_budget:g}, and may do worse at others."
 )
@@ -72,7 +70,7 @@ def _frontier(report: Report) -> Iterator[Plot]:
     if report.frontier is not None:
         yield Plot.of(_LATENCY, report.frontier_scope(), [accuracy_against_latency(report, NARROW)])
     if within := report.within:
-        yield Plot.of(_COST, within.scope, [every_cost(within)])
+        yield Plot.of(_COST + _AFTER * bool(within.after()), within.scope, [every_cost(within)])
 
 
 def _by_budget(report: Report) -> Iterator[Plot]:
