@@ -41,7 +41,7 @@ def extraction_rates(folder: Path, compute: Compute) -> dict[str, float]:
     listed = [(n, hashlib.sha256(files.read(n)).hexdigest()) for n in files.names()[:SAMPLE]]
     (folder / "sample.json").write_text(json.dumps(listed))
     (folder / "vit/shape.json").write_text(json.dumps({"image_size": 224}))
-    shard = Pass(files.path, folder / "sample.json", folder / "vit", compute)
+    shard = Pass(folder / "images.zip", folder / "sample.json", folder / "vit", compute)
     (folder / "vit/shape.json").unlink()
     extractor = Extractor(shard.vit, compute)
     decoded = [*shard.batches(extractor.batch_size)]

@@ -47,7 +47,7 @@ def training(folder: Path, method: str, options: dict[str, float], used: int) ->
     setup = Setup(*data, 1, "shown", METHODS[method].target, options, COMPUTE)
     (out := folder / method).mkdir()
     train.run(out, setup, 0, Schedule((tuple(BUDGETS),), False, 0.5), Optimiser(1e-3, 0, 64, 1))
-    predict.run(out, setup, [out / "model.safetensors"], BUDGETS, Run("paper", method, [0]))
+    predict.run(out, setup, [out / "model.safetensors"], BUDGETS, 1, Run("paper", method, [0]))
 
 
 def head(folder: Path) -> None:

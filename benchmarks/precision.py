@@ -1,6 +1,6 @@
 """How far bf16 moves a finished study's features, predictions and gradients from fp32's.
 
-    python benchmarks/precision.py results/ham10000 IMAGES
+    python benchmarks/precision.py results/ham10000_paper IMAGES
 
 IMAGES is the study's folder or zip. Its first LATS model is applied to the first reported images
 in both precisions. A CPU without bf16 emulates it, slowly.
@@ -52,23 +52,23 @@ def main(results: Path, images: Path, count: int = 64) -> None:
     record, artifacts = read_provenance(results / PROVENANCE), results / "artifacts"
     study, params = record["study"], record["params"]
     protocol, size = study["protocols"][0], study["image_size"]
-    manifest = read_csv(artifacts(results, record, "manifest")[0] / f"{protocol}.csv")
+    (listed,) = artifacts.glob(f"manifest/*/{protocol}.csv")
+    manifest, (checkpoint,) = read_csv(listed), artifacts.glob("backbone/*/")
     split = "test" if record["reported_split"][protocol] == "test" else "val"
     rows, files = manifest[manifest["split"] == split][:count], ImageFiles(images)
     pixels = torch.from_numpy(np.stack([to_pixels(decode(files, f), size) for f in rows["file"]]))
     labels = torch.tensor([record["classes"].index(label) for label in rows["label"]])
 
-    backbone = load_backbone(artifacts(results, record, "backbone")[0], size)
+    backbone = load_backbone(checkpoint, size)
     weights = {key: value for key, value in params["lats"].items() if key.endswith("weight")}
     head = Head(backbone.embed_dim, len(record["classes"]))
     model = Classifier(Lats(backbone.embed_dim, **weights), head).eval()
     (trained,) = artifacts.glob(f"train/*{protocol}-lats-{params['seeds'][0]}-*/model.safetensors")
     model.load_state_dict(load_file(trained))
 
-    full, half = (
-        outputs(Extractor(backbone, Compute(precision=p)), model, pixels, labels, params["budget"])
-        for p in ("fp32", "bf16")
-    )
+    signals = params["features"]["neighbours"], study["attention"]
+    extractors = (Extractor(backbone, Compute(precision=p), *signals) for p in ("fp32", "bf16"))
+    full, half = (outputs(own, model, pixels, labels, params["budget"]) for own in extractors)
     gap = (full["probabilities"] - half["probabilities"]).abs().amax(-1)
     same = full["probabilities"].argmax(-1) == half["probabilities"].argmax(-1)
     print(
