@@ -21,4 +21,4 @@ studies:
     attention: authors
     protocols: [paper]
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
-              lats, lats_mask_free, centre, attention_pool]
+              lats, lats_mask_free, lats_fixed_budget, centre, attention_pool]
