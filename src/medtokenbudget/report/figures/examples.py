@@ -68,7 +68,7 @@ def draw_examples(pictures: Pictures) -> Figure:
         pixels, lesion = pictures.pixels(index), pictures.lesion(index)
         patches = {"extent": (0, 1, 0, 1), "interpolation": "nearest"}
         image.imshow(pixels)
-        image.set_ylabel(title)
+        image.set_ylabel(title.replace(": ", ":\n"))
         image.set_xlabel(f"Class: {pictures.labels[index]}"[:30], size=7)
         kept.set_xlabel(f"Predicted: {pictures.answer(found, index)}"[:30], size=7)
         if lesion is None:
