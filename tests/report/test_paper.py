@@ -22,9 +22,7 @@ PAPER = "paper/paper.pdf"
 NAMES = (
     r"(?i:HAM10000)|ISIC[~ ]201[89]|isic2018|DINOv2|F1|S/16|95\\?%|Table[~ ]S?\d+|[a-z]+(?:8|32)\b"
 )
-LAYOUT = (
-    r"\\(setlength\{.*?\}|cmidrule\(lr\)|heading|multicolumn|plot)[{[].*?[]}]|\\\[.*?\\\]|\]\(.*?\)"
-)
+LAYOUT = r"\\(setlength\{.*?\}|cmidrule\(lr\)|heading|plot)[{[].*?[]}]|\\\[.*?\\\]|\]\(.*?\)"
 
 
 @pytest.fixture
