@@ -1,4 +1,5 @@
-# From downloads to LaTeX. params.yaml has the settings; docs/pipeline.md says what reruns when.
+# From the downloads to the paper. Everything is built in work/, and copied to results/ at the end.
+# params.yaml has the settings; docs/pipeline.md says what reruns when.
 
 import os
 import sys
@@ -17,24 +18,22 @@ configfile: params_file()
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/sources.smk"
-include: "workflow/rules/backbone.smk"
+include: "workflow/rules/runs.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/heads.smk"
-include: "workflow/rules/encode.smk"
 include: "workflow/rules/probes.smk"
 include: "workflow/rules/fine_tuning.smk"
 include: "workflow/rules/report.smk"
-include: "workflow/rules/publish.smk"
 include: "workflow/rules/bench.smk"
+include: "workflow/rules/publish.smk"
 
 
 rule all:
-    """Run the study, and publish it to results/ and paper/generated/."""
+    """Run what `study` names: one study, or all of the paper's and then the paper."""
     default_target: True
     input:
-        f"results/{PARAMS.study}/report.html",
+        "work/paper/typeset" if PARAMS.runs_paper else f"results/{PARAMS.study}/report.html",
 
 
-onsuccess:
-    running.conclude()
+onstart:
+    plain_errors()(workspace.refuse_second_run)()

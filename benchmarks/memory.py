@@ -20,7 +20,7 @@ from medtokenbudget.backbone.features import write_shard
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.methods.registry import METHODS
-from medtokenbudget.pipeline.steps import predict, train
+from medtokenbudget.steps import predict, train
 from medtokenbudget.runtime import Compute
 from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.classifier import Setup

@@ -1,14 +1,19 @@
 # Snakemake applies this to every run.
+__use_yte__: true
+__definitions__: [import os]
 cores: all
-# Caps the jobs that run at once on one machine. On a large one, raise it: --resources mem_mb=...
 resources:
-  mem_mb: 12000
-# Keys decide what is out of date, not Snakemake's records of code and parameters.
-rerun-triggers: mtime
-drop-metadata: true
-# After a kill, the same command goes on. The store has locks of its own, which die with their job.
+  # Running jobs claim at most this machine's memory. --resources mem_mb=... sets another limit.
+  mem_mb: ?os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 10**6
+  # On a cluster, the jobs of a group take turns on one card. profiles/slurm asks for this.
+  turns: 1
+# The rules that say `cache: True` keep their outputs in the store.
+cache: []
+# After a kill, the same command goes on. Snakemake's lock would outlive its run; ours does not.
 nolock: true
 rerun-incomplete: true
-quiet: [host, reason]
 # Starts at once, where the default solves a linear programme before every job.
 scheduler: greedy
+# A line for each job. --verbose brings back Snakemake's own account.
+logger: medtokenbudget
+quiet: [host, reason]

@@ -2,6 +2,16 @@
 executor: slurm
 jobs: 100
 latency-wait: 60
+# Slurm charges a job for the features that it maps, which the jobs on one machine share.
+set-resources:
+  extract: {turns: 1}
+  encode: {turns: 1}
+  train: {turns: 1, mem_mb: 3000 + 1.2 * input.size_mb}
+  predict: {turns: 1, mem_mb: 3000 + input.size_mb}
+  fine_tune: {mem_mb: 4500 + input.size_mb}
+# GPU jobs are short, so this many take turns in one allocation.
+group-components: {extract: 24, encode: 12, train: 6, predict: 24}
+set-resource-scopes: {turns: local}
 # Where GPUs have a partition of their own, name your site's partitions in a file partitions.yaml,
 #
 #   partitions:

@@ -35,6 +35,8 @@ from medtokenbudget.methods.registry import (
 )
 from medtokenbudget.methods.spec import Spec
 
+PAPER = "paper"  # as `study`, it stands for all of the paper's
+
 
 def _not_a_flag(value: object) -> object:
     if isinstance(value, bool):
@@ -82,6 +84,7 @@ Source = Annotated[str, Field(min_length=1), AfterValidator(_known_source)]
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 SetName = Annotated[Name, Field(pattern=r"^[A-Za-z0-9_]+$")]
 StudyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+Precision = Literal["auto", "fp32", "bf16"]
 Protocol = Literal["paper", "strict"]
 _ONE, _SEVERAL = _SHAPES = "<one>", "<several>"  # so that only one of them is complained of
 _A_SET = Field(min_length=1), AfterValidator(_distinct)
@@ -93,7 +96,7 @@ class Section(BaseModel):
 
 class Compute(Section):
     device: Literal["auto", "cpu", "cuda"]
-    precision: Literal["auto", "fp32", "bf16"]
+    precision: Precision
     threads: Count
 
 
@@ -158,6 +161,7 @@ class Sources(Section):
     mask_layout: str | None = None
     leave_out: list[Reason] = []
     leave_out_classes: list[Name] = []
+    reduce: bool = False
 
     @property
     def image_sources(self) -> list[str]:
@@ -169,9 +173,12 @@ class Sources(Section):
         return [*dict.fromkeys(filter(None, given))]
 
     @model_validator(mode="after")
-    def _one_set_of_labels(self) -> Self:
+    def _consistent(self) -> Self:
         if self.labels and packed_parts(self.image_sources):
             raise ValueError("such a set holds its own labels")
+        official = all(source.startswith(OFFICIAL) for source in self.image_sources)
+        if self.reduce and (packed_parts(self.image_sources) or not official):
+            raise ValueError("reduce needs official archives of image files")
         return self
 
 
@@ -218,6 +225,11 @@ class Candidate(Section):
 
 class Study(Section):
     title: str
+    seeds: Annotated[list[Whole], *_A_SET] | None = None  # in place of the top-level ones
+    precision: Precision | None = None
+    core_hours: Number | None = None
+    pinned: Annotated[dict[str, str], BeforeValidator(_emptied)] = {}
+    timed: bool = False
     sources: Sources | None = None
     synthetic_images: Annotated[Whole, Field(ge=60)] | None = None
     backbone: str
@@ -298,6 +310,7 @@ class Study(Section):
 
 class Params(Section):
     study: str
+    paper: Annotated[list[str], AfterValidator(_distinct)] = []
     budget: Budget
     budgets: Annotated[list[Budget], *_A_SET, AfterValidator(sorted)]
     seeds: Annotated[list[Whole], *_A_SET]
@@ -311,11 +324,26 @@ class Params(Section):
     priors: PriorSearch
     studies: dict[StudyName, Study]
 
+    @property
+    def runs_paper(self) -> bool:
+        return self.study == PAPER and PAPER not in self.studies and bool(self.paper)
+
+    @property
+    def chosen(self) -> list[str]:
+        """The studies that `study` stands for."""
+        return self.paper if self.runs_paper else [self.study]
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.study not in self.studies:
-            raise ValueError(f"study: {self.study!r} is none of {', '.join(self.studies)}")
-        study = self.studies[self.study]
+        for key, names in {"study": self.chosen, "paper": self.paper}.items():
+            if unknown := [name for name in names if name not in self.studies]:
+                key = "paper" if self.runs_paper else key
+                raise ValueError(f"{key}: {unknown[0]!r} is none of {', '.join(self.studies)}")
+        for name in self.chosen:
+            self._check(self.studies[name])
+        return self
+
+    def _check(self, study: Study) -> None:
         study.check_needs(study.specs)  # the files of other studies' methods need not be here
         if study.keep_head and all(spec.after for spec in study.specs.values()):
             raise ValueError("keep_head needs a method before or inside the backbone, such as tome")
@@ -331,7 +359,6 @@ class Params(Section):
         for name, spec in study.specs.items():
             if spec.priors and not any(suits(vars(p), spec.priors) for p in self.priors.candidates):
                 raise ValueError(f"priors.candidates: none suits {name}")
-        return self
 
 
 def validate_params(raw: Mapping[str, Any]) -> Params:

@@ -20,7 +20,7 @@ from torch import nn
 import medtokenbudget as mtb
 from medtokenbudget.backbone import finding
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.steps import backbone
+from medtokenbudget.steps import backbone
 
 SMALL = {"embed_dim": 32, "depth": 2, "num_heads": 2}
 TINY = SMALL | {"patch_size": 8}

@@ -9,7 +9,7 @@ import pytest
 from medtokenbudget.data import download
 from medtokenbudget.data.catalogue import CATALOGUE, Download
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.steps import download as step
+from medtokenbudget.steps import download as step
 
 from support import Mirror, save_zip
 

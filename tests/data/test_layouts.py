@@ -14,7 +14,7 @@ from medtokenbudget.data.labels import read_labels
 from medtokenbudget.data.names import match_names
 from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.steps import unpack
+from medtokenbudget.steps import unpack
 
 from shipped import CASES, lesion_sizes, mask, members, photo, save_table
 from support import ROOT, encoded, real_data, save_brain_mri, save_zip

@@ -13,7 +13,7 @@ from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.data.splits import link_groups, split_by_group, split_by_image, split_into_folds
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.steps import manifest as step
+from medtokenbudget.steps import manifest as step
 
 from support import ROOT, encoded, real_data, save_own_data, save_zip
 

@@ -9,7 +9,7 @@ from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.labels import read_labels
 from medtokenbudget.data.medmnist import read_npz_labels, stream_images
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.steps import unpack
+from medtokenbudget.steps import unpack
 
 from support import save_npz
 

@@ -12,7 +12,7 @@ from medtokenbudget.data.mask_names import masked_image
 from medtokenbudget.data.names import match_names
 from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.steps import manifest, masks
+from medtokenbudget.steps import manifest, masks
 
 from support import encoded, save_own_data, save_zip
 

@@ -21,7 +21,7 @@ from medtokenbudget.hardware.cards import survey
 from medtokenbudget.hardware.footprint import head_mb, pass_mb
 from medtokenbudget.hardware.sharing import use
 from medtokenbudget.methods.registry import METHODS
-from medtokenbudget.pipeline.steps import encode, extract, predict, train
+from medtokenbudget.steps import encode, extract, predict, train
 from medtokenbudget.runtime import Compute
 from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.classifier import Setup

@@ -10,7 +10,7 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.methods.before.boxes import Box
 from medtokenbudget.methods.observation import build, count_gflops, observe
 from medtokenbudget.methods.registry import METHODS
-from medtokenbudget.pipeline.steps import probe
+from medtokenbudget.steps import probe
 from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.probe import Recipe
 

@@ -11,7 +11,7 @@ from medtokenbudget.config import validate_params
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.registry import METHODS
-from medtokenbudget.pipeline.steps import train
+from medtokenbudget.steps import train
 from medtokenbudget.runtime import Compute
 from medtokenbudget.training.adamw import AdamW, Optimiser
 from medtokenbudget.training.classifier import Setup

@@ -1,105 +1,135 @@
-# Timings, and the scores of each exported model in each runtime. `all` needs none of these.
+# Timings, and the scores of each exported model in each runtime. `all` needs them if `timed`.
 
-CONVERTED = made_by("convert").when(lambda w: w.runtime != "torch")
-DEPLOYED = (CONVERTED | made_by("score", part=["val", "test"])).over(deployments)
-TIME_METHODS = f"{ON_CARD}{PYTHON}.bench $at"
-TIME_MODELS = f"{PYTHON}.frontier $at {{input.deployed:q}}"
-TIMING = (
-    lambda *steps: f"(at=$(dirname {{input.results}}); {' && '.join(steps)} && {PYTHON}.saved $at) {LOGGED}"
-)
+
+@plain_errors()
+def deployments(w):
+    """Each model on the frontier, in each runtime."""
+    if summary(w)["reported_split"].get("strict") != "test":
+        raise UserError("Models are timed and scored under `strict`, and need test images.")
+    ran = {run.method for run in runs(w)}
+    names = [name for name in study(w).given.frontier or study(w).given.deployable if name in ran]
+    if not names:
+        raise UserError("There is nothing to time: the study exports no model for its frontier.")
+    jobs = product(names, ("torch", "onnx", "int8"))
+    return [Job(study=w.study, method=name, runtime=runtime) for name, runtime in jobs]
+
+
+def for_deployments(rule, **ranges):
+    return lambda w: [path for job in deployments(w) for path in output_of(rule, job, **ranges)]
+
+
+def timings(w):
+    """Only the methods that save the backbone's work have a speed."""
+    speed = output_of(rules.speed, w) if runs_within(w) else []
+    return speed + expand(rules.frontier.output[:2], study=w.study)
+
+
+def anew(w):
+    """Whoever asks for a timing wants it measured now. A `timed` study keeps its own."""
+    return [] if study(w).given.timed else [ALWAYS]
 
 
 rule convert:
-    """Converting {method} to ONNX ({runtime})."""
+    """For a model that ONNX cannot hold, the file is empty."""
     input:
-        model=made_by(rules.export),
-        backbone=content_of(rules.backbone),
+        model=rules.export.output.folder,
+        backbone=weights,
     output:
-        stored("convert/{study}-{method}-{runtime}", "stamp.json", size=backbone_bytes),
+        multiext("work/{study}/convert/{method}-{runtime}/", "model.onnx", RECEIPT),
     log:
-        "logs/convert/{study}-{method}-{runtime}-{key}.log",
+        "logs/convert/{study}-{method}-{runtime}.log",
+    cache: True
     resources:
-        mem_mb=lambda w: 1500 + 8 * backbone_bytes(w) // 10**6,
+        mem_mb=lambda w: 1500 + 8 * weight_bytes(w) // 10**6,
         runtime=120,
     params:
-        int8=lambda w: w.runtime == "int8",
-        method=lambda w: method(w).spec.target,
-    shell:
-        STEP
+        code=method_code("convert"),
+        settings=lambda w: dict(int8=w.runtime == "int8"),
+    message:
+        "Converting {wildcards.method} to ONNX"
+    script:
+        "../scripts/step.py"
+
+
+def converted(w):
+    return [] if w.runtime == "torch" else output_of(rules.convert, w)
 
 
 rule score:
-    """Scoring {method} ({runtime}, {part} images)."""
     input:
-        model=made_by(rules.export),
-        converted=CONVERTED,
-        backbone=content_of(rules.backbone),
-        pixels=PIXELS,
-        targets=exported(content_of(rules.manifest, "strict{fold}.safetensors")),
+        lambda w: receipts(pixels(w)),
+        pixels=pixels,
+        model=rules.export.output.folder,
+        converted=lambda w: one(converted(w)),
+        backbone=weights,
+        targets=lambda w: prepared(w, f"manifest/strict{method(w).exported['fold']}.safetensors"),
     output:
-        stored("score/{study}-{method}-{runtime}-{part}", "stamp.json"),
+        multiext("work/{study}/score/{method}-{runtime}-{part}/", "probabilities.npy", RECEIPT),
     log:
-        "logs/score/{study}-{method}-{runtime}-{part}-{key}.log",
-    threads: PARAMS.compute.threads
+        "logs/score/{study}-{method}-{runtime}-{part}.log",
+    cache: True
+    threads: THREADS
     resources:
-        mem_mb=lambda w: 1500 + 2 * backbone_bytes(w) // 10**6,
+        mem_mb=lambda w: 1500 + 2 * weight_bytes(w) // 10**6,
         runtime=240,
     params:
-        part=lambda w: w.part,
-        threads=PARAMS.compute.threads,
-        method=lambda w: method(w).spec.target,
-    shell:
-        STEP
-
-
-rule bench:
-    """Timing the methods and the exported models, with nothing else running."""
-    input:
-        results=f"results/{PARAMS.study}/provenance.json",
-        deployed=DEPLOYED,
-    log:
-        "logs/bench.log",
-    threads: workflow.resource_settings.cores or PARAMS.compute.threads
-    resources:
-        mem_mb=host_mb(3000),
-        runtime=120,
-        gpu=GPUS,
-        gpu_mb=card_mb(lambda w: sys.maxsize),
-    shell:
-        TIMING(TIME_METHODS, TIME_MODELS)
+        code=method_code("score"),
+        settings=lambda w: dict(part=w.part, threads=THREADS),
+    message:
+        "Scoring {wildcards.method}"
+    script:
+        "../scripts/step.py"
 
 
 rule speed:
-    """Timing the methods that save the backbone's work, with nothing else running."""
+    """It takes every core, so that nothing else runs."""
     input:
-        results=timed_anew("speed.csv"),
+        anew,
+        provenance=rules.provenance.output[0],
+        evaluation=rules.evaluate.output[0],
+        backbone=weights,
+        models=exports,
     output:
-        update("results/{study}/speed.csv"),
+        multiext("work/{study}/speed/", "speed.csv", RECEIPT),
     log:
-        "logs/bench/{study}.log",
-    threads: workflow.resource_settings.cores or PARAMS.compute.threads
+        "logs/speed/{study}.log",
+    threads: workflow.cores
     resources:
-        mem_mb=host_mb(3000),
+        mem_mb=3000 + CUDA_MB,
         runtime=120,
         gpu=GPUS,
-        gpu_mb=card_mb(lambda w: sys.maxsize),
-    shell:
-        TIMING(TIME_METHODS) + " && test -e {output:q}"
+        gpu_mb=10**9 * GPUS,  # the whole card
+    params:
+        code=code("speed"),
+    message:
+        "Timing the methods that save the backbone's work"
+    script:
+        "../scripts/step.py"
 
 
 rule frontier:
-    """Timing the exported models on the CPU, with nothing else running."""
+    """It takes every core too."""
     input:
-        results=timed_anew("frontier.csv"),
-        deployed=DEPLOYED,
+        anew,
+        provenance=rules.provenance.output[0],
+        manifest=rules.manifest.output.folder,
+        backbone=weights,
+        models=exports,
+        converted=lambda w: [path for job in deployments(w) for path in converted(job)],
+        val=for_deployments(rules.score, part="val"),
+        test=for_deployments(rules.score, part="test"),
     output:
-        update("results/{study}/frontier.csv"),
-        update("results/{study}/frontier_leads.csv"),
+        multiext("work/{study}/frontier/", "frontier.csv", "frontier_leads.csv", RECEIPT),
     log:
         "logs/frontier/{study}.log",
-    threads: workflow.resource_settings.cores or PARAMS.compute.threads
+    threads: workflow.cores
     resources:
         mem_mb=3000,
         runtime=120,
-    shell:
-        TIMING(TIME_MODELS)
+    params:
+        code=code("frontier"),
+        settings=lambda w: dict(deployed=[(job.method, job.runtime) for job in deployments(w)]),
+    message:
+        "Timing the exported models on the CPU"
+    script:
+        "../scripts/step.py"

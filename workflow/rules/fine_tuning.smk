@@ -1,97 +1,123 @@
 # The candidates of `fine_tuning` that have steps. The others stay frozen, and follow probes.smk.
 
-OWN_SIZE = lambda w: method(w).image_size
-PIXELS = made_by("resize", size=OWN_SIZE, external="", shard=lambda w: shards(w, "all"))
-TEST_PIXELS = made_by("resize", size=OWN_SIZE, shard=lambda w: shards(w, f"all{w.external}"))
-FINE_TUNED = made_by("fine_tune", seed=PARAMS.seeds).when(lambda w: method(w).fine_tuned)
+from medtokenbudget.hardware.footprint import fine_tuning_mb
+
+
+def pixels(w):
+    external = w.get("external", "")
+    numbers = shards(w, f"all{external}")
+    return output_of(rules.resize, w, pixels=method(w).image_size, shard=numbers, external=external)
+
+
+def fine_tuned(w):
+    """Each seed's model."""
+    return output_of(rules.fine_tune, w, seed=study(w).seeds) if method(w).fine_tuned else []
+
+
+def candidate_settings(w):
+    return dict(
+        method=method(w).spec.target,
+        options=method(w).options,
+        priors=method(w).spec.priors,
+        keep=method(w).candidate.keep,
+        blocks=method(w).blocks,
+        compute=study(w).compute,
+    )
+
+
+def card_mb_of_fine_tuning(w):
+    candidate, shape = method(w).candidate, summary(w)
+    share = candidate.keep if method(w).spec.stage == "before" else 1
+    tokens = round(candidate.batch_size * shape["side"] ** 2 * share)
+    blocks = candidate.blocks or shape["depth"]
+    return GPUS and fine_tuning_mb(weight_bytes(w), tokens, shape["width"], blocks)
 
 
 rule resize:
-    """Resizing the images to {size} pixels (shard {shard}{external})."""
     input:
-        images=IMAGES.listed(),
-        listing=content_of(rules.manifest, "all{external}-{shard}.json"),
+        listing=listed("all{external}-{shard}.json"),
     output:
-        stored("resize/{study}{external}-{size}-{shard}", "pixels.npy", size=pixel_bytes),
+        multiext("work/{study}/resize/{pixels}-{shard}{external}/", "pixels.npy", RECEIPT),
     log:
-        "logs/resize/{study}{external}-{size}-{shard}-{key}.log",
+        "logs/resize/{study}-{pixels}-{shard}{external}.log",
+    cache: True
     resources:
-        mem_mb=lambda w: 500 + 2 * study(w).given.shard_size * 3 * int(w.size) ** 2 // 10**6,
+        mem_mb=lambda w: 500 + 2 * study(w).given.shard_size * 3 * int(w.pixels) ** 2 // 10**6,
         runtime=120,
     params:
-        size=lambda w: int(w.size),
-    shell:
-        STEP
+        code=code("resize"),
+        settings=lambda w: dict(size=int(w.pixels)),
+    message:
+        "Resizing the images"
+    script:
+        "../scripts/step.py"
 
 
 rule fine_tune:
-    """Fine-tuning {method} (seed {seed}{fold})."""
+    """One candidate with one seed. A killed job resumes from its last saved step."""
     input:
-        pixels=PIXELS,
-        targets=content_of(rules.manifest, "strict{fold}.safetensors"),
-        backbone=content_of(rules.backbone),
-        scorer=SCORER,
-        tuning=TUNED,
+        lambda w: receipts(pixels(w)),
+        pixels=pixels,
+        targets=listed("strict{fold}.safetensors"),
+        backbone=weights,
+        scorer=lambda w: one(scorer(w)),
+        tuning=lambda w: one(tuning(w)),
     output:
-        stored(
-            "fine_tune/{study}-{method}-{seed}{fold}",
+        multiext(
+            "work/{study}/fine_tune/{method}-{seed}{fold}/",
             "model.safetensors",
-            size=backbone_bytes,
-            scratch=lambda w: 8 * backbone_bytes(w),
+            "history.json",
+            RECEIPT,
         ),
     log:
-        "logs/fine_tune/{study}-{method}-{seed}{fold}-{key}.log",
-    benchmark:
-        "logs/fine_tune/{study}-{method}-{seed}{fold}-{key}.tsv"
-    threads: PARAMS.compute.threads
+        "logs/fine_tune/{study}-{method}-{seed}{fold}.log",
+    cache: True
+    threads: THREADS
     resources:
-        mem_mb=host_mb(3000, mapped=lambda w: summary(w)["images"] * 3 * OWN_SIZE(w) ** 2),
+        mem_mb=3000 + CUDA_MB,
         runtime=120 if GPUS else 1440,
         gpu=GPUS,
-        gpu_mb=card_mb(for_fine_tuning),
+        gpu_mb=card_mb_of_fine_tuning,
     params:
-        method=lambda w: method(w).spec.target,
-        options=lambda w: method(w).options,
-        priors=lambda w: method(w).spec.priors,
-        keep=lambda w: method(w).candidate.keep,
-        blocks=lambda w: method(w).blocks,
-        steps=lambda w: method(w).candidate.steps,
-        batch_size=lambda w: method(w).candidate.batch_size,
-        lr=lambda w: method(w).candidate.lr,
-        any_orientation=lambda w: method(w).candidate.any_orientation,
-        class_weighting=lambda w: study(w).given.class_weighting,
-        seed=seed,
-        compute=COMPUTE,
-    shell:
-        ON_CARD + STEP
+        code=method_code("fine_tune"),
+        settings=lambda w: dict(
+            candidate_settings(w),
+            steps=method(w).candidate.steps,
+            batch_size=method(w).candidate.batch_size,
+            lr=method(w).candidate.lr,
+            any_orientation=method(w).candidate.any_orientation,
+            class_weighting=study(w).given.class_weighting,
+            seed=seed(w),
+        ),
+    message:
+        "Fine-tuning {wildcards.method}"
+    script:
+        "../scripts/step.py"
 
 
 rule infer:
-    """Predicting with {method}{fold}{external}. This writes the same format as `predict`."""
     input:
-        models=FINE_TUNED,
-        pixels=TEST_PIXELS,
-        targets=content_of(rules.manifest, tested_on),
-        backbone=content_of(rules.backbone),
-        tuning=TUNED,
+        lambda w: receipts(pixels(w)),
+        pixels=pixels,
+        models=fine_tuned,
+        targets=tested_on,
+        backbone=weights,
+        tuning=lambda w: one(tuning(w)),
     output:
-        stored("infer/{study}-{method}{fold}{external}", "predictions.safetensors"),
+        multiext("work/{study}/infer/{method}{fold}{external}/", *PREDICTED),
     log:
-        "logs/infer/{study}-{method}{fold}{external}-{key}.log",
-    threads: PARAMS.compute.threads
+        "logs/infer/{study}-{method}{fold}{external}.log",
+    cache: True
+    threads: THREADS
     resources:
-        mem_mb=host_mb(2000),
+        mem_mb=2000 + CUDA_MB,
         runtime=20 if GPUS else 240,
         gpu=GPUS,
-        gpu_mb=card_mb(for_pass),
+        gpu_mb=card_mb_of_pass,
     params:
-        method=lambda w: method(w).spec.target,
-        options=lambda w: method(w).options,
-        priors=lambda w: method(w).spec.priors,
-        keep=lambda w: method(w).candidate.keep,
-        blocks=lambda w: method(w).blocks,
-        run=run_of,
-        fold=lambda w: fold_number(w.fold),
-        compute=COMPUTE,
-    shell:
-        ON_CARD + STEP
+        code=method_code("infer"),
+        settings=lambda w: candidate_settings(w) | run_of(w),
+    message:
+        "Predicting with {wildcards.method}"
+    script:
+        "../scripts/step.py"

@@ -1,115 +1,149 @@
 # The methods after the backbone, each with a head that is trained on cached features.
 
-FEATURES = made_by("extract", view=[*range(VIEWS)], external="", shard=lambda w: shards(w, "all"))
-EXTERNAL_FEATURES = made_by("extract", view=0, shard=lambda w: shards(w, f"all{w.external}"))
-HEAD_MASKS = made_by("masks", lambda w: study(w).lesion_file(w.protocol)).when(
-    lambda w: method(w).spec.masks and MASKED(w)
-)
+from dataclasses import asdict
+
+from medtokenbudget.hardware.footprint import head_mb
+from medtokenbudget.training.protocols import schedule_for
+
+SIGNALS = "class_token.npy entropy.npy norm.npy contrast.npy teacher.npy received.npy".split()
+
+
+def features(w):
+    """Every shard of the first view, then of the next. An external set has one view."""
+    external = w.get("external", "")
+    views, numbers = [*range(1 if external else VIEWS)], shards(w, f"all{external}")
+    return output_of(rules.extract, w, view=views, shard=numbers, external=external)
+
+
+def head_masks(w):
+    if not (method(w).spec.masks and lesions(w)) or w.get("external"):
+        return []
+    return f"work/{w.study}/masks/{'strict' if w.protocol == 'strict' else 'lesion'}.npy"
+
+
+def heads(w):
+    """Each seed's. A method that reads every mask has none unless every image has one."""
+    spec = method(w).spec
+    if not spec.after or (spec.masks == "all" and summary(w)["masked"][w.protocol] < summary(w)["images"]):
+        return []
+    return output_of(rules.train, w, seed=study(w).seeds)
+
+
+def head_settings(w):
+    return dict(
+        method=method(w).spec.target,
+        options=method(w).options,
+        reads_masks=method(w).spec.masks,
+        views=1 if w.get("external") else VIEWS,
+        compute=study(w).compute,
+    )
+
+
+def card_mb_of_head(w):
+    batch = study(w).optimiser(w.protocol)["batch_size"]
+    return GPUS and head_mb(batch, summary(w)["side"] ** 2, summary(w)["width"])
 
 
 rule extract:
-    """Extracting features (view {view}, shard {shard}{external})."""
     input:
-        images=IMAGES.listed(),
-        listing=content_of(rules.manifest, "all{external}-{shard}.json"),
-        backbone=content_of(rules.backbone),
+        listing=listed("all{external}-{shard}.json"),
+        backbone=weights,
     output:
-        stored(
-            "extract/{study}{external}-view{view}-shard{shard}", "tokens.npy", size=feature_bytes
-        ),
+        multiext("work/{study}/extract/view{view}-{shard}{external}/", "tokens.npy", *SIGNALS, RECEIPT),
     log:
-        "logs/extract/{study}{external}-view{view}-shard{shard}-{key}.log",
-    benchmark:
-        "logs/extract/{study}{external}-view{view}-shard{shard}-{key}.tsv"
+        "logs/extract/{study}-view{view}-{shard}{external}.log",
+    cache: True
     group:
-        together("extract", jobs=24)
-    threads: placement.pass_threads
+        "extract" if GPUS else None
+    threads: PASS_THREADS
     resources:
-        mem_mb=host_mb(2000),
+        mem_mb=2000 + CUDA_MB,
         runtime=10 if GPUS else 120,
         gpu=GPUS,
-        gpu_mb=card_mb(for_pass),
+        gpu_mb=card_mb_of_pass,
     params:
-        view=lambda w: int(w.view),
-        neighbours=PARAMS.features.neighbours,
-        attention=lambda w: study(w).given.attention,
-        compute=COMPUTE,
-    shell:
-        ON_CARD + STEP
+        code=code("extract"),
+        settings=lambda w: dict(
+            view=int(w.view),
+            neighbours=PARAMS.features.neighbours,
+            attention=study(w).given.attention,
+            compute=study(w).compute,
+        ),
+    message:
+        "Extracting features"
+    script:
+        "../scripts/step.py"
 
 
 rule train:
-    """Training {method} ({protocol} protocol, seed {seed}{fold})."""
+    """One method with one seed. A killed job resumes from its last epoch."""
     input:
-        features=FEATURES,
-        targets=content_of(rules.manifest, "{protocol}{fold}.safetensors"),
-        masks=HEAD_MASKS,
-        lender=made_by("train", method=lambda w: method(w).classifier).when(
-            lambda w: method(w).spec.classifier
-        ),
+        lambda w: receipts(features(w)),
+        features=features,
+        targets=listed("{protocol}{fold}.safetensors"),
+        masks=head_masks,
+        lender=lambda w: one(output_of(rules.train, w, method=method(w).spec.classifier or [])),
     output:
-        stored(
-            "train/{study}-{protocol}-{method}-{seed}{fold}",
+        multiext(
+            "work/{study}/train/{protocol}-{method}-{seed}{fold}/",
             "model.safetensors",
-            scratch=pooled_bytes,
+            "history.json",
+            RECEIPT,
         ),
     log:
-        "logs/train/{study}-{protocol}-{method}-{seed}{fold}-{key}.log",
-    benchmark:
-        "logs/train/{study}-{protocol}-{method}-{seed}{fold}-{key}.tsv"
+        "logs/train/{study}-{protocol}-{method}-{seed}{fold}.log",
+    cache: True
     group:
-        together("train", jobs=6)
-    threads: PARAMS.compute.threads
+        "train" if GPUS else None
+    threads: THREADS
     resources:
-        mem_mb=host_mb(1500, mapped=lambda w: VIEWS * view_bytes(w) + pooled_bytes(w)),
+        mem_mb=1500 + CUDA_MB,
         runtime=120 if GPUS else 720,
         gpu=GPUS,
-        gpu_mb=card_mb(for_head),
+        gpu_mb=card_mb_of_head,
     params:
-        method=lambda w: method(w).spec.target,
-        options=lambda w: method(w).options,
-        reads_masks=lambda w: method(w).spec.masks,
-        views=VIEWS,
-        compute=COMPUTE,
-        seed=seed,
-        schedule=lambda w: asdict(schedule_for(w.protocol, method(w).spec, study(w).params)),
-        optimiser=lambda w: study(w).optimiser(w.protocol),
-    shell:
-        ON_CARD + STEP
+        code=method_code("train"),
+        settings=lambda w: dict(
+            head_settings(w),
+            seed=seed(w),
+            schedule=asdict(schedule_for(w.protocol, method(w).spec, study(w).params)),
+            optimiser=study(w).optimiser(w.protocol),
+        ),
+    message:
+        "Training {wildcards.method}"
+    script:
+        "../scripts/step.py"
 
 
 rule predict:
-    """Predicting with {method} ({protocol} protocol{fold}{external}). `at` is `budgets`, or `budget` alone."""
+    """With every seed's head. `at` is `budgets`, or `budget` where that is none of them."""
     input:
-        models=made_by(rules.train, "model.safetensors", seed=PARAMS.seeds).when(is_trained),
-        features=files(lambda w: (EXTERNAL_FEATURES if w.external else FEATURES).find(w)),
-        targets=content_of(rules.manifest, tested_on),
-        masks=HEAD_MASKS.when(lambda w: not w.external),
+        lambda w: receipts(features(w)),
+        features=features,
+        models=heads,
+        targets=tested_on,
+        masks=head_masks,
     output:
-        stored(
-            "predict/{study}-{protocol}-{method}-{at}{fold}{external}", "predictions.safetensors"
-        ),
+        multiext("work/{study}/predict/{protocol}-{method}-{at}{fold}{external}/", *PREDICTED),
     log:
-        "logs/predict/{study}-{protocol}-{method}-{at}{fold}{external}-{key}.log",
-    benchmark:
-        "logs/predict/{study}-{protocol}-{method}-{at}{fold}{external}-{key}.tsv"
+        "logs/predict/{study}-{protocol}-{method}-{at}{fold}{external}.log",
+    cache: True
     group:
-        together("predict", jobs=24)
-    threads: PARAMS.compute.threads
+        "predict" if GPUS else None
+    threads: THREADS
     resources:
-        mem_mb=host_mb(1500, mapped=view_bytes),
+        mem_mb=1500 + CUDA_MB,
         runtime=10 if GPUS else 120,
         gpu=GPUS,
-        gpu_mb=card_mb(for_head),
+        gpu_mb=card_mb_of_head,
     params:
-        method=lambda w: method(w).spec.target,
-        options=lambda w: method(w).options,
-        reads_masks=lambda w: method(w).spec.masks,
-        reads_labels=lambda w: method(w).spec.labels,
-        views=lambda w: 1 if w.external else VIEWS,
-        compute=COMPUTE,
-        run=run_of,
-        fold=lambda w: fold_number(w.fold),
-        budgets=lambda w: PARAMS.budgets if w.at == "budgets" else [PARAMS.budget],
-    shell:
-        ON_CARD + STEP
+        code=method_code("predict"),
+        settings=lambda w: dict(
+            head_settings(w) | run_of(w),
+            reads_labels=method(w).spec.labels,
+            budgets=PARAMS.budgets if w.at == "budgets" else [PARAMS.budget],
+        ),
+    message:
+        "Predicting with {wildcards.method}"
+    script:
+        "../scripts/step.py"

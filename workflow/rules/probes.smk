@@ -1,78 +1,195 @@
-# The linear classifiers of the methods before and inside the backbone, which follow `strict`.
-# With `keep_head`, none is fitted: the checkpoint's own head takes their place.
+# The methods before and inside the backbone, which follow `strict`: its passes over the images on
+# fewer tokens, and their linear classifiers. With `keep_head`, the checkpoint's head classifies.
 
-FITS = lambda w: not study(w).given.keep_head
-# Each class's output. It is found while planning, so a mismatch stops the run before any encoding.
-OWN_HEAD = files(
-    lambda w: study(w).output_of(summary(w)["classes"], keyed.read("backbone", "head.json", w))
-).when(lambda w: not FITS(w))
-ENCODED = made_by("encode").over(passes)
-PROBED = lambda w: FITS(w) and not method(w).fine_tuned
-PROBES = made_by("probe", method=lambda w: method(w).classifier, seed=PARAMS.seeds).when(PROBED)
+from medtokenbudget.methods.registry import TRIAL
+
+
+def scorer(w):
+    return output_of(rules.scorer, w) if method(w).spec.has_scorer else []
+
+
+def tuning(w):
+    return output_of(rules.tune, w) if method(w).tuned else []
+
+
+def probes(w):
+    """Each seed's."""
+    if method(w).spec.after or method(w).fine_tuned or study(w).given.keep_head:
+        return []
+    return output_of(rules.probe, w, method=method(w).classifier, seed=study(w).seeds)
+
+
+def listing(w):
+    """The manifest's name for the images of a pass."""
+    return w.split + (w.external if w.split == "all" else w.fold)
+
+
+def encodings(w):
+    """The passes behind a classifier. Folds share what they can."""
+    job = Job(study=w.study, method=w.method, external=w.get("external", ""))
+    job["split"] = "all" if job.external else method(w).split
+    job["fold"] = w.fold if job.split == "test" or scorer(w) or tuning(w) else ""
+    return output_of(rules.encode, job, shard=shards(w, listing(job)))
+
+
+def trials(w):
+    return output_of(rules.encode, w, method=TRIAL, split="tuning", external="", shard="0000")
+
+
+def variants(w):
+    if w.split == "tuning":
+        return [(PARAMS.priors.keep, priors) for priors in study(w).tried]
+    return [(keep, method(w).options) for keep in method(w).keeps]
+
+
+rule scorer:
+    """One scorer serves all seeds."""
+    input:
+        listing=listed("shown{fold}.json"),
+        outlines=listed("shown-masks{fold}.json"),
+        backbone=weights,
+    output:
+        multiext("work/{study}/scorer/{method}{fold}/", "scorer.safetensors", RECEIPT),
+    log:
+        "logs/scorer/{study}-{method}{fold}.log",
+    cache: True
+    resources:
+        mem_mb=3000,
+        runtime=120,
+    params:
+        code=method_code("scorer"),
+        settings=lambda w: dict(
+            method=method(w).spec.target,
+            options=method(w).options,
+            keeps=method(w).scorer_keeps,
+            detail_size=method(w).detail_size,
+            blocks=method(w).blocks,
+            small_lesions=study(w).given.small_lesions,
+        ),
+    message:
+        "Teaching {wildcards.method} the training masks"
+    script:
+        "../scripts/step.py"
+
+
+rule encode:
+    """One shard, at every keep."""
+    input:
+        listing=lambda w: prepared(w, f"manifest/{listing(w)}-{w.shard}.json"),
+        backbone=weights,
+        scorer=lambda w: one(scorer(w)),
+        tuning=lambda w: one(tuning(w)),
+    output:
+        multiext(
+            "work/{study}/encode/{method}-{split}{fold}{external}-{shard}/",
+            "encoded.safetensors",
+            RECEIPT,
+        ),
+    log:
+        "logs/encode/{study}-{method}-{split}{fold}{external}-{shard}.log",
+    cache: True
+    group:
+        "encode" if GPUS else None
+    threads: PASS_THREADS
+    resources:
+        mem_mb=1500 + CUDA_MB,
+        runtime=20 if GPUS else 240,
+        gpu=GPUS,
+        gpu_mb=card_mb_of_pass,
+    params:
+        code=method_code("encode"),
+        settings=lambda w: dict(
+            method=method(w).spec.target,
+            variants=variants(w),
+            priors=method(w).spec.priors,
+            detail_size=method(w).detail_size,
+            blocks=method(w).blocks,
+            store_looks=method(w).spec.learns_pooling,
+            keep_head=study(w).given.keep_head,
+            compute=study(w).compute,
+        ),
+    message:
+        "Running the backbone under {wildcards.method}"
+    script:
+        "../scripts/step.py"
 
 
 rule probe:
-    """Fitting the classifier of {method} (seed {seed}{fold}). There is one for each keep."""
+    """One classifier for each keep."""
     input:
-        encoded=ENCODED,
-        targets=content_of(rules.manifest, "strict{fold}.safetensors"),
+        lambda w: receipts(encodings(w)),
+        encoded=encodings,
+        targets=listed("strict{fold}.safetensors"),
     output:
-        stored("probe/{study}-{method}-{seed}{fold}", "probe.safetensors"),
+        multiext(
+            "work/{study}/probe/{method}-{seed}{fold}/",
+            "probe.safetensors",
+            "histories.json",
+            RECEIPT,
+        ),
     log:
-        "logs/probe/{study}-{method}-{seed}{fold}-{key}.log",
+        "logs/probe/{study}-{method}-{seed}{fold}.log",
+    cache: True
     resources:
         mem_mb=2500,
         runtime=120,
     params:
-        keeps=lambda w: method(w).keeps,
-        optimiser=lambda w: study(w).optimiser("strict"),
-        epochs=lambda w: study(w).given.epochs.probe,
-        min_steps=lambda w: study(w).given.min_steps,
-        class_weighting=lambda w: study(w).given.class_weighting,
-        penalty=lambda w: study(w).given.probe_penalty,
-        seed=seed,
-    shell:
-        STEP
+        code=code("probe"),
+        settings=lambda w: dict(
+            keeps=method(w).keeps,
+            optimiser=study(w).optimiser("strict"),
+            epochs=study(w).given.epochs.probe,
+            min_steps=study(w).given.min_steps,
+            class_weighting=study(w).given.class_weighting,
+            penalty=study(w).given.probe_penalty,
+            seed=seed(w),
+        ),
+    message:
+        "Fitting the classifier of {wildcards.method}"
+    script:
+        "../scripts/step.py"
 
 
 rule tune:
-    """Choosing the priors on validation images{fold}."""
     input:
-        trials=made_by(rules.encode, method=TRIAL, split="tuning", external="", shard="0000"),
-        probe=made_by(rules.probe, method=UNREDUCED, seed=PARAMS.seeds[0]).when(FITS),
-        own_head=OWN_HEAD,
-        targets=content_of(rules.manifest, "strict{fold}.safetensors"),
-        rows=content_of(rules.manifest, "tuning-rows{fold}.json"),
+        lambda w: receipts(trials(w)),
+        trials=lambda w: one(trials(w)),
+        probe=lambda w: one(probes(Job(w.items(), method=UNREDUCED))),
+        targets=listed("strict{fold}.safetensors"),
+        rows=listed("tuning-rows{fold}.json"),
     output:
-        stored("tune/{study}{fold}", "trials.json", "owners.npy"),
+        multiext("work/{study}/tune/priors{fold}/", "trials.json", "owners.npy", RECEIPT),
     log:
-        "logs/tune/{study}{fold}-{key}.log",
+        "logs/tune/{study}{fold}.log",
+    cache: True
     resources:
         **LIGHT,
     params:
-        settings=lambda w: study(w).tried,
-    shell:
-        STEP
+        code=code("tune"),
+        settings=lambda w: dict(settings=study(w).tried, own_head=own_head(w)),
+    message:
+        "Choosing the priors on validation images"
+    script:
+        "../scripts/step.py"
 
 
 rule classify:
-    """Predicting with {method}{fold}{external}. This writes the same format as `predict`."""
     input:
-        encoded=ENCODED,
-        probes=PROBES,
-        own_head=OWN_HEAD,
-        among=content_of(rules.manifest, tested_on).when(
-            lambda w: w.external or method(w).split == "all"
-        ),
+        lambda w: receipts(encodings(w)),
+        encoded=encodings,
+        probes=probes,
+        among=lambda w: tested_on(w) if w.external or method(w).split == "all" else [],
     output:
-        stored("classify/{study}-{method}{fold}{external}", "predictions.safetensors"),
+        multiext("work/{study}/classify/{method}{fold}{external}/", *PREDICTED),
     log:
-        "logs/classify/{study}-{method}{fold}{external}-{key}.log",
+        "logs/classify/{study}-{method}{fold}{external}.log",
+    cache: True
     resources:
         **LIGHT,
     params:
-        run=run_of,
-        fold=lambda w: fold_number(w.fold),
-        keeps=lambda w: method(w).keeps,
-    shell:
-        STEP
+        code=code("classify"),
+        settings=lambda w: dict(run_of(w), keeps=method(w).keeps, own_head=own_head(w)),
+    message:
+        "Predicting with {wildcards.method}"
+    script:
+        "../scripts/step.py"

@@ -1,100 +1,167 @@
-# From the store to results/ and paper/generated/, and the targets that start from there.
+# From work/ to results/ and paper/generated/, and the targets that start from there.
 
-EXPORTS = made_by("export").when(lambda w: method(w).spec.exported)
-EVERYTHING = DATA | MODELS | EXPORTS.over(runs_after) | EXPORTS.over(runs_within)
-for name in ("evaluate", "probabilities", "provenance", "latex", "figures", "pictures"):
-    EVERYTHING |= made_by(name)
-keyed.plan_study = EVERYTHING.find
-REDRAW = f"{PYTHON}.saved {{input:q}} && {PYTHON}.writing"
+CHOSEN = expand("results/{study}/provenance.json", study=PARAMS.chosen)
+
+
+@plain_errors()
+def announced(w):
+    """No files: it says what the study will fetch and take, before anything starts."""
+    notices.announce(settings, w.study, PARAMS.study, workflow.cores)
+    notices.require_features(study(w), summary(w))
+    return []
 
 
 rule publish:
-    """Publishing to results/{study}."""
+    """It always runs, since git or DVC may have put other results there.
+
+    It asks for all that is not reclaimed, so that a missing file hides nothing that is stale.
+    """
     input:
-        running.to_publish(EVERYTHING, "report"),
+        ALWAYS,
+        announced,
+        lambda w: receipts(for_tests(passes)(w)),
+        files=reported,
+        manifest=rules.manifest.output.folder,
+        backbone=rules.backbone.output.folder,
+        archived=archived,
+        probabilities=rules.probabilities.output.folder,
+        exports=exports,
+        drawn=[*rules.latex.output, *rules.figures.output, *rules.pictures.output],
     output:
-        [update(f"results/{{study}}/{name}") for name in ("provenance.json", *RESULT_FILES)],
-        update("results/{study}/report.html"),
-        update("paper/generated/{study}/report.tex"),
-        update("paper/generated/{study}/numbers.tex"),
+        multiext("results/{study}/", "provenance.json", *RESULT_FILES, "report.html"),
     log:
         "logs/publish/{study}.log",
     localrule: True
-    shell:
-        f"{PYTHON}.publishing {{wildcards.study}} data,models,report {{input:q}} {LOGGED}"
+    params:
+        code=code("publish"),
+        settings=lambda w: dict(study=w.study, has_paper=bool(PARAMS.paper)),
+    message:
+        "Publishing to results/{wildcards.study}"
+    script:
+        "../scripts/step.py"
 
 
 rule published_file:
-    """Looking for {name}. Which tables, figures and models there are depends on the study."""
+    """Which tables, figures and models there are depends on the study."""
     input:
         ancient("results/{study}/provenance.json"),
     output:
         update(
-            "{root,results|paper/generated}/{study}/{name,(table|figure|models/.+/|artifacts/).+}"
+            "{root,results|paper/generated}/{study}/"
+            "{name,(table|figure|models/.+/|artifacts/).+|(report|numbers).tex}"
         ),
     log:
         "logs/{root}/{study}/{name}.log",
     localrule: True
+    message:
+        "Looking for {wildcards.name}"
     shell:
         "test -e {output:q} || (echo Error: the study makes no {output:q}. | tee {log:q}; false)"
 
 
-for stage, artifacts in {"data": DATA, "models": MODELS}.items():
+rule data:
+    """Run only as far as the manifest and the masks."""
+    input:
+        expand(rules.manifest.output.folder, study=PARAMS.chosen),
+        lambda w: [path for name in PARAMS.chosen for path in lesions(Job(study=name))],
 
-    rule:
-        """Publishing this stage's artifacts."""
-        name:
-            stage
-        input:
-            running.to_publish(artifacts, stage),
-        log:
-            f"logs/{stage}.log",
-        localrule: True
-        params:
-            stage=stage,
-        shell:
-            f"{PYTHON}.publishing {PARAMS.study} {{params.stage}} {{input:q}} {LOGGED}"
+
+rule models:
+    """Publish the exported models. Those of the paper's studies are gathered in results/paper."""
+    input:
+        studies=CHOSEN,
+    log:
+        "logs/models.log",
+    localrule: True
+    params:
+        code=code("gather"),
+        settings=dict(paper=PARAMS.runs_paper),
+    message:
+        "Gathering the models"
+    script:
+        "../scripts/step.py"
 
 
 rule tables:
-    """Regenerating tables, plots and prose from the saved results alone."""
-    input:
-        running.saved,
+    """Regenerate tables, plots and prose from results/ alone."""
     log:
         "logs/tables.log",
     localrule: True
-    shell:
-        f"({REDRAW}) {LOGGED}"
+    params:
+        code=code("tables"),
+        settings=dict(paper=PARAMS.paper),
+    message:
+        "Regenerating tables, plots and prose from the saved results"
+    script:
+        "../scripts/step.py"
 
 
-rule paper:
-    """Regenerating everything from the saved results, and compiling the paper."""
+use rule tables as paper with:
+    params:
+        settings=dict(paper=PARAMS.paper, typeset=True),
+    message:
+        "Writing the paper from the saved results"
+
+
+use rule paper as paper_from_data with:
     input:
-        running.for_paper,
+        CHOSEN,
     output:
-        update("paper/paper.pdf"),
-    log:
-        "logs/paper.log",
-    localrule: True
-    shell:
-        f"({REDRAW} && {PYTHON}.typesetting) {LOGGED}"
+        touch("work/paper/typeset"),
+    message:
+        "Writing the paper"
 
 
 rule pdf:
-    """Compiling paper/main.tex for the study."""
+    """Run the study, and compile its report."""
     input:
-        f"paper/generated/{PARAMS.study}/report.tex",
+        studies=CHOSEN,
     log:
         "logs/pdf.log",
     localrule: True
-    shell:
-        f"{PYTHON}.typesetting {PARAMS.study} {LOGGED}"
+    params:
+        code=code("pdf"),
+    message:
+        "Compiling paper/main.tex for the study"
+    script:
+        "../scripts/step.py"
+
+
+rule bench:
+    """Run the study, time it, and add the timings to its tables and plots."""
+    input:
+        CHOSEN,
+        timings=lambda w: [path for name in PARAMS.chosen for path in timings(Job(study=name))],
+    log:
+        "logs/bench.log",
+    localrule: True
+    params:
+        code=code("bench"),
+    message:
+        "Publishing the timings"
+    script:
+        "../scripts/step.py"
+
+
+use rule bench as timing with:
+    input:
+        "results/{study}/provenance.json",
+        timings=lambda w: [path for path in timings(w) if f"/{w.timed}/" in path],
+    output:
+        update("results/{study}/{timed,speed|frontier}{leads,(_leads)?}.csv"),
+    log:
+        "logs/bench/{study}-{timed}{leads}.log",
+    threads: workflow.cores
 
 
 rule reclaim:
-    """Freeing the store of features, which can be extracted again."""
+    """Free the store of features, which can be extracted again."""
     log:
         "logs/reclaim.log",
     localrule: True
-    run:
-        running.reclaim()
+    params:
+        code=code("reclaim"),
+    message:
+        "Freeing the store of features"
+    script:
+        "../scripts/step.py"

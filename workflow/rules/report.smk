@@ -1,142 +1,195 @@
 # From predictions to results, tables, figures and exported models.
 
-AT = ["budgets"] if PARAMS.budget in PARAMS.budgets else ["budgets", "budget"]
-AFTER, WITHIN = tests_of(runs_after), tests_of(runs_within)
-PREDICTED = by_kind(made_by("predict", at=AT), made_by("classify"), made_by("infer"))
-PREDICTIONS = PREDICTED.over(AFTER) | PREDICTED.over(WITHIN)
-TUNING = made_by("tune").when(lambda w: method(w).tuned).over(WITHIN)
-TRAINED = made_by("train", seed=PARAMS.seeds).when(is_trained).over(AFTER)
-MODELS = TRAINED | (PROBES | FINE_TUNED | SCORER).over(WITHIN) | TUNING | PREDICTIONS
-SYNTHETIC = made_by("synthesize").when(lambda w: study(w).given.synthetic_images)
-DATA = DOWNLOADS | SYNTHETIC | made_by("backbone") | made_by("manifest") | LESIONS
-BESIDES = files(lambda w: [*map(keyed.own, [PUBLISHED, *timings_in(Path("results", w.study))])])
-SAVED = made_by("evaluate", "{table}", table=[*REPORTED_TABLES]) | BESIDES
-SAVED |= made_by("provenance", "provenance.json")
-PROBE = made_by("probe", method=lambda w: method(w).classifier).when(FITS)
+from medtokenbudget.evaluation.provenance import PUBLISHED, RESULT_FILES, timings_in
+
+
+def predictions(w):
+    if method(w).spec.after:
+        at = ["budgets"] if PARAMS.budget in PARAMS.budgets else ["budgets", "budget"]
+        return output_of(rules.predict, w, at=at)
+    return output_of(rules.infer if method(w).fine_tuned else rules.classify, w)
+
+
+def passes(w):
+    """The features, encodings or pixels behind a prediction."""
+    if method(w).spec.after:
+        return features(w)
+    return pixels(w) if method(w).fine_tuned else encodings(w)
+
+
+def exports(w):
+    names = dict.fromkeys(run.method for run in runs(w) if method(run).spec.exported)
+    return output_of(rules.export, w, method=[*names])
+
+
+def exported(*functions):
+    """An input function: what these give for the first seed and fold of the exported protocol."""
+    return lambda w: one([path for of in functions for path in of(Job(w.items(), **method(w).exported))])
+
+
+def archived(w):
+    """What a study keeps in artifacts/."""
+    return lesions(w) + for_tests(heads, probes, fine_tuned, scorer, tuning, predictions)(w)
+
+
+def reported(w):
+    """What tables and figures are made of."""
+    files = [*expand(rules.evaluate.output, study=w.study), *output_of(rules.provenance, w)]
+    return files + (timings(w) if study(w).given.timed else [])
+
+
+def besides(w):
+    """And what no rule makes: the published figures, and any timings that `bench` has left."""
+    saved = [] if study(w).given.timed else timings_in(Path("results", w.study))
+    return [str(file) for file in (PUBLISHED, *saved)]
 
 
 rule evaluate:
-    """Computing measures, intervals and verdicts."""
     input:
-        predictions=PREDICTIONS,
-        manifest=made_by(rules.manifest),
-        shape=content_of(rules.backbone, "shape.json"),
-        masks=LESIONS,
-        tuning=TUNING,
+        predictions=for_tests(predictions),
+        manifest=rules.manifest.output.folder,
+        shape=lambda w: prepared(w, "backbone/shape.json"),
+        masks=lambda w: one(lesions(w)),
+        tuning=for_tests(tuning),
     output:
-        stored("evaluate/{study}", *RESULT_FILES),
+        multiext("work/{study}/evaluate/", *RESULT_FILES, RECEIPT),
     log:
-        "logs/evaluate/{study}-{key}.log",
+        "logs/evaluate/{study}.log",
     resources:
         **LIGHT,
     params:
-        methods=lambda w: study(w).methods,
-        candidates=lambda w: study(w).candidates,
-        budget=PARAMS.budget,
-        claim_budget=lambda w: study(w).given.claim_budget,
-        explored_groups=lambda w: study(w).given.explored_groups,
-    shell:
-        STEP
+        code=code("evaluate"),
+        settings=lambda w: dict(
+            methods=study(w).methods,
+            candidates=study(w).candidates,
+            budget=PARAMS.budget,
+            claim_budget=study(w).given.claim_budget,
+            explored_groups=study(w).given.explored_groups,
+        ),
+    message:
+        "Computing measures, intervals and verdicts"
+    script:
+        "../scripts/step.py"
 
 
 rule probabilities:
-    """Listing each image's probabilities."""
     input:
-        predictions=PREDICTIONS,
-        manifest=made_by(rules.manifest),
+        predictions=for_tests(predictions),
+        manifest=rules.manifest.output.folder,
     output:
-        stored("probabilities/{study}", "stamp.json"),
+        folder=directory("work/{study}/probabilities"),
     log:
-        "logs/probabilities/{study}-{key}.log",
+        "logs/probabilities/{study}.log",
     resources:
         **LIGHT,
     params:
-        budget=PARAMS.budget,
-    shell:
-        STEP
-
-
-rule provenance:
-    """Recording what the results were made from."""
-    input:
-        archived=DATA | MODELS,
-        evaluation=made_by(rules.evaluate),
-    output:
-        stored("provenance/{study}", "provenance.json"),
-    log:
-        "logs/provenance/{study}-{key}.log",
-    localrule: True
-    params:
-        record=record,
-    shell:
-        STEP
-
-
-rule latex:
-    """Writing the tables."""
-    input:
-        files=SAVED,
-    output:
-        stored("latex/{study}", "report.tex", "numbers.tex"),
-    log:
-        "logs/latex/{study}-{key}.log",
-    resources:
-        **LIGHT,
-    shell:
-        STEP
-
-
-rule figures:
-    """Drawing the plots. Which there are depends on the methods."""
-    input:
-        files=SAVED,
-    output:
-        stored("figures/{study}", "stamp.json"),
-    log:
-        "logs/figures/{study}-{key}.log",
-    resources:
-        **LIGHT,
-    shell:
-        STEP
-
-
-rule pictures:
-    """Writing report.html. It shows the images, as do Figures 3 and S2."""
-    input:
-        files=SAVED,
-        images=IMAGES.listed(),
-        manifest=made_by(rules.manifest),
-        masks=LESIONS,
-        predictions=PREDICTIONS,
-    output:
-        stored("pictures/{study}", "report.html"),
-    log:
-        "logs/pictures/{study}-{key}.log",
-    resources:
-        **LIGHT,
-    shell:
-        STEP
+        code=code("probabilities"),
+        settings=dict(budget=PARAMS.budget),
+    message:
+        "Listing each image's probabilities"
+    script:
+        "../scripts/step.py"
 
 
 rule export:
-    """Exporting {method}. It is the first seed's model, in the form that `mtb predict` reads."""
+    """The first seed's model, in the form that `mtb predict` reads."""
     input:
-        weights=exported(by_kind(made_by("train"), PROBE, made_by("fine_tune"))),
-        own_head=OWN_HEAD.when(lambda w: method(w).own_head),
-        scorer=exported(SCORER.when(lambda w: not method(w).fine_tuned)),
-        tuning=exported(TUNED),
-        source=files(lambda w: keyed.own(method(w).source)),
-        backbone=content_of(rules.backbone),
-        summary=content_of(rules.manifest, "summary.json"),
+        weights=exported(heads, probes, fine_tuned),
+        scorer=lambda w: [] if method(w).fine_tuned else exported(scorer)(w),
+        tuning=exported(tuning),
+        backbone=weights,
+        summary=listed("summary.json"),
     output:
-        stored("export/{study}-{method}", "model.json", "model.safetensors"),
+        folder=directory("work/{study}/export/{method}"),
     log:
-        "logs/export/{study}-{method}-{key}.log",
+        "logs/export/{study}-{method}.log",
     resources:
         **LIGHT,
     params:
-        card=lambda w: method(w).card,
-        priors=lambda w: method(w).spec.priors,
-        variant=lambda w: method(w).variant,
-    shell:
-        STEP
+        code=code("export"),
+        watch=lambda w: watch(*filter(None, [method(w).source])),
+        settings=lambda w: dict(
+            card=method(w).card,
+            source=method(w).source,
+            own_head=own_head(w) if method(w).own_head else None,
+            priors=method(w).spec.priors,
+            variant=method(w).variant,
+        ),
+    message:
+        "Exporting {wildcards.method}"
+    script:
+        "../scripts/step.py"
+
+
+rule provenance:
+    input:
+        data=lambda w: receipts(download_files(w) + data_files(w)),
+        manifest=rules.manifest.output.folder,
+        backbone=rules.backbone.output.folder,
+        masks=lambda w: one(lesions(w)),
+        passes=lambda w: receipts(for_tests(passes)(w)),
+        archived=archived,
+        exports=exports,
+        evaluation=rules.evaluate.output[0],
+    output:
+        multiext("work/{study}/provenance/", "provenance.json", RECEIPT),
+    log:
+        "logs/provenance/{study}.log",
+    localrule: True
+    params:
+        code=code("provenance"),
+        watch=lambda w: watch(*study(w).own_data, *study(w).own_backbone),
+        settings=lambda w: dict(
+            record=study(w).record | {"methods": study(w).methods},
+            own_files=watch(*study(w).own_data, *study(w).own_backbone),
+        ),
+    message:
+        "Recording what the results were made from"
+    script:
+        "../scripts/step.py"
+
+
+rule latex:
+    input:
+        files=reported,
+    output:
+        folder=directory("work/{study}/latex"),
+    log:
+        "logs/latex/{study}.log",
+    resources:
+        **LIGHT,
+    params:
+        code=code("latex"),
+        watch=lambda w: watch(*besides(w)),
+        settings=lambda w: dict(besides=besides(w)),
+    message:
+        "Writing the tables"
+    script:
+        "../scripts/step.py"
+
+
+use rule latex as figures with:
+    output:
+        folder=directory("work/{study}/figures"),
+    log:
+        "logs/figures/{study}.log",
+    params:
+        code=code("figures"),
+    message:
+        "Drawing the plots"
+
+
+use rule latex as pictures with:
+    input:
+        files=reported,
+        manifest=rules.manifest.output.folder,
+        masks=lambda w: one(lesions(w)),
+        predictions=for_tests(predictions),
+    output:
+        folder=directory("work/{study}/pictures"),
+    log:
+        "logs/pictures/{study}.log",
+    params:
+        code=code("pictures"),
+    message:
+        "Writing report.html"

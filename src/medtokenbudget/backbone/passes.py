@@ -9,30 +9,31 @@ from pathlib import Path
 import torch
 from timm.models import VisionTransformer
 
+from medtokenbudget.data.listings import read_listing
+from medtokenbudget.folders import Folder
 from medtokenbudget.backbone.loading import keep_blocks, load_backbone
 from medtokenbudget.data.batches import DECODERS, read_batches
-from medtokenbudget.data.files import ImageFiles, Paths
+from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.runtime import Compute
 
 
 def study_backbone(folder: Path, blocks: int | None = None) -> VisionTransformer:
-    """From its entry in the store, at the study's image size."""
+    """From its pinned copy, at the study's image size."""
     size = json.loads((folder / "shape.json").read_bytes())["image_size"]
     return keep_blocks(load_backbone(folder, size), blocks)
 
 
 @dataclass
 class Pass:
-    images: Paths
     listing: Path  # of names and checksums
-    backbone: Path
+    backbone: Folder
     compute: Compute = Compute()  # noqa: RUF009 (frozen)
     detail_size: int | None = None  # of the images, where it is not the backbone's
     blocks: int | None = None
 
     def __post_init__(self) -> None:
         self.compute.activate()
-        self.listed = json.loads(self.listing.read_bytes())
+        self.images, self.listed = read_listing(self.listing)
         self.vit = study_backbone(self.backbone, self.blocks)
         self.size: int = self.detail_size or self.vit.patch_embed.img_size[0]
 

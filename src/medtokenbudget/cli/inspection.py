@@ -18,7 +18,7 @@ from medtokenbudget.data.problems import collecting
 from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SPLITS
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.steps import unpack
+from medtokenbudget.steps import unpack
 from medtokenbudget.report.table import Table, count
 from medtokenbudget.spreadsheets import write_csv
 

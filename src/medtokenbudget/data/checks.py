@@ -10,7 +10,8 @@ from medtokenbudget.data.files import ImageFiles, Paths, as_paths
 from medtokenbudget.data.limits import MAX_IMAGE_BYTES, refuse_oversized
 from medtokenbudget.data.looks import Look, look, patient_of
 from medtokenbudget.data.omissions import Reason
-from medtokenbudget.data.problems import NO_IMAGE, Problems, some, warn
+from medtokenbudget.data.problems import Problems, some, warn
+from medtokenbudget.data.unreadable import NO_IMAGE
 from medtokenbudget.errors import UserError
 from medtokenbudget.progress import track
 

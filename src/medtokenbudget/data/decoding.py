@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 
 from medtokenbudget.data.files import ImageFiles, is_dicom
 from medtokenbudget.data.limits import MAX_PIXELS
-from medtokenbudget.data.problems import DAMAGED, TOO_LARGE, Unreadable
+from medtokenbudget.data.unreadable import DAMAGED, TOO_LARGE, Unreadable
 from medtokenbudget.errors import UserError
 
 _FEWEST_GREYS = 32

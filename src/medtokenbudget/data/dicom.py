@@ -12,7 +12,7 @@ from pydicom import pixels
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from medtokenbudget.data.limits import MAX_PIXELS
-from medtokenbudget.data.problems import DAMAGED, NO_IMAGE, TOO_LARGE, Unreadable
+from medtokenbudget.data.unreadable import DAMAGED, NO_IMAGE, TOO_LARGE, Unreadable
 
 # It warns of every header that strays from the standard, and quotes the field.
 warnings.filterwarnings("ignore", module="pydicom")

@@ -11,7 +11,7 @@ from PIL import Image
 
 from medtokenbudget.data import decoding
 from medtokenbudget.data.files import ImageFiles, is_dicom
-from medtokenbudget.data.problems import DAMAGED, Unreadable
+from medtokenbudget.data.unreadable import DAMAGED, Unreadable
 from medtokenbudget.errors import UserError
 
 _MOST_LABELS = 16  # soft edges and JPEG give a mask more shades than this

@@ -5,19 +5,10 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from medtokenbudget.data.limits import MAX_PIXELS
 from medtokenbudget.data.omissions import Reason
 from medtokenbudget.errors import UserError
 
 log = logging.getLogger(__name__)
-
-DAMAGED = "are truncated, damaged or not images"
-TOO_LARGE = f"have more than the limit of {MAX_PIXELS:,} pixels"
-NO_IMAGE = "are DICOM without an image"
-
-
-class Unreadable(Exception):
-    """Its text completes "These files ..."."""
 
 
 class Problems:

@@ -1,5 +1,6 @@
 """Reading what `encode` stored, and classifying it. R images, F features, C classes."""
 
+import json
 from collections.abc import Sequence
 from itertools import count, takewhile
 from pathlib import Path
@@ -22,14 +23,23 @@ def stored_fields(shard: Path) -> list[str]:
     return [*safe_open(shard / "encoded.safetensors", "numpy").keys()]
 
 
-def look_file(variant: int, number: int) -> str:
-    return f"look-{variant}-{number}.npy"
+def look_name(variant: int, number: int) -> str:
+    return f"look-{variant}-{number}"
 
 
 def read_looks(shard: Path, variant: int) -> list[NDArray[np.float16]]:
-    """Each look's class token and n patches, [R, 1 + n, D], if they were stored. Mapped."""
-    files = takewhile(Path.exists, (shard / look_file(variant, number) for number in count()))
-    return [np.load(file, mmap_mode="r") for file in files]
+    """Each look's class token and n patches, [R, 1 + n, D], if they were stored.
+
+    They may not fit in memory, and safetensors would copy them, so they are mapped.
+    """
+    with (file := shard / "encoded.safetensors").open("rb") as stream:
+        header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
+        start = stream.tell()
+    looks = takewhile(bool, (header.get(look_name(variant, number)) for number in count()))
+    return [
+        np.memmap(file, np.float16, "r", start + look["data_offsets"][0], tuple(look["shape"]))
+        for look in looks
+    ]
 
 
 def read_pooled(shards: Sequence[Path], variant: int, queries: NDArray[Any] | None) -> NDArray[Any]:

@@ -1,1 +1,1 @@
-"""What the Snakemake rules call: keys, the store, the steps and publishing."""
+"""What the workflow needs beyond Snakemake."""

@@ -7,6 +7,8 @@ import yaml
 
 from medtokenbudget.errors import UserError
 
+STUDY_STAGES = Path("results/dvc.yaml")  # of a checkout; the one stage of a study folder always runs
+
 
 def home() -> Path:
     """A queued or temporary experiment runs in a copy, but shares the checkout's data and store."""
@@ -19,17 +21,12 @@ def locate(source: str | Path) -> Path:
     return path.absolute() if path.exists() else home() / path
 
 
-def refuse_undeclared_inputs(stage: str, paths: list[str]) -> None:
-    """DVC skips a stage whose `deps` are unchanged, so a user's own files must be among them."""
-    if not (running := os.environ.get("DVC_STAGE")) or not paths:
-        return
-    stages = yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"]
-    stage = stage if stage in stages else running  # a dvc.yaml may have a single stage
-    if stages[stage].get("always_changed"):
-        return
-    declared = [Path(dep).resolve() for dep in stages[stage].get("deps", [])]
-    for path in paths:
-        if not any(Path(path).expanduser().resolve().is_relative_to(dep) for dep in declared):
+def refuse_unwatched(paths: list[str]) -> None:
+    """DVC skips a stage whose `deps` look unchanged, so one on a user's files must always run."""
+    paths = [path for path in paths if not Path(path).is_relative_to("workflow")]
+    if paths and "DVC_STAGE" in os.environ and STUDY_STAGES.exists():
+        stages = yaml.safe_load(STUDY_STAGES.read_bytes())["stages"]
+        if not stages["study"]["do"]["always_changed"]:
             raise UserError(
-                f"Add {path} to `deps` of the stage {stage} in dvc.yaml, or DVC will miss edits."
+                f"Set always_changed to true in {STUDY_STAGES}, or DVC may miss edits to {paths[0]}."
             )

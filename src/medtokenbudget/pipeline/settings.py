@@ -3,7 +3,6 @@
 from typing import Any
 
 from medtokenbudget import hardware
-from medtokenbudget.backbone.own_head import OwnHead
 from medtokenbudget.config import Params, Priors, Sources
 from medtokenbudget.data.catalogue import OFFICIAL
 from medtokenbudget.data.parts import EXTERNAL, fold_names
@@ -11,13 +10,20 @@ from medtokenbudget.methods.budgets import nearest
 from medtokenbudget.methods.priors import choose
 from medtokenbudget.methods.registry import METHODS, UNREDUCED, method_name
 from medtokenbudget.pipeline.dvc import locate
+from medtokenbudget.pipeline.workspace import frozen
+
+_resolve = frozen(hardware.resolve)  # a cluster's node may have other hardware
 
 
 class StudySettings:
     def __init__(self, params: Params) -> None:
-        self.params = params
+        """`params` names the study."""
         self.given = given = params.studies[params.study]
-        device, precision = hardware.resolve(params.compute.device, params.compute.precision)
+        self.seeds = given.seeds or params.seeds
+        self.params = params = params.model_copy(update={"seeds": self.seeds})
+        self.asked = {"device": params.compute.device}
+        self.asked["precision"] = given.precision or params.compute.precision
+        device, precision = _resolve(*self.asked.values())
         self.compute = params.compute.model_dump() | {"device": device, "precision": precision}
         self.after = [name for name, spec in given.specs.items() if spec.after]
         self.within = [name for name in given.specs if name not in self.after]
@@ -27,21 +33,20 @@ class StudySettings:
         self.candidates = [priors.model_dump() for priors in params.priors.candidates]
         self.tried = [Priors().model_dump(), *self.candidates]  # no priors first, for comparison
 
-        self.sources = own = given.sources or Sources.model_construct(images="")
+        self.sources = sources = given.sources or Sources.model_construct(images="")
         self.external = {f"-{EXTERNAL}{name}": found for name, found in given.external.items()}
-        named = [*dict.fromkeys(n for of in (own, *self.external.values()) for n in of.named)]
-        own_data = [name for name in named if not name.startswith(OFFICIAL)]
-        self.own_backbone = given.backbone if locate(given.backbone).exists() else None
-        self.own_files = [*own_data, *filter(None, [self.own_backbone])]
+        named = [*dict.fromkeys(n for of in (sources, *self.external.values()) for n in of.named)]
+        self.own_data = [name for name in named if not name.startswith(OFFICIAL)]
+        self.own_backbone = [given.backbone] if locate(given.backbone).exists() else []
         self.downloads = [
             name.removeprefix(OFFICIAL) for name in named if name.startswith(OFFICIAL)
         ]
-        self.origin = "own" if set(own.named) & set(own_data) else "official"
+        self.origin = "own" if set(sources.named) & set(self.own_data) else "official"
         if not given.sources:
             self.origin = "synthetic"
 
         # Where things are kept is left out: it differs by machine, and changes no result.
-        shared = params.model_dump(exclude={"studies", "mirror", "store", "compute"})
+        shared = params.model_dump(exclude={"studies", "paper", "mirror", "store", "compute"})
         self.record = {"params": shared, "study": given.model_dump(), "compute": self.compute}
         specs = {UNREDUCED: METHODS[UNREDUCED]} | given.specs
         self.methods = {name: spec.record for name, spec in specs.items()}
@@ -54,12 +59,14 @@ class StudySettings:
         own = self.given.batch_size if protocol == "strict" else None
         return self.params.train.model_dump() | ({"batch_size": own} if own else {})
 
-    def lesion_file(self, protocol: str) -> str:
-        return "strict.npy" if self.given.small_lesions and protocol == "strict" else "lesion.npy"
-
-    def output_of(self, classes: list[str], head: dict[str, Any]) -> list[int | None]:
-        """Which output of the checkpoint's own `head` stands for each of the data's classes."""
-        return OwnHead(**head).output_of(classes, self.given.head_classes)
+    def feature_bytes(self, summary: dict[str, Any]) -> int:
+        """Of all that is extracted and resized. `summary` is of the manifest and the backbone."""
+        patches, sizes = summary["side"] ** 2, set()
+        each = (2 * (patches + 1) * summary["width"] + 20 * patches) if self.after else 0
+        for name in self.given.fine_tuning:
+            sizes.add(MethodSettings(self, name).image_size)
+        each = each * (self.params.features.views + 1) + sum(3 * size**2 for size in sizes)
+        return summary["images"] * each
 
 
 class MethodSettings:
@@ -90,7 +97,7 @@ class MethodSettings:
         self.options |= spec.options
 
         # The exported model: from `strict` where that ran, at `budget` or the nearest keep.
-        protocol = max(given.protocols) if spec.after else "strict"
+        protocol = "paper" if spec.after and given.protocols == ["paper"] else "strict"
         fold = study.folds(protocol)[0]
         self.exported = {"protocol": protocol, "seed": params.seeds[0], "fold": fold}
         budget = params.budget if spec.after else nearest(self.keeps, params.budget)

@@ -19,7 +19,7 @@ from medtokenbudget.evaluation.provenance import PROVENANCE, artifacts, read_pro
 from medtokenbudget.evaluation.released import as_released, upgrade_predictions
 from medtokenbudget.evaluation.statistics import COMPARED, at_headline
 from medtokenbudget.methods.priors import PRIORS
-from medtokenbudget.pipeline.steps import evaluate
+from medtokenbudget.steps import evaluate
 from medtokenbudget.spreadsheets import DECIMALS, read_csv, write_csv
 
 _KEYS = ["protocol", "method", "against", "seed", "budget", "measure", "class", "row"]

@@ -7,7 +7,7 @@ from medtokenbudget.serving.onnx_file import open_onnx
 
 
 def open_runtime(model: Path, backbone: Path, converted: Path | None, threads: int) -> Model | None:
-    """The ONNX file in the folder `converted`, if it holds one. Without a folder, torch in fp32."""
+    """The ONNX file `converted`, unless it is empty. Without one, torch in fp32."""
     if converted is None:
         return load_model(model, backbone=backbone, trust_code=True, precision="fp32")
-    return next((Model(*open_onnx(file, threads)) for file in converted.glob("*.onnx")), None)
+    return Model(*open_onnx(converted, threads)) if converted.stat().st_size else None

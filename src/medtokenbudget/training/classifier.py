@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
+from medtokenbudget.folders import Folder
 from medtokenbudget.backbone.features import FeatureStore
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.methods.base import Borrowing, Method, Reduction
@@ -69,7 +70,7 @@ def reduce_rows(
 class Setup:
     """What training and prediction both start from."""
 
-    features: list[Path]  # every shard of the first view, then of the next
+    features: list[Folder]  # every shard of the first view, then of the next
     targets: Path
     masks: Path | None
     views: int

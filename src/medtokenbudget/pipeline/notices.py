@@ -1,0 +1,97 @@
+"""What a run says before it starts: what it will fetch, and how much time and disk it will take."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+import yaml
+from rich.filesize import decimal
+
+from medtokenbudget.config import PAPER
+from medtokenbudget.data.catalogue import CATALOGUE, is_url
+from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
+from medtokenbudget.pipeline import downloads, store
+from medtokenbudget.pipeline.dvc import refuse_unwatched
+from medtokenbudget.pipeline.settings import StudySettings
+from medtokenbudget.pipeline.workspace import IS_JOB, WORK
+from medtokenbudget.progress import about
+
+_held: list[IO[str]] = []
+
+
+@cache
+def say(text: str) -> None:
+    """Once, however often Snakemake evaluates a rule."""
+    if not IS_JOB:
+        print(text, file=sys.stderr, flush=True)
+
+
+@cache
+def announce(settings: Callable[[str], StudySettings], name: str, chosen: str, cores: int) -> None:
+    """Of the study `name` or, where `study` has chosen the paper, of all the paper's."""
+    if IS_JOB:
+        return
+    _held.append(store.hold())
+    study = settings(name)
+    refuse_unwatched([*study.own_data, *study.own_backbone, *study.method_files])
+    _note_other_hardware(study)
+    if "DVC_STAGE" in os.environ:  # which runs one study at a time, and names it
+        chosen = yaml.safe_load(Path("params.yaml").read_bytes())["study"]
+    names = study.params.paper if chosen == PAPER and name in study.params.paper else [name]
+    _announce(tuple(map(settings, names)), cores)
+
+
+@cache
+def _announce(studies: tuple[StudySettings, ...], cores: int) -> None:
+    params, sizes = studies[0].params, {}
+    for name in dict.fromkeys(name for study in studies for name in study.downloads):
+        if not (WORK / "downloads" / name / name).exists():
+            source = downloads.location(name, params)
+            sizes[name] = CATALOGUE[name].size if is_url(source) else Path(source).stat().st_size
+            say(f"To fetch, unless the store has it: {source}, {decimal(sizes[name])}.")
+    _require(sum(sizes.values()), "Downloads")
+    new = [study for study in studies if not (WORK / study.params.study / "evaluate").exists()]
+    if backbones := ", ".join({s.given.backbone: None for s in new if not s.own_backbone}):
+        say(f"To fetch, unless the model hub's cache has it: {backbones}.")
+    if timed := [study for study in new if study.given.core_hours]:
+        seconds = 3600 * sum(study.given.core_hours or 0 for study in timed)
+        cores, names = min(cores, os.cpu_count() or 1), [study.params.study for study in timed]
+        say(f"To run: {', '.join(names)}. That takes {about(seconds / cores)} on {cores} core(s).")
+
+
+def require_features(study: StudySettings, summary: dict[str, Any]) -> None:
+    """Before the first extraction. `summary` is of the manifest and the backbone."""
+    if not (IS_JOB or (WORK / study.params.study / "evaluate").exists()):
+        _require(study.feature_bytes(summary), f"The features of {study.params.study}")
+
+
+@cache
+def _require(size: int, what: str) -> None:
+    """The store may hold them already, so a run is refused only if they cannot fit at all."""
+    if size:
+        cache = store.cache_folder()
+        free = shutil.disk_usage(cache).free
+        statement = f"{what} need {decimal(size)} in {cache.parent}; {decimal(free)} is free."
+        if size > free + sum(file.stat().st_size for file in cache.rglob("*") if file.is_file()):
+            raise UserError(f"{statement} Free some, set `store`, or run `snakemake reclaim`.")
+        say(statement)
+
+
+def _note_other_hardware(study: StudySettings) -> None:
+    folder = Path("results", study.params.study)
+    try:
+        then, now = read_provenance(folder / PROVENANCE)["compute"], study.compute
+    except (UserError, FileNotFoundError):  # the run replaces whatever is there
+        return
+    for name, asked in study.asked.items():
+        if asked == "auto" and then[name] != now[name]:
+            say(
+                f"Note: {folder} was made with {then[name]}, but `auto` means {now[name]} on this "
+                "machine. So this run computes features and models again. To keep the others, stop "
+                f"it and set compute.{name} to {then[name]} in params.yaml."
+            )

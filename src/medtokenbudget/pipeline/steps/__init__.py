@@ -1,1 +1,0 @@
-"""Steps: functions that fill one folder from their arguments, and read nothing else."""

@@ -1,0 +1,2 @@
+"""One module a rule. Its function `run` takes the output folder, and the rule's named inputs and
+settings."""

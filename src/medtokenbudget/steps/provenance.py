@@ -1,0 +1,54 @@
+"""Record what a study's results were made from."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from medtokenbudget.data.digests import digest_of
+from medtokenbudget.evaluation.provenance import FORMAT, PROVENANCE
+from medtokenbudget.folders import Folder
+from medtokenbudget.pipeline.fingerprints import digest
+from medtokenbudget.pipeline.store import read_receipt
+
+_OF_THE_DATA = ["origin", "images", "missing_images", "left_out", "classes", "reported_split"]
+_OF_THE_DATA += ["external", "data"]
+
+
+def run(
+    out: Path,
+    data: list[Folder] | None,
+    manifest: Path,
+    backbone: Path,
+    masks: Path | None,
+    passes: list[Folder],
+    archived: list[Folder],
+    exports: list[Path] | None,
+    evaluation: Folder,
+    record: dict[str, Any],
+    own_files: dict[str, str],
+) -> None:
+    """Adds what only the finished jobs can say to the `record` of settings."""
+    summary = json.loads((manifest / "summary.json").read_bytes())
+    record = {"format": FORMAT} | {name: summary[name] for name in _OF_THE_DATA} | record
+    if masks:  # as patches, since the same masks are shipped in several encodings
+        record["data"]["masks"] = digest_of(np.load(masks)[0].tobytes())
+    record["inputs"] = own_files
+    for folder in data or []:
+        if folder.parent.name == "downloads" or folder.name == "synthesize":
+            record["inputs"] |= read_receipt(folder)["files"]
+    record["inputs"].pop("download.json", None)
+    record["weights"] = json.loads((backbone / "weights.json").read_bytes())
+
+    folders = [*(data or []), backbone, manifest, *passes, *archived, evaluation]
+    codes = [code for folder in folders if (code := read_receipt(folder)["code"])]
+    record["libraries"] = dict(sorted(item for code in codes for item in code["libraries"].items()))
+    record["code"] = {" ".join([code["step"], *code["methods"]]): code["source"] for code in codes}
+    record["hardware"] = sorted({read_receipt(folder)["hardware"] for folder in archived})
+    kept = [backbone, manifest, *archived]
+    record["artifacts"] = [folder.relative_to(manifest.parent).as_posix() for folder in kept]
+    models = [read_receipt(folder)["files"] for folder in [manifest, *(exports or [])]]
+    record["models"] = "m" + digest([models, record["study"]["frontier"]])  # text in a CSV file too
+    record["results"] = read_receipt(evaluation)["files"]
+    (out / PROVENANCE).write_text(json.dumps(record, indent=1) + "\n")

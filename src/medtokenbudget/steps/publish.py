@@ -1,0 +1,64 @@
+"""Copy a study to results/ and paper/generated/, and show its headline figures."""
+
+from pathlib import Path
+
+from medtokenbudget.data.digests import describe_inputs
+from medtokenbudget.evaluation.provenance import UNFINISHED
+from medtokenbudget.folders import Folder
+from medtokenbudget.pipeline.publishing import copy, mirror, outputs_in
+from medtokenbudget.pipeline.store import RECEIPT
+from medtokenbudget.report.results import load_results
+from medtokenbudget.report.tables.headline import headline
+
+_NEXT = (
+    "These images are synthetic. To run the paper's studies from their downloads:\n"
+    "  snakemake --cores 8 all --config study=paper"
+)
+
+
+def run(
+    files: list[Path],
+    manifest: Path,
+    backbone: Path,
+    archived: list[Folder],
+    probabilities: Path,
+    exports: list[Path] | None,
+    drawn: list[Path],
+    study: str,
+    has_paper: bool,
+) -> None:
+    """`files` are the result tables and their record, and `drawn` the folders made from them."""
+    results, paper = Path("results", study), Path("paper/generated", study)
+    (results / UNFINISHED).write_text("Run the study again to complete these files.\n")
+    tables = {file.name: file for file in files if file.name != RECEIPT}
+
+    artifacts = outputs_in(probabilities, "results/probabilities")
+    artifacts[Path("backbone/shape.json")] = backbone / "shape.json"
+    for folder in [manifest, *archived]:
+        artifacts |= outputs_in(folder, folder.relative_to(manifest.parent))
+    for name in ("metrics.json", "summary.csv"):  # DVC compares only what git or its cache holds
+        artifacts[Path("results", name)] = tables[name]
+    mirror(artifacts, results / "artifacts/.published.json")
+
+    models: dict[Path, Path] = {}
+    for folder in exports or []:
+        models |= outputs_in(folder, folder.name)
+    mirror(models, results / "models/.export.json")
+
+    for folder in drawn:
+        made = outputs_in(folder)
+        if page := made.pop(Path("report.html"), None):
+            copy(page, results / page.name)
+        mirror(made, paper / f".{folder.name}.json")
+    for name, file in tables.items():
+        copy(file, results / name)
+    (results / UNFINISHED).unlink()
+
+    for protocol in load_results(results / name for name in tables):
+        headline(protocol).show()
+    record = protocol.provenance
+    lines = [describe_inputs(record["data"], record["study"]["pinned"])]
+    lines += [f"Report: {results.absolute()}/report.html", f"Models: {results.absolute()}/models"]
+    if has_paper and record["origin"] == "synthetic":
+        lines.append(_NEXT)
+    print(*filter(None, lines), sep="\n")

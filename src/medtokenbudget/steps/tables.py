@@ -1,0 +1,68 @@
+"""Tables, plots, prose and the paper, from results as they lie on disk."""
+
+import json
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from medtokenbudget.data.files import file_checksum
+from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.provenance import PROVENANCE, find_results, read_provenance
+from medtokenbudget.pipeline.fingerprints import fingerprint
+from medtokenbudget.pipeline.publishing import mirror
+from medtokenbudget.report.results import files_of
+from medtokenbudget.report.typesetting import compile_paper
+from medtokenbudget.report.writing import write_prose
+from medtokenbudget.steps import figures, latex
+
+log = logging.getLogger(__name__)
+
+HEADLINES = Path("results/paper/metrics.json")  # for DVC, which cannot list a file for each study
+
+
+def run(paper: list[str], typeset: bool = False) -> None:
+    """`paper` names its studies. A finding that fails is marked, and stops the build at its end."""
+    if not (folders := find_results(Path())):
+        raise UserError("No study has results yet. Run `snakemake all` first.")
+    if lacking := [name for name in paper if Path("results", name) not in folders]:
+        raise UserError(f"The paper's study {lacking[0]} has no results. Run it first.")
+    for folder in folders:
+        redraw(folder)
+    if paper:
+        metrics = {name: json.loads(Path("results", name, HEADLINES.name).read_bytes()) for name in paper}
+        HEADLINES.parent.mkdir(exist_ok=True)
+        HEADLINES.write_text(json.dumps(metrics, indent=1) + "\n")
+    problems = write_prose(paper)
+    if typeset:
+        print(f"Wrote {compile_paper()}.")
+    if problems:
+        raise UserError("\n  ".join(["The results no longer bear these out:", *problems]))
+
+
+def redraw(folder: Path) -> None:
+    record = read_provenance(folder / PROVENANCE)
+    if changed := ", ".join(_changed_steps(record)):
+        log.warning("Note: code has changed since %s was made: %s.", folder, changed)
+    for name, checksum in record["results"].items():
+        if file_checksum(folder / name) != checksum:
+            log.warning("Warning: %s was edited, or is from another run.", folder / name)
+    for name, step in {"latex": latex, "figures": figures}.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            step.run(Path(scratch), files_of(folder), [])
+            made = {Path(file.name): file for file in Path(scratch).iterdir()}
+            mirror(made, Path("paper/generated", folder.name, f".{name}.json"))
+    print(f"Wrote the tables and plots of {folder}.")
+
+
+def _changed_steps(record: dict[str, Any]) -> list[str]:
+    changed = set()
+    for names, source in record["code"].items():
+        step, *method = names.split(" ", 1)
+        try:
+            same = fingerprint(step, *method)["source"] == source
+        except UserError:  # the source is gone
+            same = False
+        if not same:
+            changed.add(step.rpartition(".")[2])
+    return sorted(changed)
