@@ -1,61 +1,186 @@
 """The paper and the generated prose, from a copy of what git holds."""
 
-import json
 import re
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
-import yaml
-from snakemake.utils import update_config
+from jinja2 import UndefinedError
 
-from medtokenbudget.config import validate_params
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import read_provenance
-from medtokenbudget.pipeline.settings import StudySettings
-from medtokenbudget.report.prose import Prose
+from medtokenbudget.report.prose import FAILS, UNCHECKED, Prose
+from medtokenbudget.report.typesetting import compile_paper
+from medtokenbudget.report.writing import write_prose
 from medtokenbudget.spreadsheets import read_csv, write_csv
 
-from project import CHECKOUT, Project
-from support import ROOT, default_params
+from support import ROOT
 
 PAPER = "paper/paper.pdf"
 NAMES = (
     r"(?i:HAM10000)|ISIC[~ ]201[89]|isic2018|DINOv2|F1|S/16|95\\?%|Table[~ ]S?\d+|[a-z]+(?:8|32)\b"
 )
 LAYOUT = r"\\(setlength\{.*?\}|cmidrule\(lr\)|heading|plot)[{[].*?[]}]|\\\[.*?\\\]|\]\(.*?\)"
+STUDIES = ["ham10000", "ham10000_paper", "ham10000_merging", "ham10000_frontier"]
+STUDIES += ["bloodmnist", "busi", "brain_mri"]
+GENERATED = ["README.md", "docs/results.md", "docs/glossary.md", "paper/generated/paper.tex"]
+needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+needs_poppler = pytest.mark.skipif(not shutil.which("pdftotext"), reason="poppler is not installed")
 
 
 @pytest.fixture
-def clone(tmp_path):
-    skipped = shutil.ignore_patterns("artifacts", "models", "build", "demo", "__pycache__")
-    for name in [*CHECKOUT.split(), "params.yaml", "README.md", "docs", "paper", "results"]:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        if (ROOT / name).is_dir():
-            shutil.copytree(ROOT / name, tmp_path / name, ignore=skipped, dirs_exist_ok=True)
-        else:
-            shutil.copy(ROOT / name, tmp_path / name)
-    return Project(tmp_path)
+def clone(tmp_path, monkeypatch):
+    skipped = shutil.ignore_patterns("artifacts", "models", "build", "demo")
+    for name in ("docs", "paper", "results"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=skipped)
+    shutil.copy(ROOT / "README.md", tmp_path)
+    monkeypatch.chdir(tmp_path)
 
 
-def test_a_reversed_finding_fails_the_build_on_its_sentence(clone):
-    file = clone.root / "results/ham10000/contrasts.csv"
-    gaps = read_csv(file)
+def rendered(folder, text):
+    (folder / "a.md").write_text(f"<% set strict = study('ham10000').main %>{text}")
+    prose = Prose(folder, ROOT / "results", [])
+    return prose.render("a.md"), prose
+
+
+def printed():
+    text = subprocess.check_output(["pdftotext", compile_paper(), "-"], text=True)
+    return " ".join(text.split())
+
+
+def let_lats_beat_the_disc():
+    gaps = read_csv(file := Path("results/ham10000/contrasts.csv"))
     gaps.loc[gaps["against"] == "centre", ["mean", "low", "high"]] = 5.0, 4.0, 6.0
     write_csv(gaps, file)
-    output = clone.run("snakemake tables", fails=True).output
-    assert "paper/prose/paper.tex: it is not shown to beat a fixed central disc, and" in output
-    assert "paper/prose/README.md: It is not shown to beat simple controls." in output
-    assert "LATS keeps the lesion" not in output
-    assert (clone.root / "README.md").read_bytes() == (ROOT / "README.md").read_bytes()
+
+
+def test_the_committed_results_give_the_committed_texts(clone):
+    for name in GENERATED[:-1]:
+        page = Path(name).read_text()
+        Path(name).write_text(re.sub(r"(?s)(Generated from .*?\n).*(<!-- End)", r"\1\2", page))
+    Path(GENERATED[-1]).unlink()
+    assert write_prose(STUDIES) == []
+    for name in GENERATED:
+        assert Path(name).read_bytes() == (ROOT / name).read_bytes()
+
+
+def test_a_folder_without_templates_is_left_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert write_prose(STUDIES) == []
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_reversed_finding_is_listed_and_marked(clone):
+    let_lats_beat_the_disc()
+    problems = write_prose(STUDIES)
+    sentence = "It is not shown to beat simple controls."
+    assert f"paper/prose/README.md: no longer borne out: {sentence}" in problems
+    assert len(problems) == 4  # the abstract, the results and the discussion say it too
+    page = Path("README.md").read_text()
+    assert (
+        f"**~~{sentence}~~ [no longer borne out]** LATS minus a fixed central disc is +5.0" in page
+    )
+    assert "**LATS keeps the lesion.**" in page
+
+
+@needs_tex
+@needs_poppler
+def test_failed_findings_are_typeset_wherever_they_stand(clone):
+    finding = "<% call finding(false) %>{}<% endcall %>".format
+    caption, cells = finding("In a caption."), finding(r"Left & Right \\")
+    with Path("paper/prose/paper.tex").open("a") as template:
+        template.write(finding("One paragraph.\n\nAnd the next.") + r" Sound.\begin{table}[H]")
+        template.write(rf"\caption{{{caption}}}\begin{{tabular}}{{ll}}{cells}\bottomrule")
+        template.write(r"\end{tabular}\end{table}")
+    assert len(write_prose(STUDIES)) == 3
+    text = printed()
+    assert "This text was written for other results" in text
+    for words in ("One paragraph. And the next.", "In a caption.", "Right"):
+        assert f"{words} [no longer borne out]" in text
+
+
+def drop_timings():
+    for file in [*Path().glob("results/*/speed.csv"), *Path().glob("results/*/frontier*.csv")]:
+        file.unlink()
+
+
+def drop_methods():
+    for file in Path().glob("results/*/*.csv"):
+        table = read_csv(file)
+        named = table.filter(["method", "against", "model"])
+        write_csv(table[~named.isin(["centre", "tome", "frozen_112"]).any(axis=1)], file)
+
+
+def drop_main_study():
+    shutil.rmtree("results/ham10000")
+
+
+def drop_studies():
+    for name in STUDIES:
+        shutil.rmtree(f"results/{name}")
+        shutil.rmtree(f"paper/generated/{name}")
+
+
+@needs_tex
+@needs_poppler
+@pytest.mark.parametrize(
+    ("drop", "problem"),
+    [
+        (drop_timings, f"paper/prose/paper.tex: {UNCHECKED}: the shrunk image is the fastest"),
+        (drop_methods, "so a fixed disc keeps [figure missing]"),
+        (drop_main_study, "generated/claims.pdf: the results lack what this plot shows"),
+        (drop_studies, "ham10000_paper/table1-paper.tex: the results give no such table"),
+    ],
+)
+def test_results_with_gaps_still_reach_the_pdf(clone, drop, problem):
+    drop()
+    assert problem in "\n".join(write_prose(STUDIES))
+    assert "**[figure missing]**" in Path("README.md").read_text()
+    assert "[missing]" in printed()
+
+
+def test_damaged_results_are_an_error_and_not_a_gap(clone):
+    Path("results/busi/provenance.json").write_text("{")
+    with pytest.raises(UserError, match="is damaged"):
+        write_prose(STUDIES)
 
 
 @pytest.mark.parametrize(
-    "quoted", ["gap(own, 'lats', 'nobody')", "mean(own, 'nobody') | digits(0)"]
+    "quoted",
+    [
+        "gap(strict, 'lats', 'nobody')",
+        "mean(strict, 'nobody') | digits(0)",
+        "mean(strict, 'lats') / mean(strict, 'lats', 'speed_up')",
+        "[mean(strict, 'lats'), mean(strict, 'nobody')] | max",
+        "row(strict.counts, **{'class': 'none'})['reported'] | int",
+        "strict.speed['hardware'].iloc[0]",
+        "study('nothing').main.seeds | length",
+    ],
 )
-def test_a_figure_that_the_results_lack_is_an_error(tmp_path, quoted):
-    (tmp_path / "a.md").write_text(f"<% set own = study('ham10000').main %><< {quoted} >>")
-    with pytest.raises(UserError, match="quotes a figure that the results do not have"):
-        Prose(tmp_path, ROOT / "results").render("a.md")
+def test_a_figure_that_the_results_lack_is_marked_and_listed(tmp_path, quoted):
+    text, prose = rendered(tmp_path, f"It is << {quoted} >> now.")
+    assert text == "It is **[figure missing]** now."
+    assert prose.lacking == ["paper/prose/a.md: It is [figure missing] now."]
+
+
+@pytest.mark.parametrize(
+    ("conditions", "standing"),
+    [
+        ("gap(strict, 'lats', 'nobody') is not_ahead", UNCHECKED),
+        ("gap(strict, 'lats', 'nobody') is level, true", UNCHECKED),
+        ("mean(strict, 'lats') > mean(strict, 'nobody')", UNCHECKED),
+        ("mean(strict, 'nobody') != 1", UNCHECKED),
+        ("mean(strict, 'nobody') > 1, mean(strict, 'lats') < 0", FAILS),
+    ],
+)
+def test_no_finding_holds_on_a_missing_figure(tmp_path, conditions, standing):
+    text, _ = rendered(tmp_path, f"<% call finding({conditions}) %>A | b\n\nc\n<% endcall %>")
+    assert text == f"~~A~~ | ~~b~~\n\n~~c~~ [{standing}]\n"
+
+
+def test_a_misspelt_name_is_an_error(tmp_path):
+    with pytest.raises(UndefinedError, match="'strikt' is undefined"):
+        rendered(tmp_path, "<< mean(strikt, 'lats') >>")
 
 
 @pytest.mark.parametrize("name", ["paper.tex", "README.md", "docs/results.md"])
@@ -65,29 +190,26 @@ def test_no_number_is_typed(name):
     assert re.findall(r".*\d.*", typed) == []
 
 
-@pytest.mark.parametrize("file", sorted(ROOT.glob("paper/runs/*.yaml")), ids=lambda f: f.stem)
-def test_each_run_has_the_settings_that_its_results_record(file):
-    update_config(params := default_params(), yaml.safe_load(file.read_bytes()))
-    record = read_provenance(ROOT / "results" / file.stem / "provenance.json")
-    settings = StudySettings(validate_params(params)).record
-    for part in ("params", "study"):
-        assert record[part] == json.loads(json.dumps(settings[part]))
+@pytest.mark.parametrize("name", ["paper.tex", "README.md", "docs/results.md"])
+def test_no_condition_is_negated(name):
+    """`not` would make a finding hold where its figure is missing."""
+    text = (ROOT / "paper/prose" / name).read_text()
+    assert re.findall(r"call finding\([^%]*\bnot [^%]*", text) == []
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+@needs_tex
 def test_the_paper_is_short_and_has_the_same_bytes_on_every_build(clone):
     committed = (ROOT / PAPER).read_bytes()
-    clone.run("snakemake paper")
-    built = (clone.root / PAPER).read_bytes()
-    shutil.rmtree(clone.root / "paper/build")
-    clone.run("python -m medtokenbudget.pipeline.typesetting", PYTHONPATH="src")
-    assert (clone.root / PAPER).read_bytes() == built
+    write_prose(STUDIES)
+    built = compile_paper().read_bytes()
+    shutil.rmtree("paper/build")
+    assert compile_paper().read_bytes() == built
     assert len(built) < 10**6
 
-    log = (clone.root / "paper/build/_paper.log").read_text(errors="replace")
+    log = Path("paper/build/_paper.log").read_text(errors="replace")
     assert not re.search("undefined|Overfull|Float too large", log)
-    notes = (clone.root / "paper/build/_paper.aux").read_text()
+    notes = Path("paper/build/_paper.aux").read_text()
     assert int(re.search(r"newlabel\{appendix\}\{\{A\}\{(\d+)\}", notes)[1]) <= 11
     assert notes.count("contentsline {figure}") <= 6
     producer = re.compile(rb"pdfTeX-[\d.]+")  # another TeX gives other bytes

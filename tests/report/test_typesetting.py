@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.typesetting import compile_report
 from medtokenbudget.report.latex import render_table
 from medtokenbudget.report.table import Table, number
+from medtokenbudget.report.typesetting import compile_report
 
 from support import ROOT
 

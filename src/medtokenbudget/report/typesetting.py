@@ -1,18 +1,13 @@
-"""Compile a study's report or, given no study, the paper.
-
-`python -m medtokenbudget.pipeline.typesetting [STUDY]`
-"""
+"""Compiling the paper, or a study's report, with pdflatex."""
 
 import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
-from medtokenbudget.messages import plain_errors
 from medtokenbudget.report.latex import escape
 
 FOLDER, BUILD = Path("paper"), Path("paper/build")
@@ -48,7 +43,7 @@ def compile_paper() -> Path:
 def _unset_names(study: str, errors: str) -> list[str]:
     """TeX names a letter that it does not know, but not one that only its fonts lack."""
     record = read_provenance(Path("results", study, PROVENANCE))
-    external = (name for own in record["external"].values() for name in own["classes"])
+    external = (name for test_set in record["external"].values() for name in test_set["classes"])
     names = dict.fromkeys([record["study"]["title"], *record["classes"], *external])
     suspects = [name for name in names if not escape(name).isascii()]
     if "unavailable in encoding" in errors:
@@ -81,12 +76,3 @@ def _run(program: str, *arguments: str) -> None:
         errors = re.findall(r"^! .*", done.stdout.decode(errors="replace"), re.MULTILINE)
         lines = [f"{program} failed. Its log is in {BUILD}.", *dict.fromkeys(errors)]
         raise UserError("\n".join(lines))
-
-
-@plain_errors()
-def main(study: str | None = None) -> None:
-    print(f"Wrote {compile_report(study) if study else compile_paper()}.")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
