@@ -3,6 +3,7 @@
 import typer
 
 from medtokenbudget.cli.commands import bench, init, inspect, run, verify
+from medtokenbudget.cli.compare import compare
 from medtokenbudget.cli.models import evaluate, export, predict, recommend
 from medtokenbudget.messages import plain_errors
 
@@ -12,6 +13,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (inspect, init, run, recommend, predict, evaluate, export, verify, bench):
+for command in (inspect, init, run, recommend, predict, evaluate, export, compare, verify, bench):
     settings = {"ignore_unknown_options": command is run}
     app.command(context_settings=settings)(plain_errors()(command))
