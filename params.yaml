@@ -1,15 +1,17 @@
-# The entry of `studies` to run.
+# The entry of `studies` to run, or `paper` for all of the paper's and then its PDF.
 study: demo
+# The studies that the paper reports.
+paper: [ham10000, ham10000_paper, ham10000_merging, ham10000_frontier, bloodmnist, busi, brain_mri]
 # The headline token budget, in (0, 1]. Changing it retrains nothing.
 budget: 0.3
 # The budgets that every method is evaluated at. Under `paper`, baselines also train on them.
 budgets: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
-# One training run per method and seed. Single-run tables show the first.
+# One training run per method and seed. Single-run tables show the first. A study can have its own.
 seeds: [42, 43, 44]
 
 # A folder or base URL that holds some or all of the downloads, under their official file names.
 mirror: null
-# Accept files whose checksum is not the official one. Every table and figure then says so.
+# Accept a mirror's files whose checksum is not the official one. Every table and figure then says so.
 allow_unofficial: false
 # Where downloads, features and models are cached. Checkouts can share one.
 store: .store
@@ -18,7 +20,7 @@ store: .store
 compute:
   # auto, cpu or cuda. auto takes the NVIDIA GPUs that torch can use; see docs/gpu.md.
   device: auto
-  # auto, fp32 or bf16. auto takes bf16 if the device has it in hardware.
+  # auto, fp32 or bf16. auto takes bf16 if the device has it in hardware. A study can have its own.
   precision: auto
   # Threads per job, whatever --cores is. One thread and many jobs is the most efficient.
   threads: 1
@@ -83,6 +85,8 @@ studies:
   demo:
     # Names the data in captions.
     title: Demo
+    # About how long it takes on one core. A run says so before it starts.
+    core_hours: 0.07
     # Generate this many images, in place of `sources`.
     synthetic_images: 120
     # A timm name, a Hugging Face repository or a local folder.
@@ -103,8 +107,15 @@ studies:
       baselines: 30
       # For the linear classifiers of the methods inside the backbone.
       probe: 30
-    # Under `strict`, what picks the checkpoint on validation images: log_loss, or by default
-    # accuracy. The linear classifiers always go by log-loss.
+    # Under `strict`, images per step, in place of train.batch_size.
+    batch_size: 16
+    # Under `strict`, epochs are lengthened until every method has had this many optimiser steps.
+    # By default 1000.
+    min_steps: 0
+    # An L2 penalty on the linear classifiers, which otherwise overfit small data.
+    probe_penalty: 100
+    # Under `strict`, what picks the checkpoint on validation images: log_loss, or accuracy.
+    # The linear classifiers always go by log-loss.
     checkpoint: log_loss
     # Under `strict`, a mask that is not empty marks at least its most covered patch.
     small_lesions: true
@@ -113,18 +124,16 @@ studies:
     protocols: [strict]
     # Registered names, or file.py:Class for your own.
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
-              lats, lats_mask_free, lats_fixed_budget,
-              centre, cls_attention, cls_probe, attention_pool, oracle,
-              tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale,
-              lats_early, downscale_matched]
+              lats, lats_mask_free, centre, oracle, tome, spatial_tome, downscale]
     # For the methods inside the backbone: the shares of patch tokens left after the last block.
     # lats_early adds a few coarse tokens to these.
-    keeps: [0.1, 0.3]
+    keeps: [0.3]
     # Whether to search `priors` for this data.
     tune_priors: false
 
   isic2019:
     title: ISIC 2019
+    core_hours: 20
     # Each is official:<file name> for a download, or the path of your own file.
     sources:
       # A folder or zip, a list of them, or a MedMNIST npz. Without `labels`, folders name classes.
@@ -143,22 +152,19 @@ studies:
     epochs:
       lats: 50
       baselines: 30
-    # Under `strict`, epochs are lengthened until every method has had this many optimiser steps.
-    min_steps: 1000
-    checkpoint: log_loss
     # Under `strict`, a class weighs its size to the power of minus this, from 0 (the default) to 1.
     class_weighting: 0.5
-    small_lesions: true
     # The attention behind the signals: authors, without the last block's first LayerNorm as in the
     # paper's code, or by default applied, the model's own.
     attention: authors
-    protocols: [paper, strict]
+    protocols: [paper]
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget,
               centre, cls_attention, cls_probe, attention_pool, oracle]
 
   kvasir:
     title: Kvasir v2
+    core_hours: 8
     sources:
       images: official:kvasir-dataset-v2.zip
     backbone: facebook/dinov2-base
@@ -168,16 +174,19 @@ studies:
     epochs:
       lats: 50
       baselines: 30
-    min_steps: 1000
-    checkpoint: log_loss
     attention: authors
     protocols: [paper, strict]
     # Kvasir has no masks, so `lats` is mask-free and there is no oracle.
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_fixed_budget, centre, cls_attention, cls_probe, attention_pool]
 
+  # LATS against its baselines and our controls, under `strict`.
   ham10000:
     title: HAM10000
+    # These two take the place of the top-level ones.
+    seeds: [42, 43, 44, 45, 46]
+    precision: fp32
+    core_hours: 2.5
     sources:
       images: official:ISIC_2019_Training_Input.zip
       labels: official:ISIC_2019_Training_GroundTruth.csv
@@ -185,6 +194,8 @@ studies:
       masks: ["official:HAM10000_segmentations_lesion_tschandl.zip"]
       # Keep only the images whose lesion_id starts with this.
       lesion_prefix: HAM_
+      # Squash the official images to 224 pixels, which gives the paper's copy.
+      reduce: true
     # Test sets from elsewhere, by name. The study's models are scored on them, and choose nothing.
     # Each has the keys of `sources`.
     external:
@@ -196,6 +207,8 @@ studies:
         classes: {AKIEC: [AK, SCC]}
         # The challenge does not score this one.
         leave_out_images: [ISIC_0035068]
+    # Digests of the paper's data, as under `data` in provenance.json. A run says if it met them.
+    pinned: {} # PIN ham10000
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
@@ -203,56 +216,144 @@ studies:
     # How many training masks LATS may learn from; by default all. The paper had 617.
     shown_masks: 617
     epochs:
-      lats: 15
+      lats: 12
       baselines: 30
-      probe: 30
-    min_steps: 1000
-    checkpoint: log_loss
     class_weighting: 0.5
-    small_lesions: true
-    protocols: [paper, strict]
+    protocols: [strict]
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget,
-              centre, cls_attention, cls_probe, attention_pool, oracle, redi, redi_oracle,
-              tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale,
-              lats_early, downscale_matched]
-    keeps: [0.1, 0.3, 0.5, 0.7]
+              centre, cls_attention, cls_probe, attention_pool, oracle, redi, redi_oracle]
+
+  # LATS against its baselines as published: split by image, with the author's attention and epochs.
+  ham10000_paper:
+    title: HAM10000
+    seeds: [42, 43, 44]
+    precision: bf16
+    core_hours: 2
+    sources:
+      images: official:ISIC_2019_Training_Input.zip
+      labels: official:ISIC_2019_Training_GroundTruth.csv
+      metadata: official:ISIC_2019_Training_Metadata.csv
+      masks: ["official:HAM10000_segmentations_lesion_tschandl.zip"]
+      lesion_prefix: HAM_
+      reduce: true
+    pinned: {} # PIN ham10000_paper
+    backbone: facebook/dinov2-small
+    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+    image_size: 224
+    shard_size: 500
+    shown_masks: 617
+    epochs:
+      lats: 50
+      baselines: 30
+    attention: authors
+    protocols: [paper]
+    methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
+              lats, lats_mask_free, lats_fixed_budget, centre, attention_pool]
+
+  # Spatial-ToMe against ToMe, and Early LATS against its control.
+  ham10000_merging:
+    title: HAM10000
+    seeds: [42, 43, 44, 45, 46]
+    precision: bf16
+    core_hours: 1
+    sources:
+      images: official:ISIC_2019_Training_Input.zip
+      labels: official:ISIC_2019_Training_GroundTruth.csv
+      metadata: official:ISIC_2019_Training_Metadata.csv
+      masks: ["official:HAM10000_segmentations_lesion_tschandl.zip"]
+      lesion_prefix: HAM_
+      reduce: true
+    external:
+      isic2018:
+        images: official:ISIC2018_Task3_Test_Input.zip
+        labels: official:ISIC2018_Task3_Test_GroundTruth.zip
+        classes: {AKIEC: [AK, SCC]}
+        leave_out_images: [ISIC_0035068]
+    pinned: {} # PIN ham10000_merging
+    backbone: facebook/dinov2-small
+    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+    image_size: 224
+    shard_size: 500
+    shown_masks: 617
+    epochs:
+      probe: 30
+    class_weighting: 0.5
+    probe_penalty: 0
+    methods: [tome, spatial_tome, topk, evit, downscale, lats_early, downscale_matched]
+    keeps: [0.3]
     tune_priors: true
-    # Models to fine-tune, by name; see docs/fine-tuning.md. These are a ladder, one change a rung.
+    # Every run includes these timings, as `snakemake bench` does: speed, frontier or both.
+    timed: [speed]
+
+  # A ladder from frozen to fine-tuned. No verdict rests on it, so it has one seed.
+  ham10000_frontier:
+    title: HAM10000
+    seeds: [42]
+    precision: fp32
+    core_hours: 2.5
+    sources:
+      images: official:ISIC_2019_Training_Input.zip
+      labels: official:ISIC_2019_Training_GroundTruth.csv
+      metadata: official:ISIC_2019_Training_Metadata.csv
+      masks: ["official:HAM10000_segmentations_lesion_tschandl.zip"]
+      lesion_prefix: HAM_
+      reduce: true
+    external:
+      isic2018:
+        images: official:ISIC2018_Task3_Test_Input.zip
+        labels: official:ISIC2018_Task3_Test_GroundTruth.zip
+        classes: {AKIEC: [AK, SCC]}
+        leave_out_images: [ISIC_0035068]
+    pinned: {} # PIN ham10000_frontier
+    backbone: facebook/dinov2-small
+    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+    image_size: 224
+    shard_size: 500
+    shown_masks: 617
+    epochs:
+      probe: 30
+    class_weighting: 0.5
+    probe_penalty: 0
+    methods: [downscale]
+    keeps: [0.25]
+    # Models to fine-tune, by name; see docs/fine-tuning.md. These change one thing a rung.
     fine_tuning:
       # Frozen, since it has no steps, and at 112 pixels.
       frozen_112: {method: downscale, keep: 0.25, steps: 0}
       # The same with the first six blocks.
       frozen_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 0}
-      # The same, fine-tuned.
-      tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 1600, batch_size: 16, any_orientation: true}
-    # The models that `snakemake bench` times and scores in each runtime; by default all.
-    frontier: [vanilla, tome, lats_early, frozen_112, frozen_112_6, tuned_112_6]
+      # The same, fine-tuned; and then for longer, at a higher rate.
+      tuned_112_6_short: {method: downscale, keep: 0.25, blocks: 6, steps: 1600, batch_size: 16, any_orientation: true}
+      tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 4000, batch_size: 16, lr: 1.0e-04, any_orientation: true}
+    timed: [speed, frontier]
+    # The models that are timed and scored in each runtime; by default all.
+    frontier: [vanilla, frozen_112, frozen_112_6, tuned_112_6_short, tuned_112_6]
 
+  # The zoom against its controls, and LATS against Random and our controls.
   busi:
     title: BUSI
+    seeds: [42, 43]
+    precision: fp32
+    core_hours: 1.5
     sources:
       images: official:Dataset_BUSI.zip
       # BUSI has no patient ids. These groups of near-copies were computed; see docs/data.md.
       metadata: workflow/resources/busi-groups.csv
       masks: ["official:Dataset_BUSI.zip"]
+    pinned: {} # PIN busi
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
     # lats_zoom and centre_zoom cut their crop from a copy of this size; by default `image_size`.
-    detail_size: 448
+    # The paper's copy holds no more detail than that.
+    detail_size: null
     shard_size: 200
     epochs:
       lats: 50
       baselines: 50
       probe: 100
-    # Under `strict`, images per step, in place of train.batch_size.
     batch_size: 16
-    min_steps: 1000
-    # An L2 penalty on the linear classifiers, which otherwise overfit small data. By default 0.
-    probe_penalty: 100
-    checkpoint: log_loss
-    small_lesions: true
     # Under `strict`, test every group once, by cross-validation in this many folds.
     folds: 5
     # The budget at which claims about LATS are judged, and `strict` validates. By default 0.3.
@@ -260,13 +361,17 @@ studies:
     # Every third group served to design lats_zoom. unexplored.csv has the differences without them.
     explored_groups: 3
     protocols: [strict]
-    methods: [no_pruning, random, lats, lats_mask_free, centre, attention_pool, oracle,
-              redi, redi_oracle, tome, spatial_tome, downscale, lats_early, downscale_matched,
+    methods: [no_pruning, random, lats, centre, attention_pool, oracle,
               lats_glance, lats_zoom, downscale_refitted, centre_zoom]
     keeps: [0.5]
+    timed: [speed]
 
+  # The zoom against its controls.
   brain_mri:
     title: Brain MRI
+    seeds: [42, 43, 44]
+    precision: fp32
+    core_hours: 1
     sources:
       # These hold the labels, patient ids and masks too.
       images:
@@ -274,57 +379,61 @@ studies:
         - official:brainTumorDataPublic_767-1532.zip
         - official:brainTumorDataPublic_1533-2298.zip
         - official:brainTumorDataPublic_2299-3064.zip
+    pinned: {} # PIN brain_mri
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
-    detail_size: 448
     shard_size: 400
     epochs:
-      lats: 30
-      baselines: 30
       probe: 50
     batch_size: 32
-    min_steps: 1000
-    probe_penalty: 100
-    checkpoint: log_loss
-    small_lesions: true
     folds: 5
     claim_budget: 0.1
     explored_groups: 3
     protocols: [strict]
-    methods: [no_pruning, random, lats, lats_mask_free, centre, attention_pool, oracle,
-              redi, redi_oracle, tome, spatial_tome, downscale, lats_early, downscale_matched,
-              lats_glance, lats_zoom, downscale_refitted, centre_zoom]
+    methods: [lats_zoom, downscale_refitted, centre_zoom]
     keeps: [0.5]
+    timed: [speed]
 
+  # Spatial-ToMe against ToMe and the other methods inside the backbone.
   bloodmnist:
     title: BloodMNIST
+    seeds: [42, 43, 44, 45, 46]
+    precision: bf16
+    core_hours: 1
     sources:
       # official:bloodmnist.npz has the same images at 28 pixels.
       images: official:bloodmnist_224.npz
+    pinned: {} # PIN bloodmnist
     backbone: vit_small_patch16_224.augreg_in21k_ft_in1k
-    revision: null
+    revision: 7e2c55630205e1266030f18370f4c6ed1a514b52
     image_size: 224
     shard_size: 800
     epochs:
       probe: 30
-    min_steps: 1000
+    probe_penalty: 0
     methods: [tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
     keeps: [0.1, 0.3, 0.5, 0.7]
     tune_priors: true
+    # The methods share the unreduced model's classifier. These have their own, and cost about the same.
+    fine_tuning:
+      tome_own: {method: tome, keep: 0.3, steps: 0}
+      spatial_tome_own: {method: spatial_tome, keep: 0.3, steps: 0}
+      downscale_own: {method: downscale, keep: 0.6, steps: 0}
+    timed: [speed]
 
   pathmnist:
     title: PathMNIST
+    core_hours: 4
     sources:
       # official:pathmnist.npz has the same images at 28 pixels.
       images: official:pathmnist_224.npz
     backbone: vit_small_patch16_224.augreg_in21k_ft_in1k
-    revision: null
+    revision: 7e2c55630205e1266030f18370f4c6ed1a514b52
     image_size: 224
     shard_size: 2000
     epochs:
       probe: 30
-    min_steps: 1000
     methods: [tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
     keeps: [0.1, 0.3, 0.5, 0.7]
     tune_priors: true

@@ -5,17 +5,16 @@ The product itself is imported anew for each job, from the checkout that the job
 
 import json
 import os
-import runpy
 import socket
 import sys
-from importlib import import_module
 
 LIBRARIES = "torch timm pandas scipy.sparse.csgraph seaborn matplotlib.backends.backend_pdf jinja2"
+LIBRARIES += " sklearn.model_selection pydicom pydantic.main snakemake.iocontainers snakemake.logging"
 # Bash reads this before each of Snakemake's commands.
 REDIRECTION = """
 function {python} {{
-  if [[ $3 == medtokenbudget.pipeline.worker ]]
-  then command {python} -S {script} {address} "${{@:3}}"
+  if [[ $1 == *.step.py ]]
+  then command {python} -S {script} {address} "$1"
   else command {python} "$@"
   fi
 }}
@@ -23,8 +22,12 @@ function {python} {{
 
 
 def serve(address):
+    import gc
+    from importlib import import_module
+
     for name in LIBRARIES.split():
         import_module(name)
+    gc.freeze()
     server = socket.create_server(address, family=socket.AF_UNIX)
     print("ready", flush=True)
     while True:
@@ -37,6 +40,8 @@ def serve(address):
 
 
 def attend(client):
+    import runpy
+
     _, streams, *_ = socket.recv_fds(client, 1, 3)
     arguments, folder, environment = json.loads(client.makefile().readline())
     if job := os.fork():
@@ -48,7 +53,7 @@ def attend(client):
     os.environ.clear()
     os.environ.update(environment)
     sys.argv, sys.path[0] = arguments, environment.get("PYTHONPATH", sys.path[0])
-    runpy.run_module(arguments[0], run_name="__main__")  # the worker ends the process
+    runpy.run_path(arguments[0], run_name="__main__")  # the job ends the process
 
 
 def ask(address, *arguments):

@@ -229,7 +229,7 @@ class Study(Section):
     precision: Precision | None = None
     core_hours: Number | None = None
     pinned: Annotated[dict[str, str], BeforeValidator(_emptied)] = {}
-    timed: bool = False
+    timed: list[Literal["speed", "frontier"]] = []
     sources: Sources | None = None
     synthetic_images: Annotated[Whole, Field(ge=60)] | None = None
     backbone: str

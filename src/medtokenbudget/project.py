@@ -1,23 +1,40 @@
 """Finding the workflow's files, in an installed wheel or around a checkout's source."""
 
+import os
+import sys
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
+from medtokenbudget import migrate
 from medtokenbudget.errors import UserError
 from medtokenbudget.messages import plain_errors
 
-FOLDER_FORMAT = 1
 _PACKAGE = Path(__file__).parent
 PROJECT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
 
 
 @plain_errors()
 def snakefile(folder_format: int) -> str:
-    """What the Snakefile of a study folder includes."""
-    if folder_format > FOLDER_FORMAT:
-        raise UserError("This study folder was written by a newer medtokenbudget.")
+    """What the Snakefile of a study folder includes. An earlier folder is upgraded first."""
+    migrate.refuse_newer(folder_format, migrate.FOLDER_FORMAT, Path.cwd())
+    if folder_format < migrate.FOLDER_FORMAT:
+        print(migrate.upgrade_folder(PROJECT, folder_pipeline()), file=sys.stderr, flush=True)
+        if "DVC_STAGE" in os.environ:
+            raise UserError("DVC has read the earlier dvc.yaml. Run the same command again.")
+        os.execv(sys.executable, sys.orig_argv)  # Snakemake has read the earlier profile
     return str(PROJECT / "Snakefile")
+
+
+def folder_pipeline() -> dict[str, Any]:
+    """A study folder's dvc.yaml: the checkout's two stages as one, which always runs."""
+    pipeline = YAML(typ="safe").load(PROJECT / "dvc.yaml")
+    studies = (PROJECT / "results/dvc.yaml").read_text().replace("${key}", "${study}")
+    in_git = YAML(typ="safe").load(studies)["stages"]["study"]["do"]["outs"]
+    models = pipeline["stages"]["models"]
+    stage = {"cmd": "snakemake all", "always_changed": True, "params": models["params"]}
+    return pipeline | {"stages": {"study": stage | {"outs": models["outs"] + in_git}}}
 
 
 @plain_errors()

@@ -1,4 +1,4 @@
-# Timings, and the scores of each exported model in each runtime. `all` needs them if `timed`.
+# Timings, and the scores of each exported model in each runtime. `all` needs only what is `timed`.
 
 
 @plain_errors()
@@ -18,15 +18,15 @@ def for_deployments(rule, **ranges):
     return lambda w: [path for job in deployments(w) for path in output_of(rule, job, **ranges)]
 
 
-def timings(w):
+def timings(w, *kinds):
     """Only the methods that save the backbone's work have a speed."""
-    speed = output_of(rules.speed, w) if runs_within(w) else []
-    return speed + expand(rules.frontier.output[:2], study=w.study)
+    speed = output_of(rules.speed, w) if "speed" in kinds and runs_within(w) else []
+    return speed + (expand(rules.frontier.output[:2], study=w.study) if "frontier" in kinds else [])
 
 
-def anew(w):
-    """Whoever asks for a timing wants it measured now. A `timed` study keeps its own."""
-    return [] if study(w).given.timed else [ALWAYS]
+def anew(kind):
+    """Whoever asks for a timing wants it measured now. A study keeps those under `timed`."""
+    return lambda w: [] if kind in study(w).given.timed else [ALWAYS]
 
 
 rule convert:
@@ -84,7 +84,7 @@ rule score:
 rule speed:
     """It takes every core, so that nothing else runs."""
     input:
-        anew,
+        anew("speed"),
         provenance=rules.provenance.output[0],
         evaluation=rules.evaluate.output[0],
         backbone=weights,
@@ -110,7 +110,7 @@ rule speed:
 rule frontier:
     """It takes every core too."""
     input:
-        anew,
+        anew("frontier"),
         provenance=rules.provenance.output[0],
         manifest=rules.manifest.output.folder,
         backbone=weights,

@@ -113,7 +113,7 @@ rule unpack:
         **LIGHT,
     params:
         code=code("unpack"),
-        watch=lambda w: watch(*set(study(w).sources.image_sources) & set(study(w).own_data)),
+        watch=lambda w: watch(*study(w).own_data),
         settings=lambda w: dict(packed=packed(w)),
     message:
         "Unpacking the arrays into image files"

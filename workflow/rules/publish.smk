@@ -131,7 +131,7 @@ rule bench:
     """Run the study, time it, and add the timings to its tables and plots."""
     input:
         CHOSEN,
-        timings=lambda w: [path for name in PARAMS.chosen for path in timings(Job(study=name))],
+        timings=lambda w: [path for name in PARAMS.chosen for path in timings(Job(study=name), "speed", "frontier")],
     log:
         "logs/bench.log",
     localrule: True
@@ -146,7 +146,7 @@ rule bench:
 use rule bench as timing with:
     input:
         "results/{study}/provenance.json",
-        timings=lambda w: [path for path in timings(w) if f"/{w.timed}/" in path],
+        timings=lambda w: timings(w, w.timed),
     output:
         update("results/{study}/{timed,speed|frontier}{leads,(_leads)?}.csv"),
     log:

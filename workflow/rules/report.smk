@@ -35,12 +35,13 @@ def archived(w):
 def reported(w):
     """What tables and figures are made of."""
     files = [*expand(rules.evaluate.output, study=w.study), *output_of(rules.provenance, w)]
-    return files + (timings(w) if study(w).given.timed else [])
+    return files + timings(w, *study(w).given.timed)
 
 
 def besides(w):
     """And what no rule makes: the published figures, and any timings that `bench` has left."""
-    saved = [] if study(w).given.timed else timings_in(Path("results", w.study))
+    made = [Path(file).name for file in timings(w, *study(w).given.timed)]
+    saved = [file for file in timings_in(Path("results", w.study)) if file.name not in made]
     return [str(file) for file in (PUBLISHED, *saved)]
 
 

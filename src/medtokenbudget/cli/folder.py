@@ -15,6 +15,7 @@ from dulwich.errors import NotGitRepository
 from dulwich.repo import Repo
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from medtokenbudget.migrate import FOLDER_FORMAT
 from medtokenbudget.cli.choices import choose_candidates, choose_settings
 from medtokenbudget.cli.inspection import check_data
 from medtokenbudget.data.checks import refuse_undecodable
@@ -23,7 +24,7 @@ from medtokenbudget.data.manifest import to_targets
 from medtokenbudget.data.masks import is_listing
 from medtokenbudget.data.sources import Sources
 from medtokenbudget.errors import UserError
-from medtokenbudget.project import FOLDER_FORMAT, PROJECT
+from medtokenbudget.project import PROJECT, folder_pipeline
 
 COPIED = (
     "profiles/default/config.yaml",
@@ -73,12 +74,12 @@ def _write_study(folder: Path, sources: Sources, protocol: str, chosen: dict[str
     environment.filters["quoted"] = partial(json.dumps, ensure_ascii=False)  # JSON is YAML
     environment.filters["located"] = partial(_seen_from, folder)
     texts = {file: (PROJECT / file).read_text(encoding="utf-8") for file in COPIED}
-    shared = defaults[: defaults.index("# What belongs to one data set")]
+    shared = defaults[defaults.index("# The headline") : defaults.index("# What belongs to one")]
     values = {
-        "shared": shared.replace("study: demo", f'study: "{name}"'),
+        "shared": shared,
         "demo": yaml.safe_load(defaults)["studies"]["demo"],
         "columns": vars(sources.columns),
-        "pipeline": _dvc_pipeline(),
+        "pipeline": yaml.safe_dump(folder_pipeline(), sort_keys=False),
         "format": FOLDER_FORMAT,
     }
     values |= {"name": name, "title": title, "sources": sources}
@@ -110,11 +111,3 @@ def _private_files(folder: Path, sources: Sources) -> str:
     within = [p.relative_to(root).as_posix() for p in given if root in p.parents]
     lines = "".join(f"/{glob.escape(path)}\n" for path in ["predictions", *within])
     return f"\n# Your data, and pictures of it.\n{lines}"
-
-
-def _dvc_pipeline() -> str:
-    pipeline = yaml.safe_load((PROJECT / "dvc.yaml").read_bytes())
-    for stage in pipeline["stages"].values():
-        stage["deps"] = [dep for dep in stage["deps"] if dep.startswith("results/")]
-        stage["always_changed"] = True
-    return yaml.safe_dump(pipeline, sort_keys=False)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from medtokenbudget.pipeline.store import content, read_receipt
+from medtokenbudget.pipeline.store import content, read_receipt, write_atomically
 
 FORMAT = 1  # of the records
 
@@ -26,8 +26,7 @@ def mirror(files: dict[Path, Path], record: Path) -> None:
             with suppress(OSError):  # unless it is empty
                 stray.parent.rmdir()
     listed = {name.as_posix(): content(files[name]) for name in sorted(files)}
-    folder.mkdir(parents=True, exist_ok=True)
-    record.write_text(json.dumps({"format": FORMAT, "files": listed}, indent=1) + "\n")
+    write_atomically(record, json.dumps({"format": FORMAT, "files": listed}, indent=1) + "\n")
     for name, source in files.items():
         copy(source, folder / name)
 

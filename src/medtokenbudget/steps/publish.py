@@ -54,7 +54,7 @@ def run(
         copy(file, results / name)
     (results / UNFINISHED).unlink()
 
-    for protocol in load_results(results / name for name in tables):
+    for protocol in load_results(tables.values()):
         headline(protocol).show()
     record = protocol.provenance
     lines = [describe_inputs(record["data"], record["study"]["pinned"])]
