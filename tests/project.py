@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
@@ -24,11 +25,17 @@ from support import ROOT, default_params, encoded, save_npz, save_own_data, save
 from warm import REDIRECTION
 
 CHECKOUT = "Snakefile constraints.txt dvc.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore"
-CHECKOUT += " Makefile paper/main.tex paper/published.csv profiles src workflow"
-OUTPUT = (".store", ".snakemake", "logs", "results", "generated", ".dvc", ".git")
-COSTLY = {"download", "backbone", "extract", "train"}
-TAIL = {"predict", "evaluate", "probabilities", "provenance", "latex", "figures", "pictures"}
-TAIL |= {"export"}
+CHECKOUT += " Makefile paper/main.tex paper/published.csv paper/dvc.yaml results/dvc.yaml"
+CHECKOUT += " profiles src workflow"
+OUTPUT = (".store", ".snakemake", "work", "logs", "results", "generated", ".dvc", ".git")
+COSTLY = {"download", "extract", "train"}
+TAIL = {"evaluate", "probabilities", "provenance", "latex", "figures", "pictures", "export"}
+RELINK = {"backbone", "manifest"} | TAIL  # fills work/ again, while the rest comes from the store
+_PAUSE = """    join_run()
+    while Path(f"pause-{snakemake.rule}").exists():
+        Path("paused").touch()
+        time.sleep(0.05)
+"""
 TINY = {
     "title": "Tiny",
     "sources": {"images": "data/photos", "labels": "data/labels.csv", "masks": ["data/masks"]},
@@ -53,14 +60,15 @@ CANDIDATES = {
 
 
 class Outcome:
-    def __init__(self, output, store, since):
-        """`made` has the entries that were computed, as step/name without the study and the key."""
+    def __init__(self, output, root, since):
+        """`made` has the jobs that computed, as rule/name without the study. A fetch logs nothing."""
         self.output = output
-        stamps = [file for file in store.glob("*/*/stamp.json") if file.stat().st_mtime_ns > since]
-        self.made = {short_name(stamp.parent) for stamp in stamps}
+        logs = [file for file in root.glob("logs/*/*.log") if file.stat().st_mtime_ns > since]
+        logs = [file for file in logs if re.search(r"Started\.\n(.*\n)*Done in", file.read_text())]
+        self.made = {short_name(file) for file in logs}
         self.steps = {name.split("/")[0] for name in self.made}
         self.costly = {name for name in self.made if name.split("/")[0] in COSTLY}
-        self.jobs = re.findall(r"^\[[\w/]+\] (.+)", output, re.M)
+        self.jobs = re.findall(r"^\[[\w/]+\] ([^;\n]+)", output, re.M)
 
 
 def wait_until(condition, seconds=300):
@@ -86,9 +94,9 @@ def warm_jobs():
     return str(file)
 
 
-def short_name(entry):
-    parts = entry.name.split("-")[entry.parent.name != "download" : -1]
-    return "/".join(filter(None, [entry.parent.name, "-".join(parts)]))
+def short_name(log):
+    parts = log.stem.split("-")[log.parent.name != "download" :]
+    return "/".join(filter(None, [log.parent.name, "-".join(parts)]))
 
 
 class Project:
@@ -103,21 +111,31 @@ class Project:
         save_own_data(root / "data", 64)
         save_tiny_vit(root / "data/vit")
         params = default_params() | {"study": "tiny", "seeds": [42], "budgets": [0.3, 0.5, 1.0]}
-        params["train"]["batch_size"] = 8
+        params["train"]["batch_size"], params["paper"] = 8, []
+        for study in params["studies"].values():
+            for key in ("seeds", "precision", "timed"):
+                study.pop(key, None)
         params["studies"] |= {
             "tiny": TINY,
             "other": deepcopy(TINY) | {"image_size": 24, "shard_size": 64},
         }
         (root / "params.yaml").write_text(yaml.safe_dump(params))
         project = cls(root)
-        project.edit(
-            "dvc.yaml", "own data files here.\n    deps:\n", "here\n    deps:\n      - data\n"
-        )
+        project.edit("results/dvc.yaml", "always_changed: false", "always_changed: true")
         project.run("git init -q -b main")
         return project.commit()
 
     def copy(self, root, without=()):
-        shutil.copytree(self.root, root, ignore=shutil.ignore_patterns(*without))
+        """As if its runs had been made there, so that the next one has nothing to link again."""
+        shutil.copytree(self.root, root, symlinks=True, ignore=shutil.ignore_patterns(*without))
+        for link in filter(Path.is_symlink, root.glob("work/**/*")):
+            target, stat = root / link.readlink().relative_to(self.root), link.lstat()
+            link.unlink()
+            link.symlink_to(target)
+            os.utime(link, ns=(stat.st_atime_ns, stat.st_mtime_ns), follow_symlinks=False)
+        if (root / "work").exists():
+            marker = root / ".snakemake/marker"
+            (root / "work/.origin").write_text(f"{marker} {marker.stat().st_ctime_ns}")
         return Project(root)
 
     def clone(self, root):
@@ -130,11 +148,9 @@ class Project:
         return self
 
     def from_scratch(self):
-        """A copy with these files and settings, run with an empty store in one process."""
+        """A copy with these files and settings, run with an empty store."""
         fresh = self.copy(Path(tempfile.mkdtemp(dir=self.root.parent)) / "fresh", OUTPUT)
-        fresh.run(
-            f"python {shlex.quote(str(ROOT / 'tests/straight_through.py'))}", PYTHONPATH="src"
-        )
+        fresh.run("snakemake --cores 2 all")
         return fresh
 
     @property
@@ -144,6 +160,10 @@ class Project:
     @property
     def results(self):
         return self.root / "results" / self.params["study"]
+
+    @property
+    def work(self):
+        return self.root / "work" / self.params["study"]
 
     @property
     def generated(self):
@@ -180,10 +200,13 @@ class Project:
         small = {"backbone": "data/vit", "image_size": 32, "shard_size": 32, "keeps": [0.3, 0.5]}
         self.configure_study(sources={"images": f"official:{name}"}, **small)
 
-    def edit(self, name, old, new):
-        text = (self.root / name).read_text()
+    def edit(self, name, old, new, keep_time=False):
+        file = self.root / name
+        before, text = file.stat(), file.read_text()
         assert old in text
-        (self.root / name).write_text(text.replace(old, new))
+        file.write_text(text.replace(old, new))
+        if keep_time:
+            os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def published(self):
         """Every published file of the study: metrics, models, predictions, tables and figures."""
@@ -202,9 +225,27 @@ class Project:
         runs = find_runs(file.parent for file in self.results.glob("artifacts/*/*/run.json"))
         return next(run for run in runs if (run.protocol, run.name) == (protocol, method)).read()
 
-    def entry(self, name):
-        (entry,) = (e for e in self.root.glob(f".store/*/*-{'?' * 16}") if short_name(e) == name)
-        return entry
+    def due(self, options="", **environment):
+        """How many jobs of each rule a dry run plans, beside those of every run."""
+        self.planned = self.run(f"snakemake --dry-run {options}", **environment).output
+        counts = dict(re.findall(r"^(\w+) +(\d+)$", self.planned, re.M))
+        return {rule: int(n) for rule, n in counts.items() if rule not in ("all", "publish", "total")}
+
+    @contextmanager
+    def paused_at(self, rule, command="snakemake --cores 1 all"):
+        """Hold a run as a job of `rule` starts. Afterwards it goes on, and has its `output`."""
+        if "pause-" not in (self.root / "src/medtokenbudget/pipeline/job.py").read_text():
+            self.edit("src/medtokenbudget/pipeline/job.py", "    join_run()\n", _PAUSE)
+        (self.root / "paused").unlink(missing_ok=True)
+        (pause := self.root / f"pause-{rule}").touch()
+        with self.start(command, BASH_ENV=warm_jobs()) as process:
+            try:
+                wait_until(lambda: (self.root / "paused").exists() or process.poll() is not None)
+                assert process.poll() is None, process.stdout.read()
+                yield process
+            finally:
+                pause.unlink()
+                process.output = process.stdout.read()
 
     def is_clean(self):
         return not self.run("git status --porcelain").output
@@ -218,7 +259,7 @@ class Project:
             output = process.stdout.read()
         assert bool(process.returncode) == fails, output
         assert "Traceback" not in output, output
-        return Outcome(output, self.root / ".store", since)
+        return Outcome(output, self.root, since)
 
     def kill(self, command, when):
         """`kill -9` the command and all its jobs, as soon as `when()` is true."""
@@ -228,7 +269,7 @@ class Project:
             os.killpg(process.pid, signal.SIGKILL)
             output = process.stdout.read()
         assert process.returncode == -signal.SIGKILL, output
-        return Outcome(output, self.root / ".store", since)
+        return Outcome(output, self.root, since)
 
     def logs(self, step):
         return "".join(file.read_text() for file in self.root.glob(f"logs/{step}/*.log"))

@@ -41,10 +41,10 @@ def test_thirds_part_the_lesions_and_classes_agree_with_each_seeds_figures(wide)
 
 
 def test_leakage_is_recall_on_seen_and_unseen_lesions_and_strict_has_none(wide):
-    manifest = pd.read_csv(wide.entry("manifest") / "paper.csv", keep_default_na=False)
+    manifest = pd.read_csv(wide.work / "manifest/paper.csv", keep_default_na=False)
     trained = manifest["group"][manifest["split"] == "train"]
     rows = manifest[manifest["split"] == "val"].assign(seen=manifest["group"].isin(trained))
-    labels = load_file(wide.entry("manifest") / "paper.safetensors")["labels"][rows.index]
+    labels = load_file(wide.work / "manifest/paper.safetensors")["labels"][rows.index]
     predicted = table(wide, "predictions", "protocol == 'paper'")[["lats/42", "lats/43"]]
     rows["hit"] = 100 * (predicted.to_numpy() == labels[:, None]).mean(1)
     found = table(wide, "leakage", "method == 'lats'").set_index("class")

@@ -12,7 +12,7 @@ from medtokenbudget.spreadsheets import read_csv
 
 def test_saved_metrics_follow_from_the_users_files_and_the_probabilities(wide):
     stored = wide.predictions("lats", "paper")[0.5]
-    rows = load_file(wide.entry("manifest") / "paper.safetensors")["reported"]
+    rows = load_file(wide.work / "manifest/paper.safetensors")["reported"]
     labels = read_csv(wide.root / "data/labels.csv")["label"]
     predicted = np.array(sorted(set(labels)))[stored.probabilities[1].argmax(1)]
     masks = [Image.open(wide.root / f"data/masks/{row:03d}.png").convert("L") for row in rows]

@@ -4,9 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from medtokenbudget import progress
-from medtokenbudget.pipeline.engine import job_title
-from medtokenbudget.pipeline.narration import Narrator
-from medtokenbudget.pipeline.worker import Terminal
+from medtokenbudget.pipeline.job import Terminal
+from snakemake_logger_plugin_medtokenbudget import LogHandler
 
 
 @pytest.fixture
@@ -32,32 +31,24 @@ def test_validation_batches_do_not_stand_for_a_trainings_time_left(clock):
     assert shown == ["a", "d"]
 
 
-def test_a_title_has_its_fold_and_external_set_in_words():
-    docstring, job = "Predicting with {method}{fold}{external}. More.", {"method": "lats"}
-    assert job_title(docstring, job | {"fold": "", "external": ""}) == "Predicting with lats"
-    title = job_title(docstring, job | {"fold": "-fold3", "external": "-external-clinic"})
-    assert title == "Predicting with lats, fold 3, external set clinic"
-
-
-def test_the_time_left_for_many_jobs_follows_from_those_that_are_done(clock, capsys):
-    left = [("extract", {"shard": str(shard)}) for shard in range(11)]
-    rule = SimpleNamespace(title="Extracting {shard}".format_map)
-    settings = {"executes": True, "silent": False, "verbose": False, "terminals": []}
-    narrator = Narrator(
-        SimpleNamespace(jobs_left=lambda: left, rule=lambda _: rule, **settings), id
-    )
+def test_jobs_are_counted_once_the_data_is_known_and_the_pace_gives_the_time_left(clock):
+    handler = LogHandler(SimpleNamespace(dryrun=False, verbose=False), None)
 
     def tell(event, **facts):
-        narrator.filter(
-            logging.makeLogRecord({"event": SimpleNamespace(value=event), "levelno": 20, **facts})
-        )
+        return handler.line(logging.makeLogRecord({"event": event, "levelno": 20, **facts}))
 
-    for job in (0, 1):
-        tell("job_info", jobid=job, rule_name="extract", wildcards=left[0][1], shellcmd="x")
+    def job(number, rule, **wildcards):
+        line = tell("job_info", jobid=number, rule_name=rule, rule_msg="Job", wildcards=wildcards)
         clock.now += 60
-        tell("job_finished", job_id=job)
-        left.pop(0)
-    assert capsys.readouterr().err.splitlines() == [
-        "[1/11] Extracting 0",
-        "[2/11] Extracting 1 (10 such jobs to go, about 10 min)",
+        tell("job_finished", job_id=number)
+        tell("progress", done=number, total=14)
+        return line
+
+    tell("run_info", stats={"total": 3, "manifest": 1})
+    assert job(1, "manifest", study="a") == "[data] Job (a)"
+    assert job(2, "predict", fold="-fold3", external="") == "[2/14] Job (fold3)"
+    assert [job(number, "train") for number in (3, 4, 5)] == [
+        "[3/14] Job",
+        "[4/14] Job",
+        "[5/14] Job; about 10 min left at this pace",
     ]

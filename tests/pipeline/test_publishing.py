@@ -5,66 +5,45 @@ from pathlib import Path
 
 import pytest
 
-from medtokenbudget.pipeline.publishing import STAGES, Publication
-from medtokenbudget.pipeline.store import Store
+from medtokenbudget.pipeline.publishing import mirror
+from medtokenbudget.pipeline.store import CACHE_VARIABLE
 
-KEY, OTHER = "0" * 16, "1" * 16
-RESULTS, PAPER = Path("results/s"), Path("paper/generated/s")
-FIRST = {
-    f"latex/s-{KEY}": ["table1-paper.tex", "table1-strict.tex"],
-    f"export/s-lats-{KEY}": ["model.json"],
-    f"export/s-norm-{KEY}": ["model.json"],
-    f"train/s-lats-{KEY}": ["model.safetensors"],
-}
-SECOND = {f"latex/s-{OTHER}": ["table1-strict.tex"], f"train/s-lats-{OTHER}": ["model.safetensors"]}
+PAPER = Path("paper/generated/s")
+FIRST = ["table1-paper.tex", "table1-strict.tex", "lats/model.json", "norm/model.json"]
+SECOND = ["table1-strict.tex"]
 
 
 @pytest.fixture(autouse=True)
 def published(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(CACHE_VARIABLE, "cache")
     publish(FIRST)
 
 
-def publish(entries):
-    store = Store(Path(".store"))
-    for entry, names in entries.items():
-        with store.building(store.root / entry, {}) as work:
-            for name in names:
-                (work / name).write_text(entry)
-    publication = Publication(store, "s", STAGES).add(store.root / entry for entry in entries)
-    publication.publish()
-    assert publication.is_current()
+def publish(names):
+    Path("made").write_text(str(names))
+    mirror({Path(name): Path("made") for name in names}, PAPER / ".latex.json")
+    assert all((PAPER / name).read_text() == str(names) for name in names)
 
 
 def visible():
-    files = (file for root in (RESULTS, PAPER) for file in root.rglob("[!.]*"))
-    return {file for file in files if file.is_file()}
+    return {file for file in PAPER.rglob("[!.]*") if file.is_file()}
 
 
 def test_what_is_no_longer_made_goes():
     publish(SECOND)
-    entry = RESULTS / f"artifacts/train/s-lats-{OTHER}"
-    assert visible() == {
-        PAPER / "table1-strict.tex",
-        entry / "model.safetensors",
-        entry / "stamp.json",
-    }
-    assert not (RESULTS / "models/lats").exists()
+    assert visible() == {PAPER / "table1-strict.tex"}
+    assert not (PAPER / "lats").exists()
 
 
-@pytest.mark.parametrize("entries", [FIRST, SECOND], ids=["unchanged", "changed"])
-def test_users_files_stay(entries):
-    names = ["models/lats/model.onnx", "artifacts/notes.ipynb", "artifacts/results/mine.csv"]
-    names += [f"artifacts/train/s-lats-{KEY}/plot.png", f"artifacts/train/mine-{KEY}/a.txt"]
-    mine = [PAPER / "table-demographics.tex", PAPER / "figure1-mine.pdf"]
-    for file in (mine := mine + [RESULTS / name for name in names]):
-        file.parent.mkdir(exist_ok=True)
+@pytest.mark.parametrize("names", [FIRST, SECOND], ids=["unchanged", "changed"])
+def test_users_files_stay(names):
+    mine = [PAPER / name for name in ("lats/model.onnx", "table-mine.tex", "figure1-mine.pdf")]
+    for file in mine:
         file.write_text("mine")
-    shutil.copytree(RESULTS / "models/norm", RESULTS / "models/norm-best")
-    shutil.copytree(RESULTS / "artifacts/train", RESULTS / "artifacts/backup")
-    copies = {*RESULTS.glob("models/norm-best/*"), *RESULTS.glob("artifacts/backup/*/*")}
-    publish(entries)
-    assert {*mine, *copies} <= visible()
+    shutil.copytree(PAPER / "norm", PAPER / "norm-best")
+    publish(names)
+    assert {*mine, PAPER / "norm-best/model.json"} <= visible()
 
 
 def test_an_edited_file_that_is_no_longer_made_stays():

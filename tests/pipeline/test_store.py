@@ -1,80 +1,47 @@
-import json
 import os
 
 import pytest
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.store import STAMP, Store, read_stamp
+from medtokenbudget.pipeline import store
 
 
 @pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "store")
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv(store.CACHE_VARIABLE, "")
+    store.open_store(tmp_path / "store")
+    return store.cache_folder()
 
 
-def make(store, name="extract/a-0123456789abcdef"):
-    with store.building(store.root / name, {}) as work:
-        (work / "data").write_text("abc")
-        (work / ".scratch").touch()
-    return store.root / name
+def test_only_its_owner_can_enter_the_cache(cache):
+    assert cache.stat().st_mode & 0o777 == 0o700
 
 
-def test_an_entry_appears_whole_or_not_at_all(store):
-    entry = store.root / "extract/a-0123456789abcdef"
-    with pytest.raises(ZeroDivisionError), store.building(entry, {}) as work:
-        (work / "data").write_text(str(1 / 0))
-    assert not entry.exists()
-    assert {file.name for file in make(store).iterdir()} == {"data", STAMP}
-    assert read_stamp(entry)["files"]["data"].startswith("ba7816bf")  # SHA-256 of abc
+def test_a_change_is_seen_even_with_the_size_and_time_put_back(cache, tmp_path):
+    (folder := tmp_path / "job").mkdir()
+    (cached := cache / "data").write_text("abc")
+    (folder / "data").symlink_to(cached)
+    (folder / ".scratch").touch()
+    store.write_receipt(folder, {})
+    assert [*store.read_receipt(folder)["files"]] == ["data"]
+    assert store.read_receipt(folder)["files"]["data"].startswith("ba7816bf")  # SHA-256 of abc
+    store.refuse_damage(folder)
 
-
-def test_a_change_is_seen_even_with_the_size_and_time_put_back(store):
-    data = make(store) / "data"
-    store.verify([data.parent])
-    before = data.stat()
-    while data.stat().st_ctime_ns == before.st_ctime_ns:
-        data.write_text("abd")
-        os.utime(data, ns=(before.st_atime_ns, before.st_mtime_ns))
+    before = cached.stat()
+    while cached.stat().st_ctime_ns == before.st_ctime_ns:
+        cached.write_text("abd")
+        os.utime(cached, ns=(before.st_atime_ns, before.st_mtime_ns))
     with pytest.raises(UserError, match="data is truncated or altered"):
-        store.verify([data.parent])
-    assert not data.parent.exists()
+        store.refuse_damage(folder)
+    assert not cached.exists()
 
 
-def test_only_intact_entries_are_adopted(store, tmp_path):
-    published = Store(tmp_path / "artifacts")
-    intact = make(published, "train/intact-1")
-    (make(published, "train/edited-1") / "data").write_text("abd")
-    for name in ("train/intact-1", "train/edited-1", "train/absent-1"):
-        store.adopt(published.root / name, store.root / name)
-    assert [entry.name for entry in store.root.glob("train/[!.]*")] == ["intact-1"]
-    assert (store.root / "train/intact-1" / STAMP).read_bytes() == (intact / STAMP).read_bytes()
-
-
-def test_an_entry_from_a_newer_release_is_refused_and_kept(store):
-    stamp = make(store) / STAMP
-    stamp.write_text(json.dumps({"format": 2}))
-    with pytest.raises(UserError, match="newer"):
-        store.verify([stamp.parent])
-    assert stamp.exists()
-
-
-def test_reclaiming_waits_for_runs_and_takes_only_features(store):
-    features, model = make(store), make(store, "train/a-1")
+def test_reclaiming_waits_for_runs_and_takes_only_features(cache):
+    features = [f"{'a' * 64}{name}" for name in ("tokens.npy", "norm.npy")]
+    others = [f"{'a' * 64}receipt.json", f"{'b' * 64}model.safetensors", "my tokens.npy"]
+    for name in features + others:
+        (cache / name).write_text("abc")
     with store.hold(), pytest.raises(UserError, match="A run is using"):
         store.reclaim()
-    assert store.reclaim() > 0
-    assert (features.exists(), model.exists()) == (False, True)
-
-
-def test_reclaiming_leaves_what_the_store_did_not_write(store, tmp_path):
-    features = make(store)
-    elsewhere = make(Store(tmp_path / "elsewhere"))
-    (store.root / f"extract/link-{'0' * 16}").symlink_to(elsewhere)
-    names = ["extract/notes.txt", "encode/mine/a.npy", f"extract/scan-{'0' * 16}/a.png"]
-    for name in names:
-        (store.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (store.root / name).write_text("mine")
-    store.reclaim()
-    assert not features.exists()
-    assert all((store.root / name).read_text() == "mine" for name in names)
-    assert (elsewhere / "data").exists()
+    assert store.reclaim() == 6
+    assert {file.name for file in cache.glob("[!.]*")} == set(others)

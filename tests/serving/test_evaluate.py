@@ -9,7 +9,7 @@ from medtokenbudget.spreadsheets import read_csv
 @pytest.fixture
 def tested(wide):
     """The study's own test rows."""
-    rows = read_csv(wide.entry("manifest") / "strict.csv").query("split == 'test'")
+    rows = read_csv(wide.work / "manifest/strict.csv").query("split == 'test'")
     return rows[["image", "label", "lesion_id"]]
 
 

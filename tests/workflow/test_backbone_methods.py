@@ -58,7 +58,7 @@ def test_early_routing_is_compared_only_with_what_was_fitted_alike(wide):
 
 
 def test_the_scorer_finds_lesions_from_the_shown_training_masks_alone(wide):
-    manifest = wide.entry("manifest")
+    manifest = wide.work / "manifest"
     splits = pd.read_csv(manifest / "strict.csv").set_index("file")["split"]
     shown = [file for file, _ in json.loads((manifest / "shown.json").read_text())]
     assert splits[shown].tolist() == ["train"] * 10
@@ -82,7 +82,7 @@ def test_priors_are_chosen_by_log_loss_on_validation_images(wide):
     for method, eligible in (alone | {"spatial_tome": "sigma > 0"}).items():
         (chosen,) = tried[tried["used_by"].str.contains(method)].query(eligible)["log_loss"]
         assert chosen == tried.query(eligible)["log_loss"].min()
-    manifest = wide.entry("manifest")
+    manifest = wide.work / "manifest"
     rows = json.loads((manifest / "tuning-rows.json").read_text())
     assert set(pd.read_csv(manifest / "strict.csv")["split"][rows]) == {"val"}
 
@@ -139,7 +139,7 @@ def test_early_routing_through_snakemake_what_reruns_and_timing(project):
     assert "Speed-up" in (project.generated / "report.tex").read_text()
     assert not list(project.generated.glob("*S1*"))
 
-    manifest = pd.read_csv(project.entry("manifest") / "strict.csv")
+    manifest = pd.read_csv(project.work / "manifest/strict.csv")
     mask = project.root / "data/masks" / manifest.groupby("split")["file"].first()
     project.configure(seeds=[42, 43])
     shutil.copy(mask["val"], mask["test"])

@@ -24,7 +24,7 @@ def table(project, name):
 
 def part(project, split):
     """Its files and their labels."""
-    rows = read_csv(project.entry("manifest") / "strict.csv")
+    rows = read_csv(project.work / "manifest/strict.csv")
     rows = rows[rows["split"] == split]
     return [project.root / "data/photos" / file for file in rows["file"]], rows["label"].to_numpy()
 
@@ -45,7 +45,7 @@ def test_only_steps_change_the_backbone_and_only_its_first_blocks_are_kept(wide)
 
 
 def test_the_exported_model_is_the_best_on_validation_images(wide):
-    history = json.loads((wide.entry("fine_tune/tuned_short-42") / "history.json").read_bytes())
+    history = json.loads((wide.work / "fine_tune/tuned_short-42/history.json").read_bytes())
     losses = [epoch["val_loss"] for epoch in history]
     assert sum(epoch["steps"] for epoch in history) == 16
     model, (files, labels) = load_model(wide.results / "models/tuned_short"), part(wide, "val")

@@ -24,7 +24,7 @@ def fitted(project, fold):
 
 
 def test_every_group_is_tested_once_and_the_predictions_are_pooled(folded):
-    manifest = read_csv(folded.entry("manifest") / "strict.csv")
+    manifest = read_csv(folded.work / "manifest/strict.csv")
     assert (manifest.groupby("group")["fold"].nunique() == 1).all()
     predicted = read_csv(folded.results / "predictions.csv").query("protocol == 'strict'")
     assert sorted(predicted["row"]) == list(range(64))
@@ -40,7 +40,7 @@ def test_every_group_is_tested_once_and_the_predictions_are_pooled(folded):
 def test_nothing_of_a_tested_group_reaches_what_it_is_tested_on(folded, tmp_path):
     """With other images and masks in its groups and the external set, a fold learns the same."""
     project = folded.copy(tmp_path / "changed")
-    manifest = read_csv(project.entry("manifest") / "strict.csv")
+    manifest = read_csv(project.work / "manifest/strict.csv")
     tested = manifest["file"][manifest["fold"] == 2]
     files = [project.root / "data" / kind / name for kind in ("photos", "masks") for name in tested]
     for file in [*files, *project.root.glob("elsewhere/photos/*")]:

@@ -44,7 +44,7 @@ def test_a_study_scores_the_users_own_model(tmp_path):
     assert json.loads((project.results / "provenance.json").read_text())["study"]["keep_head"]
     assert "own head" in (project.results / "report.html").read_text()
 
-    files = pd.read_csv(project.entry("manifest") / "strict.csv").query("split == 'test'")["file"]
+    files = pd.read_csv(project.work / "manifest/strict.csv").query("split == 'test'")["file"]
     photos = [project.root / "data/photos" / file for file in files]
     pixels = [Image.open(photo).resize((32, 32), Image.Resampling.BILINEAR) for photo in photos]
     images = (torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2) / 255 - 0.4) / 0.2

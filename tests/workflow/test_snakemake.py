@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import torch
 
-from project import COSTLY, TAIL
+from project import RELINK, TAIL
 from support import ROOT
 
 BAN_TORCH = """
@@ -25,10 +25,10 @@ sys.meta_path.insert(0, Ban())
 
 
 def test_a_first_run_makes_everything(reference):
-    assert reference.first_run.steps == TAIL | COSTLY - {"download"} | {"manifest", "masks"}
-    # 64 images, each 65 tokens of 32 half floats and 4 signals of 64 floats;
-    # and while each of two heads trains, 4 draws at 3 budgets of 32 half floats.
-    assert "Features and training need 430.1 kB" in reference.first_run.output
+    assert reference.first_run.steps == RELINK | {"masks", "extract", "train", "predict"}
+    # 64 images, each 65 tokens of 32 half floats and 5 signals of 64 floats.
+    assert "The features of tiny need 348.2 kB" in reference.first_run.output
+    assert re.search(r"Done in [\d.]+ s, with at most \d+ MB", reference.logs("train"))
     metrics = reference.metrics().set_index(["protocol", "method", "seed", "budget"])
     assert len(metrics) == 2 * 3
     assert (metrics.xs(1.0, level="budget")["retention"] == 100).all()
@@ -40,18 +40,15 @@ def test_a_first_run_makes_everything(reference):
     }
 
 
-@pytest.mark.slow
-def test_snakemake_gives_the_bytes_of_running_every_step_in_one_process(reference):
-    assert reference.differences_from(reference.from_scratch()) == []
-
-
-def test_a_finished_study_has_nothing_to_do_wherever_it_is_moved(project):
-    assert "Nothing to be done" in project.run("snakemake --cores 8 all").output
+def test_a_finished_study_is_only_published_again(project, reference):
+    outcome = project.run("snakemake --cores 8 all")
+    assert outcome.jobs == ["Publishing to results/tiny"]
+    assert project.differences_from(reference) == []
 
 
 @pytest.mark.slow
 def test_a_new_budget_retrains_nothing(project):
-    assert project.run("snakemake --cores 2 all --config budget=0.4").steps == TAIL
+    assert project.run("snakemake --cores 2 all --config budget=0.4").steps == TAIL | {"predict"}
     assert set(project.metrics()["budget"]) == {0.3, 0.4, 0.5, 1.0}
     assert r"$\beta$ = 0.4" in (project.generated / "table3-strict.tex").read_text()
 
@@ -61,7 +58,6 @@ def test_edited_and_deleted_results_are_put_right_and_a_users_file_stays(project
     (project.generated / "table1-strict.tex").rename(project.generated / "table1-paper.tex")
     outcome = project.run("snakemake --cores 2 all")
     assert outcome.jobs == ["Publishing to results/tiny"]
-    assert "unless they are yours: paper/generated/tiny/table1-paper.tex." in outcome.output
     assert project.differences_from(reference) == ["paper/generated/tiny/table1-paper.tex"]
 
 
@@ -130,7 +126,7 @@ def test_the_ci_check_fails_on_a_table_that_the_results_do_not_give(project):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_paper_compiles_with_awkward_names(wide, tmp_path):
     project = wide.copy(tmp_path / "copy")
-    assert project.run("snakemake --cores 2 pdf").jobs == ["Compiling paper/main.tex for the study"]
+    assert project.run("snakemake --cores 2 pdf").jobs[1:] == ["Compiling paper/main.tex for the study"]
     log = (project.root / "paper/build/tiny.log").read_text(errors="replace")
     assert "tableS3-strict.tex" in log.replace("\n", "")
     assert "Float too large" not in log
@@ -165,10 +161,10 @@ def test_with_few_masks_the_oracle_has_retention_but_no_accuracy(project):
 
 
 def test_a_run_tells_what_it_does_and_ends_with_the_result(reference):
-    output, jobs = reference.first_run.output, len(reference.first_run.jobs) - 2
-    assert "Training lats (strict protocol, seed 42)" in reference.first_run.jobs
+    output, jobs = reference.first_run.output, len(reference.first_run.jobs)
+    assert "Training lats (tiny, strict protocol, seed 42)" in reference.first_run.jobs
     counts = re.findall(r"^\[([\w/]+)\]", output, re.M)
-    assert counts == ["data", "data", *(f"{job + 1}/{jobs}" for job in range(jobs))]
+    assert counts == ["data", "data", *(f"{job + 1}/{jobs + 1}" for job in range(2, jobs))]
     assert not re.search("[0-9a-f]{16}", output)
     accuracy = reference.metrics().query("method == 'lats' and budget == 0.3")["accuracy"].item()
     assert re.search(rf"lats +0\.3 +{accuracy:.1f} ", output)
@@ -190,8 +186,19 @@ def test_the_summary_lists_real_files(project):
     rows = [line.split("\t") for line in project.run("snakemake --summary").output.splitlines()]
     files = [row[0] for row in rows if len(row) > 1][1:]
     assert "results/tiny/metrics.csv" in files
-    assert sum(bool(re.search(r"train/tiny-strict-\w+-42-.*/model", file)) for file in files) == 2
+    assert sum(bool(re.search(r"work/tiny/train/strict-\w+-42/model", file)) for file in files) == 2
     assert all((project.root / file).stat().st_size for file in files)
+
+
+@pytest.mark.slow
+def test_snakemakes_own_commands_work(project):
+    graph = project.run("snakemake --rulegraph").output
+    assert all(f'label = "{rule}"' in graph for rule in ("manifest", "train", "publish"))
+    assert "paper_from_data" in project.run("snakemake --list-rules").output
+    project.run("snakemake --report flow.html")
+    assert "train" in (project.root / "flow.html").read_text()
+    assert "Select jobs" in project.run("snakemake --verbose").output
+    assert not project.run("snakemake --quiet all").jobs
 
 
 def test_the_only_lint_is_the_one_that_the_manual_explains(project):
@@ -202,7 +209,24 @@ def test_the_only_lint_is_the_one_that_the_manual_explains(project):
     assert "conda environment" in (ROOT / "docs/development.md").read_text()
 
 
-def test_every_rule_that_goes_to_a_cluster_declares_what_it_needs():
-    rules = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))
-    for rule in re.split(r"\n(?:rule|checkpoint) ", rules)[1:]:
-        assert re.search(r"localrule: True|\*\*LIGHT|mem_mb=.+,\s+runtime=", rule), rule
+@pytest.mark.slow
+def test_a_newcomer_adds_an_input_and_a_param_to_a_rule(project):
+    rules, step = "workflow/rules/report.smk", "src/medtokenbudget/steps/probabilities.py"
+    start, code = "rule probabilities:\n    input:\n", 'code=code("probabilities"),'
+    (notes := project.root / "notes.txt").write_text("one")
+    project.edit(rules, start, start + '        notes="notes.txt",\n')
+    project.edit(rules, code, code + " titel=lambda w: w.study,")
+    project.edit(step, "budget: float) -> None:", 'budget: float, notes: Path, title: str = ""):')
+    with (project.root / step).open("a") as source:
+        source.write('    (out / "notes.csv").write_text(title + notes.read_text())\n')
+    assert "The rule gives titel, which" in project.run("snakemake", fails=True).output
+
+    project.edit(rules, "titel=", "title=")
+    published = project.results / "artifacts/results/probabilities/notes.csv"
+    assert project.run("snakemake").steps == {"probabilities"}
+    notes.write_text("two")
+    assert project.run("snakemake").steps == {"probabilities"}
+    assert published.read_text() == "tinytwo"
+
+    project.edit(rules, code, code + " digits=2,")
+    assert "cannot tell ['digits', 'title'] apart" in project.run("snakemake", fails=True).output

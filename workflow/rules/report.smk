@@ -42,7 +42,7 @@ def besides(w):
     """And what no rule makes: the published figures, and any timings that `bench` has left."""
     made = [Path(file).name for file in timings(w, *study(w).given.timed)]
     saved = [file for file in timings_in(Path("results", w.study)) if file.name not in made]
-    return [str(file) for file in (PUBLISHED, *saved)]
+    return [os.path.relpath(file) for file in (PUBLISHED, *saved)]
 
 
 rule evaluate:

@@ -18,7 +18,7 @@ def home() -> Path:
 def locate(source: str | Path) -> Path:
     """Such a copy has what git and DVC track, and nothing else."""
     path = Path(source).expanduser()
-    return path.absolute() if path.exists() else home() / path
+    return path if path.exists() else home() / path
 
 
 def refuse_unwatched(paths: list[str]) -> None:
