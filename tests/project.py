@@ -198,6 +198,7 @@ class Project:
         save_npz(self.root / "data" / name, size)
         self.configure(study=study, mirror="data", allow_unofficial=True)
         small = {"backbone": "data/vit", "image_size": 32, "shard_size": 32, "keeps": [0.3, 0.5]}
+        small |= {"revision": None, "min_steps": 30}
         self.configure_study(sources={"images": f"official:{name}"}, **small)
 
     def edit(self, name, old, new, keep_time=False):

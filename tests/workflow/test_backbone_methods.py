@@ -98,7 +98,7 @@ def test_pathmnist_runs_on_a_miniature_file_of_28_pixels(project):
         json.loads((done.results / "metrics.json").read_text())["merging"]["tome"]["budget"] == 0.3
     )
     assert (done.results / "models/spatial_tome/model.json").exists()
-    assert not list(done.root.glob(".store/extract/*"))
+    assert not list(done.work.glob("extract/*"))
     assert "0 differ" in done.run("mtb verify").output
     assert "0 differ" in done.run("mtb verify --labels data/pathmnist.npz").output
 
@@ -106,7 +106,7 @@ def test_pathmnist_runs_on_a_miniature_file_of_28_pixels(project):
 @pytest.mark.slow
 def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
     project.use_miniature_medmnist("bloodmnist", 224)
-    project.configure_study(methods=["spatial_tome"], keeps=[0.3])
+    project.configure_study(methods=["spatial_tome"], keeps=[0.3], fine_tuning={})
     project.run(ALL)
     assert not (project.results / "speed.csv").exists()
 
@@ -117,7 +117,7 @@ def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
     assert costly == {"encode/tome-test-0000", "probe/vanilla-43"}
     assert project.differences_from(project.from_scratch()) == []
 
-    assert len(project.run("snakemake --cores 2 results/bloodmnist/speed.csv").jobs) == 1
+    assert len(project.run("snakemake --cores 2 results/bloodmnist/speed.csv").made) == 1
     assert table(project, "speed")["method"].tolist() == ["vanilla", "spatial_tome", "tome"]
     timed = (project.generated / "tableS1-strict.tex").read_text()
     assert hardware.describe().split()[0] in timed

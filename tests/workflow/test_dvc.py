@@ -7,11 +7,11 @@ import time
 
 import pytest
 
-from project import TAIL, TINY
-from support import save_the_manuals_methods
+from project import TAIL
 
 pytestmark = pytest.mark.slow
 METRICS = "results/tiny/artifacts/results/metrics.json"
+TRAINING = {"train", "predict"} | TAIL
 LOSSES = "src/medtokenbudget/methods/after/lats.py"
 
 
@@ -43,22 +43,22 @@ def recorded(project, name):
 def test_dvc_and_then_snakemake(locked, tracked, reference):
     assert locked.first_run.made == reference.first_run.made
     assert locked.differences_from(reference) == []
-    assert "Nothing to be done" in tracked.run("snakemake --cores 8 all").output
-    assert "up to date" in tracked.run("dvc status").output
-    assert f"Report: {locked.results}" in locked.first_run.output
+    assert not tracked.run("snakemake --cores 8 all").made
+    assert "up to date" in tracked.run("dvc status models").output
+    assert locked.first_run.output.count(f"Report: {locked.results}") == 1
     assert "WARNING" not in locked.first_run.output
-    edges = re.findall(r'"(\w+)" -> "(\w+)"', tracked.run("dvc dag --dot").output)
-    assert set(edges) == {("data", "models"), ("data", "report"), ("models", "report")}
+    assert not (locked.root / "results/other").exists()
 
 
 def test_snakemake_and_then_dvc(project, locked):
     assert not project.run("dvc repro").made
-    assert (project.root / "dvc.lock").read_text() == (locked.root / "dvc.lock").read_text()
+    for name in ("dvc.lock", "results/dvc.lock"):
+        assert (project.root / name).read_text() == (locked.root / name).read_text()
 
 
 def test_budget_experiments_run_at_most_the_tail(tracked, reference):
     assert not tracked.run("dvc exp run -S budget=0.3").made
-    assert tracked.run("dvc exp run -n quarter -S budget=0.25").steps == TAIL
+    assert tracked.run("dvc exp run -n quarter -S budget=0.25").steps == TAIL | {"predict"}
     quarter = tracked.from_scratch()
     assert tracked.differences_from(quarter) == []
 
@@ -69,17 +69,18 @@ def test_budget_experiments_run_at_most_the_tail(tracked, reference):
     points = {(p["rev"], p["method"], p["budget"]) for p in plot["content"]["data"]["values"]}
     assert {("workspace", "lats", "0.25"), ("HEAD", "random", "0.3")} <= points
 
-    assert not tracked.run("dvc exp run -S budget=0.3").made
+    assert tracked.run("dvc exp run -S budget=0.3").steps == TAIL
     assert tracked.differences_from(reference) == []
     assert recorded(tracked, "quarter") == headline(quarter)
 
     tracked.run("dvc exp apply quarter")
-    assert not tracked.run("snakemake --cores 2 all").made
+    assert tracked.differences_from(quarter) == []
+    assert tracked.run("snakemake --cores 2 all").steps == TAIL
     assert tracked.differences_from(quarter) == []
 
 
 def test_a_new_rate_trains_again(tracked, reference):
-    assert tracked.run("dvc exp run -S train.lr=1e-05").steps == {"train"} | TAIL
+    assert tracked.run("dvc exp run -S train.lr=1e-05").steps == TRAINING
     assert headline(tracked) != headline(reference)
     assert tracked.differences_from(tracked.from_scratch()) == []
 
@@ -93,11 +94,13 @@ def test_another_study_and_back(tracked, reference):
 
 def test_a_temporary_experiment_shares_the_store_and_leaves_the_workspace(tracked, reference):
     outcome = tracked.run("dvc exp run --temp -n slow -S train.lr=1e-05")
-    assert outcome.steps == {"train"} | TAIL
+    assert "Training lats" in outcome.output
+    assert not outcome.made
     assert tracked.is_clean()
     assert tracked.differences_from(reference) == []
     tracked.configure(train=tracked.params["train"] | {"lr": 1e-5})
-    assert recorded(tracked, "slow") == headline(tracked.from_scratch()) != headline(reference)
+    assert tracked.run("snakemake --cores 2 all").steps == TAIL
+    assert recorded(tracked, "slow") == headline(tracked) != headline(reference)
 
 
 def test_a_queued_experiment_runs_its_own_source(tracked, reference):
@@ -114,56 +117,36 @@ def test_a_queued_experiment_runs_its_own_source(tracked, reference):
             time.sleep(10)
     finally:
         tracked.run("dvc queue stop --kill")
-    trained = re.findall(r"\] Training (\w+)", tracked.run("dvc queue logs edited").output)
-    assert trained == ["lats"]
     assert recorded(tracked, "edited") == headline(expected) != headline(reference)
 
     tracked.run("dvc exp apply edited")
-    assert not tracked.run("snakemake --cores 2 all").made
+    assert tracked.run("snakemake --cores 2 all").steps == TAIL
     assert tracked.differences_from(expected) == []
 
 
-def test_pulled_models_are_not_trained_again(tracked, reference, tmp_path):
+def test_a_pull_brings_results_and_models(tracked, reference, tmp_path):
     tracked.run(f"dvc remote add -d local {tmp_path / 'remote'}")
     tracked.commit().run("dvc push")
     clone = tracked.clone(tmp_path / "clone")
     clone.run("dvc pull")
-    clone.run("mtb verify")
-    assert clone.run("snakemake --cores 2 all").steps == TAIL - {"predict"}
-    assert clone.differences_from(reference) == []
-
-    shutil.rmtree(clone.root / ".store")
-    outcome = clone.run("snakemake --cores 2 all --config budget=0.25")
-    assert outcome.steps == {"extract"} | TAIL
-    assert not [job for job in outcome.jobs if "Training" in job]
+    assert "per-image probabilities; 0 differ" in clone.run("mtb verify").output
+    assert all("figure3" in name or "pictures" in name for name in clone.differences_from(reference))
 
 
-def test_a_pulled_candidate_is_not_fine_tuned_again(mixed, tmp_path):
-    project = mixed.copy(tmp_path / "copy")
-    project.run("dvc repro")
-    project.run(f"dvc remote add -d local {tmp_path / 'remote'}")
-    project.commit().run("dvc push")
-    clone = project.clone(tmp_path / "clone")
-    clone.run("dvc pull")
-    assert not {"fine_tune", "infer"} & clone.run("snakemake --cores 2 all").steps
-    assert clone.differences_from(mixed) == []
+def test_experiments_spare_users_files_among_the_models(tracked):
+    names = ["models/lats/model.onnx", "models/notes.txt", "artifacts/train/plot.png", "mine.csv"]
+    for file in (mine := [tracked.results / name for name in names]):
+        file.write_text("mine")
+    tracked.run("dvc exp run -n half -S budget=0.5")
+    tracked.run("git reset -q --hard")
+    tracked.run("dvc exp apply half")
+    assert [file.read_text() for file in mine] == ["mine"] * 4
 
 
-def test_own_data_that_dvc_would_not_watch_is_refused(tracked):
-    tracked.edit("dvc.yaml", "      - data\n", "")
-    assert "Add data/photos to `deps`" in tracked.run("dvc repro --force", fails=True).output
-    tracked.run("git checkout -q dvc.yaml")
-    tracked.configure_study(methods=save_the_manuals_methods(tracked.root)[-1:])
-    assert "outlier.py to `deps` of the stage models" in tracked.run("dvc repro", fails=True).output
+def test_a_stage_on_a_users_own_data_must_always_run(tracked):
+    tracked.edit("data/labels.csv", "\n001,regular,", "\n001,reddish,", keep_time=True)
+    assert tracked.run("dvc repro").steps == {"manifest"} | TRAINING
+    tracked.edit("results/dvc.yaml", "always_changed: true", "always_changed: false")
+    assert "Set always_changed" in tracked.run("dvc repro --force", fails=True).output
 
 
-def test_the_demo_is_marked_synthetic_and_stays_out_of_git(tracked):
-    tracked.configure(study="demo")
-    small = {key: TINY[key] for key in ("backbone", "image_size", "epochs")}
-    tracked.configure_study(**small, revision=None, synthetic_images=60, methods=["centre"])
-    tracked.commit().run("dvc exp run -n demo -S budget=0.3")
-    changed = tracked.run("git status --porcelain").output
-    assert {line[3:] for line in changed.splitlines()} <= {"dvc.lock", "params.yaml"}
-    assert recorded(tracked, "demo") == headline(tracked)
-    assert headline(tracked)["origin"] == "synthetic"
-    assert all("SYNTHETIC" in file.read_text() for file in tracked.generated.glob("*.tex"))

@@ -17,8 +17,8 @@ def fitted(project, fold):
     steps["fine_tune"] = "model"
     found = {}
     for step, name in steps.items():
-        for file in project.root.glob(f".store/{step}/*-fold{fold}-*/{name}.*"):
-            found[step, file.parent.name.rpartition("-")[0]] = file.read_bytes()
+        for file in project.work.glob(f"{step}/*-fold{fold}/{name}.*"):
+            found[step, file.parent.name] = file.read_bytes()
     assert {step for step, _ in found} == set(steps)
     return found
 

@@ -40,7 +40,7 @@ def test_a_study_scores_the_users_own_model(tmp_path):
 
     project.configure_study(head_classes=order)
     project = project.from_scratch()
-    assert not [*project.root.glob(".store/probe/*")]
+    assert not [*project.work.glob("probe/*")]
     assert json.loads((project.results / "provenance.json").read_text())["study"]["keep_head"]
     assert "own head" in (project.results / "report.html").read_text()
 

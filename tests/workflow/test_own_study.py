@@ -72,7 +72,7 @@ def test_init_run_predict_and_then_both_front_doors(tmp_path, installed):
     output = home.run(f"mtb run {name} --cores 2", **installed).output
     headline = json.loads((study.results / "metrics.json").read_text())
     assert f"{headline['strict']['lats']['retention']:.1f}" in output
-    assert "Training lats (strict protocol, seed 42)" in output
+    assert "Training lats (my-tude-1, strict protocol, seed 42)" in output
     assert f"Report: {study.results / 'report.html'}" in output
 
     shutil.copy(tmp_path / "photos/001.png", tmp_path / "new.png")
@@ -80,7 +80,7 @@ def test_init_run_predict_and_then_both_front_doors(tmp_path, installed):
     assert "not a medical device" in home.run(f"mtb predict {model} new.png", **installed).output
     assert (tmp_path / "predictions/new_kept.png").exists()
 
-    assert "Nothing to be done" in study.run("snakemake", **installed).output
+    assert not study.run("snakemake", **installed).made
     assert not study.run("dvc repro", **installed).made
     study.commit()
     (tmp_path / "masks/001.png").unlink()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def test_no_patient_is_named_in_git_or_the_report_and_left_out_rows_are_counted(
         text = (study.root / name).read_text(errors="ignore")
         text = re.sub(r"base64,[\w+/=]+", "", text)
         assert name.endswith(".pdf") or not re.search(r"Zq(\d|Lesion|\^)", text), name
-    (manifest,) = study.results.glob("artifacts/manifest/*/strict.csv")
+    (manifest,) = study.results.glob("artifacts/manifest/strict.csv")
     assert pd.read_csv(manifest)["patient_id"].tolist() == [f"Zq{n // 2}" for n in range(64)]
     for report in (study.results / "report.html", study.generated / "report.tex"):
         assert "Images left out: 1 without a class." in report.read_text()
@@ -58,7 +59,11 @@ def test_brain_mri_from_a_mirror_that_lacks_one_file(tmp_path):
         last.unlink()
         catalogue = "src/medtokenbudget/data/catalogue.py"
         project.edit(catalogue, "https://ndownloader.figshare.com/files", publisher.url)
-        assert f"the mirror has no {last.name}" in project.run("snakemake --cores 2").output
+        refused = project.run("snakemake --cores 2", fails=True).output
+        assert f"To fetch, unless the store has it: {publisher.url}/" in refused
+        (kept,) = re.findall(r"It is kept as (.*)\. To use it, put it in a `mirror`", refused)
+    Path(kept).rename(last)
+    project.run("snakemake --cores 2")
     record = json.loads((project.results / "provenance.json").read_text())
     assert (record["origin"], record["images"]) == ("unofficial", 64)
     assert record["classes"] == ["glioma", "meningioma", "pituitary"]

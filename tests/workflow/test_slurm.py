@@ -101,10 +101,10 @@ def test_gpu_jobs_are_grouped_and_go_to_their_own_partition(project):
     project.edit(profile, "# slurm-partition-config", "slurm-partition-config")
     project.configure(compute={"device": "cuda", "precision": "fp32", "threads": 1})
     ran = pretend_cuda(project)
-    project.edit("src/medtokenbudget/pipeline/steps/train.py", "    model, store,", FAIL_SECOND)
+    project.edit("src/medtokenbudget/steps/train.py", "    model, store,", FAIL_SECOND)
 
     failed = project.run(f"{SUBMIT} --keep-going", fails=True, warm=False)
-    assert failed.output.count("Not finished: Training") == 1
+    assert "Failed: a group of jobs" in failed.output
     assert len(project.run(SUBMIT, warm=False).costly) == 1  # the group's finished job is kept
 
     jobs = project.run("squeue -h -t COMPLETED -o '%k %P %m'").output.splitlines()
