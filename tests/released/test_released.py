@@ -10,7 +10,6 @@ from safetensors.numpy import load_file
 
 from medtokenbudget import load_model
 from medtokenbudget.pipeline.verification import verify
-from medtokenbudget.serving.batch import predict_files
 from medtokenbudget.serving.onnx_export import export_onnx
 
 from project import Project
@@ -31,14 +30,14 @@ def test_results_verify(study):
 
 
 def test_models_predict_what_they_did(study, tmp_path):
-    for model in study.results.glob("models/*"):
+    for model in study.results.glob("models/*/"):
         predicts_alike(study, model, tmp_path)
 
 
 @pytest.mark.slow
 def test_models_export(study, tmp_path):
     for model in {min(study.results.glob("models/*/")), *study.results.glob(f"models/{TIED}")}:
-        agreement = export_onnx(model, tmp_path / f"{model.name}.onnx")
+        agreement = export_onnx(model, tmp_path / f"{model.name}.onnx", trust_code=True)
         assert np.median(agreement.differences) < (1e-2 if model.name == TIED else 1e-3)
 
 
@@ -51,17 +50,23 @@ def test_an_onnx_file_predicts_what_it_did():
 
 def predicts_alike(study, model, tmp_path):
     (manifest,) = study.results.glob("artifacts/manifest/*/strict.csv")
-    keep = 1 if model.name == "vanilla" else 0.3
-    after, within = (
-        [load_file(file) for file in study.results.glob(f"artifacts/{name}-*/predictions.*")]
-        for name in (f"predict/strict-{model.name}", f"classify/{model.name}-{keep}")
-    )
-    expected = after[0]["probabilities"][:, 0] if after else within[0]["probabilities"][0]
     files = pd.read_csv(manifest).query("split == 'test'")["file"]
     photos = [tmp_path / "photos" / file for file in files]
-    table = pd.read_csv(predict_files(model, photos, tmp_path / "out", None))
+    found = load_model(model, trust_code=True).predict(photos)
     tolerance = 1e-2 if model.name == TIED else 2e-4
-    assert table.filter(regex="^p_").to_numpy() == pytest.approx(expected, abs=tolerance)
+    assert found == pytest.approx(stored_probabilities(study, model.name), abs=tolerance)
+
+
+def stored_probabilities(study, method):
+    """The first seed's at the headline budget, read as each format laid them out."""
+    keep = 1 if method == "vanilla" else 0.3
+    if any(study.results.glob("artifacts/*/*/run.json")):
+        return study.predictions(method)[keep].probabilities[0]
+    after, within = (
+        [load_file(file) for file in study.results.glob(f"artifacts/{name}-*/predictions.*")]
+        for name in (f"predict/strict-{method}", f"classify/{method}-{keep}")
+    )
+    return after[0]["probabilities"][:, 0] if after else within[0]["probabilities"][0]
 
 
 @pytest.mark.slow
