@@ -6,8 +6,8 @@ Weights and pixels are random. The models take turns, from pixels to probabiliti
 """
 
 from functools import partial
+from typing import Any
 
-import onnxruntime
 import timm
 import torch
 import typer
@@ -18,7 +18,7 @@ from medtokenbudget import accelerate, hardware
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.evaluation.frontier import RUNTIMES
 from medtokenbudget.evaluation.speed import compare
-from medtokenbudget.serving.onnx_file import INPUT, session_options
+from medtokenbudget.serving.onnx_file import INPUT, open_session
 from medtokenbudget.serving.onnx_graph import to_onnx
 from medtokenbudget.serving.predictor import Predictor
 
@@ -35,7 +35,7 @@ class OwnHead(Predictor):
         return self.model(normalise(pixels, self.backbone)).softmax(-1), None
 
 
-def run(session: onnxruntime.InferenceSession, pixels: Tensor) -> object:
+def run(session: Any, pixels: Tensor) -> object:
     return session.run(None, {INPUT: pixels.numpy()})
 
 
@@ -49,8 +49,7 @@ def main(r: int = 13, threads: int = 1, repeats: int = 41) -> None:
         runs[f"{name} torch"] = predictor = OwnHead(vit, model)
         for runtime in ("onnx", "int8"):
             graph = to_onnx(predictor, SIZE, vit.num_classes, runtime == "int8").SerializeToString()
-            session = onnxruntime.InferenceSession(graph, session_options(threads))
-            runs[f"{name} {runtime}"] = partial(run, session)
+            runs[f"{name} {runtime}"] = partial(run, open_session(graph, threads))
     timings = compare(runs, torch.randint(256, (1, SIZE, SIZE, 3), dtype=torch.uint8), repeats)
 
     cell = "{speed_up:.2f} ({speed_up_q25:.2f} to {speed_up_q75:.2f}) |".format_map

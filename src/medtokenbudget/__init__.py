@@ -1,5 +1,6 @@
 """Cutting Vision Transformer tokens in medical images."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,9 @@ if TYPE_CHECKING:
     from medtokenbudget.backbone.loading import load_backbone
     from medtokenbudget.methods.accelerate import accelerate
     from medtokenbudget.serving.model import load_model
+
+# ONNX Runtime reads this when it is imported, and would otherwise report to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["accelerate", "load_backbone", "load_model"]
 _MODULES = {

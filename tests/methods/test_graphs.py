@@ -1,6 +1,5 @@
 """Tracing, compiling and exporting an accelerated model, and running it on another device."""
 
-import onnxruntime
 import pytest
 import torch
 from methods.vits import METHODS, Scored, accelerated
@@ -11,6 +10,7 @@ from torchvision.models.feature_extraction import create_feature_extractor
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.observation import observe
+from medtokenbudget.serving.onnx_file import open_session
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # of tracing, and of deprecations
 UNLIKE = ["spatial_tome", "evit", "downscale", Scored]  # the others run parts of their code
@@ -22,7 +22,7 @@ def assert_same_at_any_batch(graph, fast, images):
 
 
 def onnx_model(path):
-    session = onnxruntime.InferenceSession(path)
+    session = open_session(path, threads=1)
     name = session.get_inputs()[0].name
     return lambda images: torch.from_numpy(session.run(None, {name: images.numpy()})[0])
 

@@ -26,19 +26,18 @@ def metadata(card: Card, int8: bool) -> dict[str, str]:
     return {name: json.dumps(value) for name, value in own.items()}
 
 
-def session_options(threads: int) -> onnxruntime.SessionOptions:
+def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # Idle threads would keep their cores busy, and slow whatever the caller runs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return options
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 def open_onnx(path: Path, threads: int = 0) -> tuple[Card, "Run"]:
     """By default on every core."""
-    options = session_options(threads)
     try:
-        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        session = open_session(path, threads)
     except Exception as error:  # onnxruntime's errors have no narrower base in common
         raise UserError(
             f"{path} is neither an exported model's folder nor a whole ONNX file."

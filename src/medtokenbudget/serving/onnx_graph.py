@@ -13,10 +13,11 @@ from pathlib import Path
 
 import onnx
 import torch
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
+from medtokenbudget.errors import UserError
 from medtokenbudget.serving.onnx_file import INPUT, OUTPUT
 from medtokenbudget.serving.predictor import Predictor
 
@@ -52,12 +53,14 @@ class _OneImage(nn.Module):
 
 def _quantised(model: onnx.ModelProto, blocks: nn.Module) -> onnx.ModelProto:
     """Only the blocks' layers: scorers and classifiers cost little, and decide much."""
+    _fold_transposes(model.graph)
     # The exporter renames weights, so they are found by their values.
     layers = (layer for layer in blocks.modules() if isinstance(layer, nn.Linear))
     wanted = {hash(layer.weight.T.numpy().tobytes()) for layer in layers}
-    weights = {own.name for own in model.graph.initializer if hash(own.raw_data) in wanted}
+    weights = {tensor.name for tensor in model.graph.initializer if hash(tensor.raw_data) in wanted}
     products = [node.name for node in model.graph.node if weights.intersection(node.input)]
-    assert products  # or the quantiser would take every one
+    if not products:  # the quantiser would then take every one
+        raise UserError("The model runs none of the backbone's blocks: nothing to quantise.")
     model.graph.ClearField("value_info")  # the quantiser transposes weights, but not their shapes
     with tempfile.TemporaryDirectory() as scratch, _quiet():
         file = Path(scratch, "int8.onnx")
@@ -68,14 +71,25 @@ def _quantised(model: onnx.ModelProto, blocks: nn.Module) -> onnx.ModelProto:
         return _without_zero_points(onnx.load(file))
 
 
+def _fold_transposes(graph: onnx.GraphProto) -> None:
+    """The exporter leaves a large weight that is used twice behind a Transpose, which hides it."""
+    matrices = {tensor.name: tensor for tensor in graph.initializer if len(tensor.dims) == 2}
+    for node in [node for node in graph.node if node.op_type == "Transpose"]:
+        if node.input[0] in matrices:
+            axes = helper.get_node_attr_value(node, "perm")
+            values = numpy_helper.to_array(matrices[node.input[0]]).transpose(axes)
+            graph.initializer.append(numpy_helper.from_array(values, node.output[0]))
+            graph.node.remove(node)
+
+
 def _without_zero_points(model: onnx.ModelProto) -> onnx.ModelProto:
     """Those of the weights are all 0, and ONNX Runtime would spend 5% of its time on them."""
     graph = model.graph
     products = (node for node in graph.node if node.op_type == "MatMulInteger")
     unused = {node.input.pop() for node in products}
-    for own in [own for own in graph.initializer if own.name in unused]:
-        assert not onnx.numpy_helper.to_array(own).any()
-        graph.initializer.remove(own)
+    for tensor in [tensor for tensor in graph.initializer if tensor.name in unused]:
+        assert not numpy_helper.to_array(tensor).any()
+        graph.initializer.remove(tensor)
     return model
 
 
