@@ -38,6 +38,10 @@ TINY = {
     "epochs": {"lats": 3, "baselines": 3, "probe": 3},
     "protocols": ["strict"],
     "methods": ["random", "lats"],
+    "min_steps": 0,
+    "checkpoint": "accuracy",
+    "small_lesions": False,
+    "probe_penalty": 0,
 }
 EVERY_STAGE = {
     "methods": ["lats", "spatial_tome", "lats_early"],

@@ -239,11 +239,11 @@ class Study(Section):
     frontier: Annotated[list[Name], *_A_SET] | None = None  # by default, every exported model
     attention: Literal["applied", "authors"] = "applied"
     # These amend `strict`.
-    min_steps: Whole = 0
-    checkpoint: Literal["accuracy", "log_loss"] = "accuracy"
+    min_steps: Whole = 1000
+    checkpoint: Literal["accuracy", "log_loss"] = "log_loss"
     class_weighting: Annotated[Number, Field(le=1)] = 0.0
-    probe_penalty: Number = 0.0
-    small_lesions: bool = False
+    probe_penalty: Number = 100.0
+    small_lesions: bool = True
     folds: Annotated[Whole, Field(ge=2)] | None = None
     external: Annotated[dict[SetName, External], BeforeValidator(_emptied)] = {}
     claim_budget: Budget = 0.3
