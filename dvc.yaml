@@ -74,6 +74,7 @@ stages:
       - results/${study}/metrics.csv: *in_git
       - results/${study}/metrics.json: *in_git
       - results/${study}/predictions.csv: *in_git
+      - results/${study}/probabilities.safetensors.xz: *in_git
       - results/${study}/provenance.json: *in_git
       - results/${study}/recall.csv: *in_git
       - results/${study}/reliability.csv: *in_git

@@ -8,7 +8,7 @@ LAYERS = [
     "data",
     "backbone",
     "methods",
-    "routing config",
+    "migrate config",
     "training",
     "evaluation",
     "report",

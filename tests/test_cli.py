@@ -97,7 +97,7 @@ def test_verify_checks_the_headline_with_only_what_git_holds(results, wide, file
     shutil.rmtree(results / "artifacts")
     labels = ["--labels", wide.root / "data/labels.csv"]
     assert "saved tables alone" in mtb("verify", results)
-    assert "0 differ" in mtb("verify", results, *labels)
+    assert "the committed probabilities; 0 differ" in mtb("verify", results, *labels)
     tamper(results / file, column)
     assert f"{file}, protocol " in mtb("verify", results, *labels, fails=True)
     output = mtb("verify", results, fails=True)

@@ -46,18 +46,16 @@ def test_other_seeds_of_one_method_differ_at_most_one_time_in_twenty(seeds, fold
     """Each training run has a skill of its own, which drawing lesions alone takes for an effect."""
     random, groups = np.random.default_rng(0), np.arange(300).repeat(2)
     fold = groups % folds
-    ours, lesions_only = Bootstrap(groups, 400, fold), Bootstrap(groups, 400, fold)
-    lesions_only.covers_seeds = False
-    found = {ours: 0, lesions_only: 0}
+    bootstrap, ours, lesions_only = Bootstrap(groups, 400, fold), 0, 0
     for _ in range(500):
         ease = random.normal(1, 1, 300)[groups]
         skill = random.normal(0, 0.15, (2, seeds, folds))[..., fold]
         right = 100.0 * (ease + skill + random.normal(0, 0.4, skill.shape) > 0)
-        gaps = np.array([ours.mean(own) for own in right[0] - right[1]])
-        for bootstrap in found:
-            found[bootstrap] += (bootstrap.estimate(gaps)["p"] < 0.05) / 500
-    assert found[ours] <= 0.055
-    assert found[lesions_only] > 0.2
+        gaps = np.array([bootstrap.mean(by_image) for by_image in right[0] - right[1]])
+        ours += (bootstrap.estimate(gaps)["p"] < 0.05) / 500
+        lesions_only += (bootstrap.estimate(gaps.mean(0, keepdims=True))["p"] < 0.05) / 500
+    assert ours <= 0.055
+    assert lesions_only > 0.2
 
 
 def test_nor_do_they_in_macro_f1_with_a_rare_class():

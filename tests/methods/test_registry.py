@@ -4,7 +4,6 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.methods import base
 from medtokenbudget.methods.loading import resolve
 from medtokenbudget.methods.registry import METHODS, UNREDUCED, method_spec
-from medtokenbudget.routing import method as released
 
 STAGES = {"before": base.Before, "inside": base.Inside, "after": base.Method}
 
@@ -54,16 +53,3 @@ def test_a_file_that_cannot_be_read_so_is_refused(tmp_path, text, message):
     (tmp_path / "mine.py").write_text(text)
     with pytest.raises(UserError, match=message):
         method_spec(f"{tmp_path}/mine.py:Mine")
-
-
-def test_the_base_classes_are_still_where_they_were_released():
-    for name in (
-        "Method",
-        "Selector",
-        "Learned",
-        "Reduction",
-        "top_k",
-        "weighted_mean",
-        "Features",
-    ):
-        assert getattr(released, name) is getattr(base, name)

@@ -171,9 +171,9 @@ def test_dynamic_quantisation(method):
     assert "method" not in dict(small.model.named_children())
 
 
-def test_the_images_go_by_timms_name_and_by_the_released_one():
+def test_the_images_go_by_timms_name():
     _, fast, images = accelerated()
-    assert fast(x=images).equal(fast(images=images))
+    assert fast(x=images).equal(fast(images))
 
 
 @pytest.mark.parametrize("method", ["tome", "evit"])

@@ -1,5 +1,7 @@
 """What earlier releases stored must still open. Each zip is a finished, synthetic study."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,7 +11,12 @@ import pytest
 from safetensors.numpy import load_file
 
 from medtokenbudget import load_model
-from medtokenbudget.pipeline.verification import verify
+from medtokenbudget.evaluation.provenance import FORMAT
+from medtokenbudget.evaluation.verification import verify
+from medtokenbudget.report.html.page import render_page
+from medtokenbudget.report.recommendation import recommend
+from medtokenbudget.report.reproduction import Report
+from medtokenbudget.report.results import files_of
 from medtokenbudget.serving.onnx_export import export_onnx
 
 from project import Project
@@ -27,6 +34,38 @@ def test_results_verify(study):
     found = verify(study.results)
     assert found.checked > 100
     assert found.differences == []
+
+
+def test_results_verify_from_what_git_holds_and_an_edit_shows(study, tmp_path):
+    labels = [tmp_path / "labels.csv"]
+    table = pd.read_csv(file := study.results / "merging.csv")
+    whole = shutil.copytree(study.results, tmp_path / "whole")
+    shutil.rmtree(study.results / "artifacts")
+    assert verify(study.results).differences == verify(study.results, labels).differences == []
+    table.assign(accuracy=table["accuracy"] + 1).to_csv(file, index=False)
+    shutil.copy(file, whole)
+    for found in (verify(whole), verify(study.results, labels)):
+        assert re.search("method vanilla, seed 42.*: accuracy is", "\n".join(found.differences))
+
+
+def test_results_open_whole_and_are_left_as_they_are(study):
+    before = study.published()
+    stored = json.loads((study.results / "provenance.json").read_bytes())
+    report = Report(files_of(study.results))
+    assert "<table" in render_page(report, [], None)
+    assert verify(study.results).checked
+    assert study.published() == before
+
+    record, narrow = report.provenance, stored["format"] < 3
+    assert (record["format"], record["data"]) == (FORMAT, {})
+    assert any("too narrow" in warning for warning in report.warnings) == narrow
+    assert ("widened by the variation between seeds" in report.rule) != narrow
+    # Not today's default, which these runs did not have.
+    assert record["study"]["probe_penalty"] == stored["study"].get("probe_penalty", 0)
+    if (study.results / "frontier.csv").exists():
+        assert set(report.frontier["model"]) == {"vanilla", "tuned"}
+        assert report.main.speed is not None
+        assert "Recommended: " in "\n".join(recommend(study.results))
 
 
 def test_models_predict_what_they_did(study, tmp_path):

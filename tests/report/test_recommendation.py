@@ -7,7 +7,7 @@ import pytest
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation import frontier
-from medtokenbudget.evaluation.provenance import models_digest, read_provenance
+from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.evaluation.truth import Truth
 from medtokenbudget.report.recommendation import recommend
 from medtokenbudget.spreadsheets import write_csv
@@ -34,7 +34,7 @@ def results(reference, tmp_path):
     table["milliseconds"] = [own[0] for own in MODELS.values()]
     table = table.assign(speed_up=100 / table["milliseconds"], hardware="A CPU", threads=1)
     record = shutil.copy(reference.results / "provenance.json", tmp_path)
-    digest = models_digest(read_provenance(tmp_path / record))
+    digest = read_provenance(tmp_path / record)["models"]
     write_csv(table.assign(models=digest), tmp_path / "frontier.csv")
     write_csv(frontier.leads(table, val, truth), tmp_path / "frontier_leads.csv")
     return tmp_path

@@ -26,7 +26,7 @@ def test_every_method_that_can_answer_for_a_new_image_is_exported(wide):
     assert sorted(folder.name for folder in wide.results.glob("models/*/")) == EXPORTED
     card = json.loads((wide.results / "models/lats/model.json").read_text())
     assert (card["format"], card["budget"], card["preprocessing"]["std"]) == (
-        1,
+        2,
         0.3,
         [0.1, 0.2, 0.3],
     )

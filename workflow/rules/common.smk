@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from medtokenbudget.config import validate_params
 from medtokenbudget.data.parts import fold_number
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import PUBLISHED, REPORTED_TABLES, timings_in
+from medtokenbudget.evaluation.provenance import PUBLISHED, REPORTED_TABLES, RESULT_FILES, timings_in
 from medtokenbudget.hardware.footprint import fine_tuning_mb, head_mb, pass_mb
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.methods.registry import TRIAL, UNREDUCED, with_scorers
@@ -29,7 +29,6 @@ COMPUTE = StudySettings(PARAMS).compute
 GPUS = int(COMPUTE["device"] == "cuda")
 LIGHT = {"mem_mb": 1000, "runtime": 120}  # in minutes, which matter only on a cluster
 VIEWS = PARAMS.features.views + 1
-RESULT_FILES = [*REPORTED_TABLES, "curves.csv", "predictions.csv", "metrics.json"]
 PYTHON = f"{shlex.quote(sys.executable)} -P -m medtokenbudget.pipeline"
 STEP = f"{PYTHON}.worker {{log:q}} {{output:q}}"
 ON_CARD = f"{PYTHON}.on_card {{resources.gpu_mb}} " * GPUS

@@ -57,7 +57,8 @@ _ARGUMENTS = typer.Argument(
 )
 _RESULTS = typer.Argument(metavar="[DIR]", help="results/<study>, or a project for all of them.")
 _LABELS = typer.Option(
-    help="The study's label file: check the headline figures, without DVC's files."
+    metavar="FILE",
+    help="A table, npz or zip of labels: check the intervals without DVC's files. Repeatable.",
 )
 
 
@@ -72,11 +73,11 @@ def run(arguments: Annotated[list[str] | None, _ARGUMENTS] = None) -> None:
 
 
 def verify(
-    folder: Annotated[Path, _RESULTS] = Path(), labels: Annotated[Path | None, _LABELS] = None
+    folder: Annotated[Path, _RESULTS] = Path(), labels: Annotated[list[Path] | None, _LABELS] = None
 ) -> None:
     """Recompute a study's figures from its predictions, and name any that differ."""
+    from medtokenbudget.evaluation import verification
     from medtokenbudget.evaluation.provenance import PROVENANCE, find_results
-    from medtokenbudget.pipeline import verification
 
     studies = [folder] if (folder / PROVENANCE).exists() else find_results(folder)
     if not studies:
@@ -84,7 +85,7 @@ def verify(
     checked = failed = False
     for study in studies:
         try:
-            found = verification.verify(study, labels)
+            found = verification.verify(study, labels or [])
         except verification.Unverifiable as reason:
             typer.echo(f"{study}: not checked. {reason}")
             continue

@@ -38,7 +38,7 @@ def label_external(external: External, ours: list[str]) -> tuple[pd.DataFrame, T
     rows = join_sources(external)
     if problem := missing_images(rows):
         raise UserError(problem)
-    names, scored_as = _join(list(rows["label"].cat.categories), ours, external.classes)
+    names, scored_as = join_classes(list(rows["label"].cat.categories), ours, external.classes)
     classes = pd.Index(scored_as).unique()
     rows["label"] = pd.Categorical(rows["label"].astype(str).map(names), classes)
     labels, none = rows["label"].cat.codes.to_numpy(np.int64), np.zeros(len(rows), bool)
@@ -46,7 +46,7 @@ def label_external(external: External, ours: list[str]) -> tuple[pd.DataFrame, T
     return rows, Targets(labels, none, none, every[:0], every[:0], every, joined)
 
 
-def _join(
+def join_classes(
     theirs: list[str], ours: list[str], given: Mapping[str, Sequence[str]]
 ) -> tuple[dict[str, str], list[str]]:
     """The class that each of `theirs` is scored as, and the same for each of `ours`.

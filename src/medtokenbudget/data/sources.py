@@ -76,6 +76,15 @@ def join_sources(sources: Sources) -> pd.DataFrame:
     return rows
 
 
+def labels_in_paths(sources: Sources) -> pd.Series:
+    """By `row`, for images that have no label table."""
+    assert sources.images
+    with collecting(sources.leave_out) as problems:
+        images = Survey.of(sources.images)
+        names = without_masks(images, sources.masks, sources.mask_layout)
+        return _labelled_rows(sources, images, names, problems)[0]["label"]
+
+
 def missing_images(rows: pd.DataFrame) -> str | None:
     missing = rows[rows["file"] == ""]
     if missing.empty:

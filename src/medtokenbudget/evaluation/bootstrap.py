@@ -31,8 +31,6 @@ ESTIMATE = ["mean", "low", "high", "p"]
 
 
 class Bootstrap:
-    covers_seeds = True  # results before format 3 did not
-
     def __init__(
         self, groups: ArrayLike, draws: int = DRAWS, folds: ArrayLike = 0, among: ArrayLike = True
     ) -> None:
@@ -121,7 +119,7 @@ class Bootstrap:
         """
         mean, by_fold = values.mean(0), values[:, 1 + self._draws :]
         draws, by_fold = mean[1 : 1 + self._draws], by_fold[:, ~np.isnan(by_fold).any(0)]
-        if self.covers_seeds and (freedom := by_fold.size - by_fold.shape[1]):
+        if freedom := by_fold.size - by_fold.shape[1]:
             error = np.sqrt(by_fold.var(0, ddof=1).mean() / by_fold.size)
             draws = draws + error * _quantiles_of_t(freedom, self._draws)
         draws = draws[~np.isnan(draws)].round(9)  # so that a tie is exactly zero

@@ -14,7 +14,7 @@ BUDGET, SMALL_BUDGET, ZOOM_KEEP = 0.3, 0.1, 0.5
 SUBJECT = "lats"  # of differences.csv, which is the first paper's Table 12
 NOT_JUDGED, OURS = "not judged", "this project"
 STILL_IMPROVING = "a run was still improving when it ended"
-_TRAINING = ["seeds", "still_improving"]  # results before format 3 lack these
+_TRAINING = ["seeds", "still_improving"]
 _SIGNALS = ("attention_entropy", "norm", "local_contrast")
 _ZOOM: dict[str, Any] = {"budget": ZOOM_KEEP, "method": "lats_zoom", "paper": OURS}
 

@@ -14,13 +14,14 @@ from medtokenbudget.evaluation.bootstrap import ESTIMATE
 from medtokenbudget.evaluation.contrasts import Side, Sides
 from medtokenbudget.evaluation.measures import AFTER, MEASURES, WITHIN, measures_in
 from medtokenbudget.evaluation.predictions import Array, Prediction, Run
+from medtokenbudget.evaluation.probabilities import ReportedSet
 from medtokenbudget.evaluation.truth import Record, Truth, class_counts, lesion_sizes
 from medtokenbudget.methods.budgets import nearest
 from medtokenbudget.methods.priors import PRIORS, Setting, choose
 from medtokenbudget.methods.spec import Spec
 
 _RUN, _MEAN = ["protocol", "method", "seed", "budget"], ["protocol", "method", "budget"]
-_COLUMNS = {
+COLUMNS = {
     AFTER: [*_RUN, *measures_in(AFTER)],
     WITHIN: [*_RUN, *measures_in(WITHIN)],
     "contrasts.csv": contrasts.COLUMNS,
@@ -56,6 +57,7 @@ class Evaluation:
         self.sides: dict[str, Sides] = defaultdict(dict)  # by protocol
         self.unexplored_sides: Sides = {}
         self.predicted = {p: {"protocol": p, "row": truth.rows} for p, truth in truths.items()}
+        self.tested = {p: ReportedSet(t.rows, t.groups, t.folds, {}) for p, t in truths.items()}
 
     def add(self, run: Run, spec: Spec) -> None:
         self.specs[run.name], predictions, truth = spec, run.read(), self.truths[run.protocol]
@@ -87,6 +89,7 @@ class Evaluation:
         if (probabilities := predictions[shown].probabilities) is not None:
             names = (f"{run.name}/{seed}" for seed in run.seeds)
             self.predicted[run.protocol] |= zip(names, probabilities.argmax(-1), strict=True)
+            self.tested[run.protocol].probabilities[run.name] = probabilities
             rows += _clinical_rows(probabilities, own[shown], truth, shown)
         if not (spec.classifier or run.protocol.startswith(EXTERNAL)):  # or they would repeat
             rows += [("curves.csv", row) for row in epochs.to_dict("records")]
@@ -107,8 +110,8 @@ class Evaluation:
         if self.unexplored:
             rows = contrasts.differences(self.unexplored_sides, self.specs, self.unexplored)
             records["unexplored.csv"] = [{"protocol": "strict"} | row for row in rows]
-        names = {*_COLUMNS, *records}
-        tables = {name: pd.DataFrame(records[name], columns=_COLUMNS.get(name)) for name in names}
+        names = {*COLUMNS, *records}
+        tables = {name: pd.DataFrame(records[name], columns=COLUMNS.get(name)) for name in names}
         predicted = pd.concat(map(pd.DataFrame, self.predicted.values())).convert_dtypes()
         return tables | {"predictions.csv": predicted}
 

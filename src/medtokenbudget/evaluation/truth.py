@@ -43,9 +43,9 @@ class Truth:
         self.lesion = lesion[reported] & self.masked[:, None]  # [R, N]; empty without a mask
         groups = pd.factorize(table["group"])[0]  # numbered as they first appear
         self.seen = np.concatenate([np.isin(groups[f.reported], groups[f.train]) for f in folds])
-        self._groups = groups[reported]
-        self._folds = np.arange(len(folds)).repeat([len(fold.reported) for fold in folds])
-        self.bootstrap = Bootstrap(self._groups, folds=self._folds)
+        self.groups = groups[reported]
+        self.folds = np.arange(len(folds)).repeat([len(fold.reported) for fold in folds])
+        self.bootstrap = Bootstrap(self.groups, folds=self.folds)
 
     @classmethod
     def read(
@@ -56,10 +56,10 @@ class Truth:
 
     def without_every(self, step: int) -> Self | None:
         """For intervals without the first of every `step` groups, if any are left."""
-        if not (among := self._groups % step > 0).any():
+        if not (among := self.groups % step > 0).any():
             return None
         other = copy(self)
-        other.bootstrap = Bootstrap(self._groups, folds=self._folds, among=among)
+        other.bootstrap = Bootstrap(self.groups, folds=self.folds, among=among)
         return other
 
     def confusion(self, probabilities: classification.Floats) -> NDArray[np.int64]:

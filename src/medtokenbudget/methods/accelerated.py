@@ -40,14 +40,9 @@ class Accelerated(StandIn):
         vars(self).update(keep=keep, _planned_depth=len(model.blocks))
 
     def forward(
-        self,
-        x: Any = None,
-        attn_mask: Tensor | None = None,
-        is_causal: bool = False,
-        images: Tensor | None = None,
+        self, x: Tensor, attn_mask: Tensor | None = None, is_causal: bool = False
     ) -> Tensor:
-        """Shaped like the model's own output. `images` is the released name of timm's `x`."""
-        x = x if images is None else images
+        """Shaped like the model's own output. The arguments have timm's names."""
         _refuse_symbols(x)
         refuse_masks(attn_mask, is_causal)
         if has_hooks(self.model):

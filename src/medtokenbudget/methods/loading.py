@@ -17,7 +17,7 @@ _STAGES: dict[str, Stage] = {"Before": "before", "Inside": "inside"}
 def resolve(target: str, base: type) -> Any:
     """`base` is what the caller's stage needs it to derive from."""
     place, _, name = target.rpartition(":")
-    namespace = runpy.run_path(place) if place.endswith(".py") else vars(import_module(place))
+    namespace = _run(place) if place.endswith(".py") else vars(import_module(place))
     if name not in namespace:
         raise UserError(f"{place} does not define {name}.")
     if not (isinstance(namespace[name], type) and issubclass(namespace[name], base)):
@@ -26,6 +26,12 @@ def resolve(target: str, base: type) -> Any:
             "and its file must name that class among the bases."
         )
     return namespace[name]
+
+
+def _run(file: str) -> dict[str, Any]:
+    # By name, or every step that trains would count a new migration among its own code.
+    import_module("medtokenbudget.migrate").offer_earlier_imports()
+    return runpy.run_path(file)
 
 
 def parse(file: Path) -> ast.Module:

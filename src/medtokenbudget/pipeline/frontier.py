@@ -27,7 +27,6 @@ from medtokenbudget.evaluation.provenance import (
     LEADS,
     PROVENANCE,
     artifacts,
-    models_digest,
     read_provenance,
 )
 from medtokenbudget.evaluation.speed import compare
@@ -68,7 +67,7 @@ def measure(folder: Path, entries: list[Path]) -> None:
     table = table.merge(frontier.scores(scored["test"], test))
     facts = {"hardware": hardware.describe_cpu(), "threads": threads, "origin": record["origin"]}
     write_csv(frontier.leads(table, scored["val"], val), folder / LEADS)
-    write_csv(table.assign(**facts, models=models_digest(record)), folder / FRONTIER)
+    write_csv(table.assign(**facts, models=record["models"]), folder / FRONTIER)
 
 
 def truths(manifest: Path, classes: list[str]) -> list[Truth]:

@@ -41,7 +41,7 @@ def recommend(folder: Path, max_ms: float = math.inf) -> Iterator[str]:
     yield f"\nIt has the best macro F1 on validation images{limit}: {with_ends(best, CHOSEN_BY)}."
     yield from _standing(fitting, read_csv(results / LEADS))
 
-    fold = " of the first fold" * bool(record["study"].get("folds"))
+    fold = " of the first fold" if record["study"]["folds"] else ""
     yield f"\nOn the test images{fold}, in %, with 95% intervals:"
     yield from (f"  {MEASURES[name].heading:<9} {with_ends(best, name)}" for name in SCORES)
     yield from filter(None, [ORIGIN_NOTES.get(record["origin"])])

@@ -26,10 +26,6 @@ _RULE = (
     "data and backbone named, which may not be the paper's. Brackets hold 95% intervals from a "
     "bootstrap over lesions or patients, or over images where there are no ids{}."
 )
-_OUTDATED = (
-    "These results are of an earlier release, whose intervals leave out the randomness of "
-    "training. They are too narrow, and the verdicts too sure. Run the study again to correct them."
-)
 _BESIDE = {"accuracy": "accuracy", "auroc": "AUROC"}
 
 
@@ -56,9 +52,9 @@ class Report:
         self.untested = [found["claim"] for found in self.verdicts if not found["differences"]]
         self.verdicts = [found for found in self.verdicts if found["differences"]]
 
-        current = self.provenance["format"] >= 3
-        self.rule = _RULE.format(", widened by the variation between seeds" * current)
-        self.warnings = [*filter(None, [self.main.caveats, not current and _OUTDATED])]
+        seeded = self.main.contrasts["seeds"].notna().all()
+        self.rule = _RULE.format(", widened by the variation between seeds" if seeded else "")
+        self.warnings = [*filter(None, [self.main.caveats]), *self.provenance["warnings"]]
         for results in self.external:
             if left_out := describe(results.left_out):
                 self.warnings.append(f"{results.scope} {left_out}")
@@ -66,7 +62,7 @@ class Report:
             self.warnings.append(f"Runs of these were still improving when they ended: {names}.")
         if len(self.main.seeds) == 1:
             self.warnings.append("With one seed, intervals leave out the randomness of training.")
-        if current and len(self.main.seeds) == 2 and not self.provenance["study"]["folds"]:
+        if seeded and len(self.main.seeds) == 2 and not self.provenance["study"]["folds"]:
             self.warnings.append("With two seeds, intervals are very wide. Use five, or folds.")
 
     def sections(self) -> list[Section]:
@@ -117,6 +113,6 @@ class Report:
             for measure, name in _BESIDE.items():
                 if pd.notna((gap := contrast(measure))["mean"]):
                     text += f"; {with_interval(gap)} in {name}"
-            if pd.notna(carrier := contrast("macro_f1").get("carried_by")):
+            if pd.notna(carrier := contrast("macro_f1")["carried_by"]):
                 text += f". Without the class {carrier}, less than half of it is left."
         return text

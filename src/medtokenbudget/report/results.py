@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from medtokenbudget import migrate
 from medtokenbudget.data.omissions import describe
 from medtokenbudget.data.parts import EXTERNAL
 from medtokenbudget.evaluation.provenance import (
     PROVENANCE,
     PUBLISHED,
     SPEED,
-    models_digest,
     read_provenance,
     tables_of,
     timings_in,
@@ -44,7 +44,7 @@ class Results:
         self.protocol, self.provenance, params = protocol, provenance, provenance["params"]
         self.budget, self.budgets, self.seeds = params["budget"], params["budgets"], params["seeds"]
         self.keeps: list[float] = provenance["study"]["keeps"]
-        self.own_head: bool = provenance["study"].get("keep_head", False)
+        self.own_head: bool = provenance["study"]["keep_head"]
         self.split: str = provenance["reported_split"].get(protocol, "test")
         self.external: dict[str, Any] | None = provenance["external"].get(protocol)
         self.class_names: list[str] = (self.external or provenance)["classes"]
@@ -57,10 +57,9 @@ class Results:
         self.contrasts = _joined(own["contrasts"], own["merging_differences"])  # by the bootstrap
         self.counts, self.lesions, self.classes = own["counts"], own["lesions"], own["classes"]
         self.strata, self.recall, self.leakage = own["strata"], own["recall"], own["leakage"]
-        # Formats 1 and 2 have none of these.
-        later = ("intervals", "roc", "reliability", "training", "unexplored")
-        found = (own.get(name, pd.DataFrame()) for name in later)
-        self.intervals, self.roc, self.reliability, self.training, self.unexplored = found
+        self.intervals, self.roc = own["intervals"], own["roc"]
+        self.reliability, self.training = own["reliability"], own["training"]
+        self.unexplored = own["unexplored"]
         self.priors, self.speed = tables["merging_priors"], tables.get("speed")
         self.timed_on = "Not timed: run snakemake bench."
         if self.speed is not None:
@@ -124,7 +123,7 @@ class Results:
         return one_row(self.metrics, method=method, budget=budget, seed=self.seeds[0])
 
     def score(self, method: str, measure: str = "macro_f1") -> pd.Series:
-        """At the method's headline: `mean`, and `low` and `high`, which formats 1 and 2 lack."""
+        """At the method's headline: `mean`, and `low` and `high` if there are intervals."""
         if self.intervals.empty:
             mean = self.over_seeds(method, self.headline(method))[measure]
             return pd.Series({"mean": mean, "low": np.nan, "high": np.nan})
@@ -155,7 +154,7 @@ def scope_line(provenance: dict[str, Any], protocol: str, split: str | None = No
         data = f"External set {protocol.removeprefix(EXTERNAL)}, models trained on {study['title']}"
     else:
         split = split or provenance["reported_split"][protocol]
-        folds = protocol == "strict" and study.get("folds")
+        folds = protocol == "strict" and study["folds"]
         data = f"{study['title']}, {protocol} protocol, {split} images"
         data += f" of {folds} folds" if folds else ""
     return f"{data}, {study['backbone']}."
@@ -188,7 +187,8 @@ def load_results(paths: Iterable[Path]) -> list[Results]:
     """By protocol and then by external set, from a study's result files."""
     files = {path.name: path for path in paths}
     provenance = read_provenance(files[PROVENANCE])
-    tables = {Path(name).stem: read_csv(files[name]) for name in tables_of(provenance)}
+    stored = {name: read_csv(files[name]) for name in tables_of(provenance)}
+    tables = {Path(name).stem: table for name, table in migrate.tables(provenance, stored).items()}
     if SPEED in files and len(tables["merging"]):
         # Another backbone, image size or schedule would show in the FLOPs.
         wanted = tables["merging"][["method", "budget", "gflops"]].assign(**provenance["compute"])
@@ -202,7 +202,7 @@ def load_results(paths: Iterable[Path]) -> list[Results]:
 def read_frontier(file: Path, provenance: dict[str, Any]) -> pd.DataFrame | None:
     """None if it is of other models than the study has now."""
     table = read_csv(file)
-    return table if (table["models"] == models_digest(provenance)).all() else None
+    return table if (table["models"] == provenance["models"]).all() else None
 
 
 def one_row(table: pd.DataFrame, **key: object) -> pd.Series:

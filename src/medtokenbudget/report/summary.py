@@ -32,7 +32,7 @@ class Summary:
             f"{count(record['images'])} images of {len(record['classes'])} classes. The backbone "
             f"is {record['study']['backbone']}. "
         )
-        if folds := results.protocol == "strict" and record["study"].get("folds"):
+        if folds := results.protocol == "strict" and record["study"]["folds"]:
             text += f"All {count(reported)} images are tested once, in {folds} folds. "
         elif results.split == "test":
             text += f"The models learn from {count(trained)} images, and are tested on "
@@ -99,7 +99,7 @@ class Summary:
 
     def _own(self, name: str) -> str:
         """In place of a description, for a candidate or a user's method."""
-        if not (given := self.report.provenance["study"].get("fine_tuning", {}).get(name)):
+        if not (given := self.report.provenance["study"]["fine_tuning"].get(name)):
             return f"Your own method, {self.report.provenance['methods'][name].stage} the backbone."
         method = method_name(given["method"])
         label = METHODS[method].label if method in METHODS else method

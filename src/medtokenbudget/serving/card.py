@@ -6,11 +6,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from medtokenbudget import migrate
 from medtokenbudget.errors import UserError
 
-# A reader of format 1 would ignore `arguments`, `keep_head`, `attention`, `backbone_size`,
-# `blocks` and `fine_tuned`.
-FORMAT = 2
+FORMAT = migrate.MODEL_FORMAT
 CARD, WEIGHTS = "model.json", "model.safetensors"
 SOURCE = "method.py"  # a user's own method comes with its file
 NOTICE = "This is research software, not a medical device. Do not use it to diagnose or treat."
@@ -20,18 +19,18 @@ class Backbone(BaseModel):
     name: str
     revision: str | None
     checksums: dict[str, str]  # SHA-256, by file
-    arguments: dict[str, Any] = {}  # for timm
-    local: bool = False  # `name` is a path, and never a repository
+    arguments: dict[str, Any]  # for timm
+    local: bool  # `name` is a path, and never a repository
 
 
 class Preprocessing(BaseModel):
     image_size: int
-    backbone_size: int | None = None  # where the method shrinks and crops larger images itself
+    backbone_size: int | None  # where the method shrinks and crops larger images itself
     resize: Literal["whole image, bilinear"] = "whole image, bilinear"
     mean: list[float]  # this and std are the backbone's, recorded for other programs
     std: list[float]
     neighbours: Literal["raster", "grid"]
-    attention: Literal["applied", "authors"] = "applied"
+    attention: Literal["applied", "authors"]
 
 
 class Card(BaseModel):
@@ -41,9 +40,9 @@ class Card(BaseModel):
     options: dict[str, Any]
     budget: float
     classes: list[str]
-    keep_head: bool = False  # the weights only put the backbone's own logits in the classes' order
-    blocks: int | None = None  # how many of the backbone's run; None for all
-    fine_tuned: bool = False  # the weights replace the backbone's too
+    keep_head: bool  # the weights only put the backbone's own logits in the classes' order
+    blocks: int | None  # how many of the backbone's run; None for all
+    fine_tuned: bool  # the weights replace the backbone's too
     backbone: Backbone
     preprocessing: Preprocessing
     precision: Literal["fp32", "bf16"]
@@ -56,9 +55,8 @@ def read_card(folder: Path) -> Card:
     if not (folder / CARD).is_file():
         raise UserError(f"{folder} is no exported model. Give results/<study>/models/<method>.")
     try:
-        fields = json.loads((folder / CARD).read_bytes())
-        if fields["format"] <= FORMAT:
-            return Card.model_validate(fields)
+        return Card.model_validate(migrate.card(json.loads((folder / CARD).read_bytes()), folder))
+    except UserError:
+        raise
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{folder / CARD} is damaged: {error}") from error
-    raise UserError(f"{folder} was written by a newer medtokenbudget.")

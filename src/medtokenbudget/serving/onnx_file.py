@@ -6,24 +6,25 @@ from typing import TYPE_CHECKING
 
 import onnxruntime
 
+from medtokenbudget import migrate
 from medtokenbudget.errors import UserError
 from medtokenbudget.serving.card import Card
 
 if TYPE_CHECKING:
     from medtokenbudget.serving.model import Run
 
-FORMAT = 1
 INPUT, OUTPUT = "pixels", "probabilities"
 
 
 def metadata(card: Card, int8: bool) -> dict[str, str]:
     """Each value is JSON."""
     fields = card.model_dump(mode="json")
-    own = {name: fields.pop(name) for name in ("classes", "preprocessing", "notice")}
+    entries = {name: fields.pop(name) for name in ("classes", "preprocessing", "notice")}
     if card.backbone.local:  # the file travels, and a path would tell of its maker's machine
         fields["backbone"]["name"] = Path(card.backbone.name).name
-    own |= {"format": FORMAT, "weights": "int8" if int8 else "fp32", "model": fields}
-    return {name: json.dumps(value) for name, value in own.items()}
+    entries |= {"format": migrate.ONNX_FORMAT, "weights": "int8" if int8 else "fp32"}
+    entries["model"] = fields
+    return {name: json.dumps(value) for name, value in entries.items()}
 
 
 def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
@@ -45,8 +46,5 @@ def open_onnx(path: Path, threads: int = 0) -> tuple[Card, "Run"]:
     recorded = session.get_modelmeta().custom_metadata_map
     if not {"format", "model"} <= set(recorded):
         raise UserError(f"{path} was not made by `mtb export`, so its classes are not known.")
-    if json.loads(recorded["format"]) > FORMAT:
-        raise UserError(f"{path} was written by a newer medtokenbudget.")
-    own = {name: json.loads(recorded[name]) for name in ("classes", "preprocessing")}
-    card = Card.model_validate(json.loads(recorded["model"]) | own)
+    card = Card.model_validate(migrate.onnx_card(recorded, path))
     return card, lambda pixels: (session.run([OUTPUT], {INPUT: pixels})[0], None)

@@ -39,17 +39,12 @@ def run(
     pinned, checksums = Checkpoint.at(backbone), read_stamp(backbone)["files"]
     card["backbone"]["checksums"] = {name: checksums[name] for name in sorted(pinned.files)}
     card["backbone"]["arguments"] = pinned.arguments
-    newer = pinned.arguments or card["keep_head"] or card["preprocessing"]["attention"] != "applied"
-    newer = newer or card["blocks"] or card["fine_tuned"]
-    card["format"] = FORMAT if newer else 1  # the oldest that serves
     preprocessing = card["preprocessing"]
     preprocessing |= {name: shape[name] for name in ("mean", "std")}
-    if preprocessing["image_size"]:
-        preprocessing["backbone_size"], card["format"] = shape["image_size"], FORMAT
-    else:
-        preprocessing["image_size"] = shape["image_size"]
+    preprocessing["backbone_size"] = shape["image_size"] if preprocessing["image_size"] else None
+    preprocessing["image_size"] = preprocessing["image_size"] or shape["image_size"]
     card["trained_on"]["origin"] = data["origin"]
-    text = Card(**card, classes=data["classes"]).model_dump_json(indent=1)
+    text = Card(**card, format=FORMAT, classes=data["classes"]).model_dump_json(indent=1)
     (out / CARD).write_text(text + "\n", encoding="utf-8")
 
 

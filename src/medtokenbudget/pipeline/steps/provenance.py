@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from medtokenbudget.evaluation.provenance import FORMAT, PROVENANCE
+from medtokenbudget.migrate import models_digest
 from medtokenbudget.pipeline.store import read_stamp
 
 
@@ -26,4 +27,5 @@ def run(out: Path, archived: list[Path], evaluation: Path, record: dict[str, Any
     models = made_by("train", "predict", "probe", "classify", "fine_tune", "infer")
     record["hardware"] = sorted({read_stamp(entry)["hardware"] for entry in models})
     record["results"] = read_stamp(evaluation)["files"]
+    record |= {"data": {}, "models": models_digest(record)}
     (out / PROVENANCE).write_text(json.dumps(record, indent=1) + "\n")

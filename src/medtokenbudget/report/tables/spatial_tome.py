@@ -49,16 +49,15 @@ def against_tome(results: Results) -> Table:
         "Each method minus ToMe, on the same images. Intervals are from a bootstrap over lesions, "
         "or over images where there are no lesion ids, and are not corrected for their number."
     )
-    caption += " They also cover the seeds." * (
-        results.provenance["format"] >= 3 and len(results.seeds) > 1
-    )
+    if (results.contrasts["seeds"] > 1).any():
+        caption += " They also cover the seeds."
     groups = [[row(method, keep) for method in others] for keep in results.keeps]
     return Table(caption, ["Method", "Keep", *headings, "In accuracy"], groups, text_columns=2)
 
 
 def prior_search(results: Results) -> Table:
     rows = []
-    first = results.priors.query("fold == 1") if "fold" in results.priors else results.priors
+    first = results.priors.query("fold == 1")
     for _, found in first.fillna({"used_by": ""}).iterrows():
         users = ", ".join(map(results.label, found["used_by"].split()))
         scores = number(found["log_loss"], 3), number(found["accuracy"]), number(found["spread"], 3)
@@ -79,7 +78,7 @@ def standing(difference: pd.Series) -> str:
     low, high = difference[["low", "high"]]
     if pd.isna(low):
         return UNDEFINED
-    if difference.get("seeds") == 1 or difference.get("still_improving") == 1:
+    if difference["seeds"] == 1 or difference["still_improving"] == 1:
         return NOT_JUDGED
     return "ahead" if low > 0 else "behind" if high < 0 else "within noise"
 

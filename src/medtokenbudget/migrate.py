@@ -1,0 +1,222 @@
+"""Every earlier stored format, brought to today's as it is read. No other module knows one.
+
+Nothing here rewrites a user's files. Dry runs import this module, so each function imports the
+libraries that it needs.
+"""
+
+import hashlib
+import json
+import sys
+from collections import defaultdict
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from medtokenbudget.errors import UserError
+from medtokenbudget.methods.registry import METHODS
+from medtokenbudget.methods.spec import Spec
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RESULTS_FORMAT, MODEL_FORMAT, ONNX_FORMAT = 4, 2, 1
+Fields = dict[str, Any]
+
+
+def refuse_newer(found: int, known: int, path: Path) -> None:
+    if found > known:
+        raise UserError(f"{path} was written by a newer medtokenbudget.")
+
+
+# Results.
+# Format 1 has no retention_of_oracle in merging.csv.
+# Format 2 has no clinical measures or curves, and its intervals leave out the seeds.
+# Format 3 has no file of probabilities, and no digests of the data or the models.
+
+_NARROW_INTERVALS = (
+    "These results are of an earlier release, whose intervals leave out the randomness of "
+    "training. They are too narrow, and the verdicts too sure. Run the study again to correct them."
+)
+# What a run did before it had these settings. They are not today's defaults.
+_STUDY: Fields = {
+    "backbone_args": {},
+    "keep_head": False,
+    "head_classes": None,
+    "detail_size": None,
+    "batch_size": None,
+    "fine_tuning": {},
+    "frontier": None,
+    "attention": "applied",
+    "min_steps": 0,
+    "checkpoint": "accuracy",
+    "class_weighting": 0.0,
+    "probe_penalty": 0.0,
+    "small_lesions": False,
+    "folds": None,
+    "external": {},
+    "claim_budget": 0.3,
+    "explored_groups": None,
+}
+_SOURCES: Fields = {"layout": None, "mask_layout": None, "leave_out": [], "leave_out_classes": []}
+_TABLES_SINCE_3 = {
+    "intervals.csv": "budget class measure mean low high",
+    "roc.csv": "budget class specificity sensitivity",
+    "reliability.csv": "budget bin images confidence accuracy",
+    "training.csv": "seed fold budget epochs steps chosen_epoch val_loss val_accuracy pooling "
+    "still_improving",
+    "unexplored.csv": "against budget measure mean low high p seeds still_improving",
+}
+_ARRAYS = "predictions.safetensors"
+_CONTRASTS = ("contrasts.csv", "merging_differences.csv")
+_OF_TRAINING = ["seeds", "still_improving", "carried_by"]
+_CLAIMS_OF_2 = ["beats_baselines", "keeps_lesion", "needs_masks", "beats_signals"]
+_CLAIMS_OF_2 += ["curriculum_helps", "improves_on_tome"]
+
+
+def provenance(stored: Fields, path: Path) -> Fields:
+    """It gains `warnings` for whoever reads the results, and `stored_format` for this module."""
+    refuse_newer(stored["format"], RESULTS_FORMAT, path)
+    record = stored | {"format": RESULTS_FORMAT, "stored_format": stored["format"]}
+    record["warnings"] = [_NARROW_INTERVALS] if stored["format"] < 3 else []
+    if stored["format"] < 3:
+        record["methods"] = {name: _method(name) for name in stored["methods"]}
+        record["artifacts"] = _listed(stored["artifacts"])
+    if stored["format"] < 4:
+        record = {"left_out": {}, "external": {}} | record
+        record["study"] = study = _STUDY | stored["study"]
+        if study["sources"]:
+            study["sources"] = _SOURCES | study["sources"]
+        record |= {"data": {}, "models": models_digest(record)}
+    return record
+
+
+def models_digest(record: Fields) -> str:
+    """What format 3 has in the column `models` of frontier.csv."""
+    chosen = record["params"]["budget"], record["study"]["frontier"]
+    behind = json.dumps([sorted(record["artifacts"]), *chosen])
+    return "m" + hashlib.sha256(behind.encode()).hexdigest()[:15]
+
+
+def _method(name: str) -> Fields:
+    """Only labels and roles were recorded, and a user's method ran after the backbone."""
+    return METHODS.get(name, Spec(name, "after", "own")).record
+
+
+def _listed(by_kind: Fields) -> list[str]:
+    runs = [place for places in by_kind["predictions"].values() for place in places]
+    single = [place for place in by_kind.values() if isinstance(place, str)]
+    return [*runs, *by_kind["cuts"].values(), *single]
+
+
+def tables(record: Fields, stored: "dict[str, pd.DataFrame]") -> "dict[str, pd.DataFrame]":
+    """By file name. The tables and cells that a run did not compute are there, and empty."""
+    if record["stored_format"] >= 3:
+        return stored
+    import pandas as pd
+
+    upgraded = {
+        name: pd.DataFrame(columns=["protocol", "method", *columns.split(), "origin"])
+        for name, columns in _TABLES_SINCE_3.items()
+    }
+    for name in _CONTRASTS:
+        upgraded[name] = stored[name].reindex(columns=[*stored[name], *_OF_TRAINING])
+    return stored | upgraded | {"merging_priors.csv": stored["merging_priors.csv"].assign(fold=1)}
+
+
+def comparable(record: Fields, name: str, table: "pd.DataFrame") -> "pd.DataFrame":
+    """The part of a table, as today's code computes it, that the stored one must agree with."""
+    if record["stored_format"] >= 3:
+        return table
+    later = ["brier", "log_loss", "ece"]
+    if name in _CONTRASTS:
+        later += _OF_TRAINING
+    if record["stored_format"] < 2 and name == "merging.csv":
+        later.append("retention_of_oracle")
+    if len(record["params"]["seeds"]) > 1 and name in (*_CONTRASTS, "leakage.csv"):
+        later += ["low", "high", "p"]  # today's are widened by the seeds
+    table = table.drop(columns=later, errors="ignore")
+
+    if name in _CONTRASTS:
+        table = table[~table["measure"].isin(["auroc", "brier", "log_loss"])]
+    if name == "merging_differences.csv":
+        table = table[table["measure"] != "retention"]
+    if name == "claims.csv":
+        table = table[table["claim"].isin(_CLAIMS_OF_2)]
+    if name in ("classes.csv", "recall.csv", "strata.csv", "leakage.csv"):
+        after = [method for method, spec in record["methods"].items() if spec.after]
+        table = table[table["method"].isin(after)]
+    return table
+
+
+def predictions(record: Fields, entries: list[Path], patches: int, scratch: Path) -> list[Path]:
+    """Folders of predictions in today's layout: `entries` themselves, or copies in `scratch`.
+
+    Before format 3 there was an entry for each seed, named <protocol>-<method>-<seed>-<key>, or
+    for each keep, named <method>-<keep>-<key>.
+    """
+    if record["stored_format"] >= 3:
+        return entries
+    import numpy as np
+    from safetensors.numpy import load_file, save_file
+
+    runs = defaultdict(list)
+    for entry in entries:
+        arrays, (first, second, *_) = load_file(entry / _ARRAYS), entry.name.split("-")
+        if entry.parent.name == "classify":
+            arrays |= {field: arrays[field][None] for field in ("owners", "attention")}
+            by_budget = {field: array[None] for field, array in arrays.items()}
+            runs["strict", first, (float(second),)].append(by_budget)
+        else:
+            fields = arrays.keys() & {"probabilities", "kept"}
+            by_budget = {field: arrays[field].swapaxes(0, 1)[:, None] for field in fields}
+            runs[first, second, tuple(arrays["budgets"])].append(by_budget)
+
+    folders: list[Path] = []
+    for (protocol, method, budgets), seeds in runs.items():
+        folders.append(folder := scratch / str(len(folders)))
+        folder.mkdir(parents=True)
+        arrays = {"budgets": np.array(budgets)}
+        for field in seeds[0]:
+            arrays[field] = np.ascontiguousarray(np.concatenate([s[field] for s in seeds], axis=1))
+        if "kept" in arrays:
+            arrays["patches"] = np.array([patches])
+        save_file(arrays, folder / _ARRAYS)
+        run = {"protocol": protocol, "name": method, "seeds": record["params"]["seeds"]}
+        (folder / "run.json").write_text(json.dumps(run))
+        (folder / "curves.json").write_text("[]")
+    return folders
+
+
+# Exported models and ONNX files.
+
+
+def card(stored: Fields, path: Path) -> Fields:
+    """model.json. Format 1 may lack these keys, and so may the first cards of format 2."""
+    refuse_newer(stored["format"], MODEL_FORMAT, path)
+    fields = {"keep_head": False, "blocks": None, "fine_tuned": False} | stored
+    fields["backbone"] = {"arguments": {}, "local": False} | stored["backbone"]
+    fields["preprocessing"] = {"backbone_size": None, "attention": "applied"}
+    fields["preprocessing"] |= stored["preprocessing"]
+    return fields | {"format": MODEL_FORMAT}
+
+
+def onnx_card(metadata: dict[str, str], path: Path) -> Fields:
+    """The card in an ONNX file's metadata, which is of the format that its model had."""
+    refuse_newer(json.loads(metadata["format"]), ONNX_FORMAT, path)
+    apart = {name: json.loads(metadata[name]) for name in ("classes", "preprocessing")}
+    return card(json.loads(metadata["model"]) | apart, path)
+
+
+# Users' methods.
+
+
+_ROUTING = "medtokenbudget.routing"
+
+
+def offer_earlier_imports() -> None:
+    """A stored method.py may import the base classes from `medtokenbudget.routing.method`."""
+    base, routing = import_module("medtokenbudget.methods.base"), ModuleType(_ROUTING)
+    vars(routing).update(__path__=[], method=base)
+    vars(import_module("medtokenbudget"))["routing"] = routing
+    sys.modules.update({_ROUTING: routing, f"{_ROUTING}.method": base})

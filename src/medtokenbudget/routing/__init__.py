@@ -1,1 +1,0 @@
-"""An earlier home of the base classes, which users' methods import."""
