@@ -20,8 +20,8 @@ from medtokenbudget.backbone.features import write_shard
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.methods.registry import METHODS
-from medtokenbudget.steps import predict, train
 from medtokenbudget.runtime import Compute
+from medtokenbudget.steps import predict, train
 from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.classifier import Setup
 from medtokenbudget.training.schedules import Schedule

@@ -45,6 +45,10 @@ TINY = {
     "epochs": {"lats": 3, "baselines": 3, "probe": 3},
     "protocols": ["strict"],
     "methods": ["random", "lats"],
+    "min_steps": 0,
+    "checkpoint": "accuracy",
+    "small_lesions": False,
+    "probe_penalty": 0,
 }
 EVERY_STAGE = {
     "methods": ["lats", "spatial_tome", "lats_early"],
@@ -230,7 +234,9 @@ class Project:
         """How many jobs of each rule a dry run plans, beside those of every run."""
         self.planned = self.run(f"snakemake --dry-run {options}", **environment).output
         counts = dict(re.findall(r"^(\w+) +(\d+)$", self.planned, re.M))
-        return {rule: int(n) for rule, n in counts.items() if rule not in ("all", "publish", "total")}
+        return {
+            rule: int(n) for rule, n in counts.items() if rule not in ("all", "publish", "total")
+        }
 
     @contextmanager
     def paused_at(self, rule, command="snakemake --cores 1 all"):

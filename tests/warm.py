@@ -9,7 +9,9 @@ import socket
 import sys
 
 LIBRARIES = "torch timm pandas scipy.sparse.csgraph seaborn matplotlib.backends.backend_pdf jinja2"
-LIBRARIES += " sklearn.model_selection pydicom pydantic.main snakemake.iocontainers snakemake.logging"
+LIBRARIES += (
+    " sklearn.model_selection pydicom pydantic.main snakemake.iocontainers snakemake.logging"
+)
 # Bash reads this before each of Snakemake's commands.
 REDIRECTION = """
 function {python} {{

@@ -60,13 +60,17 @@ class LogHandler(LogHandlerBase):
 
     def _start(self, job: dict[str, Any]) -> str:
         wildcards = {name: value.strip("-") for name, value in job["wildcards"].items() if value}
-        places = [text.format(wildcards[name]) for name, text in _PLACES.items() if name in wildcards]
+        places = [
+            text.format(wildcards[name]) for name, text in _PLACES.items() if name in wildcards
+        ]
         title = f"{job['rule_msg']} ({', '.join(places)})" if places else job["rule_msg"]
         self.titles[job["jobid"]] = title
         if job["rule_name"] == "manifest":
             self.manifests -= 1
             self.checkpoints.add(job["jobid"])
-        if self.manifests > 0 or self.checkpoints:  # the size of a study is known only after its manifest
+        if (
+            self.manifests > 0 or self.checkpoints
+        ):  # the size of a study is known only after its manifest
             return f"[data] {title}"
         return f"[{len(self.titles)}/{self.total}] {title}{self._time_left()}"
 

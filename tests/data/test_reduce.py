@@ -19,7 +19,10 @@ def by_stem(archive):
 
 def test_the_ten_originals_reduce_to_the_bytes_of_the_papers_copy(tmp_path):
     reduce.run(tmp_path, originals := real_data() / "ham10000-originals.zip")
-    reduced, copy = by_stem(tmp_path / originals.name), by_stem(real_data() / "ISIC_2019_Training_Input.zip")
+    reduced, copy = (
+        by_stem(tmp_path / originals.name),
+        by_stem(real_data() / "ISIC_2019_Training_Input.zip"),
+    )
     assert len(reduced) == 10
     assert reduced == {name: copy[name] for name in reduced}
 

@@ -21,8 +21,8 @@ from medtokenbudget.hardware.cards import survey
 from medtokenbudget.hardware.footprint import head_mb, pass_mb
 from medtokenbudget.hardware.sharing import use
 from medtokenbudget.methods.registry import METHODS
-from medtokenbudget.steps import encode, extract, predict, train
 from medtokenbudget.runtime import Compute
+from medtokenbudget.steps import encode, extract, predict, train
 from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.classifier import Setup
 from medtokenbudget.training.schedules import Schedule

@@ -91,7 +91,9 @@ def test_source_has_the_same_digest_under_every_python():
     script += "print(*(_read(file)[0] for file in sorted(PACKAGE.rglob('*.py'))))"
     expected = [fingerprints._read(file)[0] for file in sorted(fingerprints.PACKAGE.rglob("*.py"))]
     for python in working:
-        found = subprocess.check_output([python, "-Bc", script], cwd=fingerprints.PACKAGE.parent, text=True)
+        found = subprocess.check_output(
+            [python, "-Bc", script], cwd=fingerprints.PACKAGE.parent, text=True
+        )
         assert found.split() == expected
 
 

@@ -1,5 +1,7 @@
 """What earlier releases stored must still open. Each zip is a finished, synthetic study."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,8 +11,12 @@ import pytest
 from safetensors.numpy import load_file
 
 from medtokenbudget import load_model
-from medtokenbudget.pipeline.verification import verify
-from medtokenbudget.serving.batch import predict_files
+from medtokenbudget.evaluation.provenance import FORMAT
+from medtokenbudget.evaluation.verification import verify
+from medtokenbudget.report.html.page import render_page
+from medtokenbudget.report.recommendation import recommend
+from medtokenbudget.report.reproduction import Report
+from medtokenbudget.report.results import files_of
 from medtokenbudget.serving.onnx_export import export_onnx
 
 from project import Project
@@ -30,15 +36,47 @@ def test_results_verify(study):
     assert found.differences == []
 
 
+def test_results_verify_from_what_git_holds_and_an_edit_shows(study, tmp_path):
+    labels = [tmp_path / "labels.csv"]
+    table = pd.read_csv(file := study.results / "merging.csv")
+    whole = shutil.copytree(study.results, tmp_path / "whole")
+    shutil.rmtree(study.results / "artifacts")
+    assert verify(study.results).differences == verify(study.results, labels).differences == []
+    table.assign(accuracy=table["accuracy"] + 1).to_csv(file, index=False)
+    shutil.copy(file, whole)
+    for found in (verify(whole), verify(study.results, labels)):
+        assert re.search("method vanilla, seed 42.*: accuracy is", "\n".join(found.differences))
+
+
+def test_results_open_whole_and_are_left_as_they_are(study):
+    before = study.published()
+    stored = json.loads((study.results / "provenance.json").read_bytes())
+    report = Report(files_of(study.results))
+    assert "<table" in render_page(report, [], None)
+    assert verify(study.results).checked
+    assert study.published() == before
+
+    record, narrow = report.provenance, stored["format"] < 3
+    assert (record["format"], record["data"]) == (FORMAT, {})
+    assert any("too narrow" in warning for warning in report.warnings) == narrow
+    assert ("widened by the variation between seeds" in report.rule) != narrow
+    # Not today's default, which these runs did not have.
+    assert record["study"]["probe_penalty"] == stored["study"].get("probe_penalty", 0)
+    if (study.results / "frontier.csv").exists():
+        assert set(report.frontier["model"]) == {"vanilla", "tuned"}
+        assert report.main.speed is not None
+        assert "Recommended: " in "\n".join(recommend(study.results))
+
+
 def test_models_predict_what_they_did(study, tmp_path):
-    for model in study.results.glob("models/*"):
+    for model in study.results.glob("models/*/"):
         predicts_alike(study, model, tmp_path)
 
 
 @pytest.mark.slow
 def test_models_export(study, tmp_path):
     for model in {min(study.results.glob("models/*/")), *study.results.glob(f"models/{TIED}")}:
-        agreement = export_onnx(model, tmp_path / f"{model.name}.onnx")
+        agreement = export_onnx(model, tmp_path / f"{model.name}.onnx", trust_code=True)
         assert np.median(agreement.differences) < (1e-2 if model.name == TIED else 1e-3)
 
 
@@ -51,17 +89,23 @@ def test_an_onnx_file_predicts_what_it_did():
 
 def predicts_alike(study, model, tmp_path):
     (manifest,) = study.results.glob("artifacts/manifest/*/strict.csv")
-    keep = 1 if model.name == "vanilla" else 0.3
-    after, within = (
-        [load_file(file) for file in study.results.glob(f"artifacts/{name}-*/predictions.*")]
-        for name in (f"predict/strict-{model.name}", f"classify/{model.name}-{keep}")
-    )
-    expected = after[0]["probabilities"][:, 0] if after else within[0]["probabilities"][0]
     files = pd.read_csv(manifest).query("split == 'test'")["file"]
     photos = [tmp_path / "photos" / file for file in files]
-    table = pd.read_csv(predict_files(model, photos, tmp_path / "out", None))
+    found = load_model(model, trust_code=True).predict(photos)
     tolerance = 1e-2 if model.name == TIED else 2e-4
-    assert table.filter(regex="^p_").to_numpy() == pytest.approx(expected, abs=tolerance)
+    assert found == pytest.approx(stored_probabilities(study, model.name), abs=tolerance)
+
+
+def stored_probabilities(study, method):
+    """The first seed's at the headline budget, read as each format laid them out."""
+    keep = 1 if method == "vanilla" else 0.3
+    if any(study.results.glob("artifacts/*/*/run.json")):
+        return study.predictions(method)[keep].probabilities[0]
+    after, within = (
+        [load_file(file) for file in study.results.glob(f"artifacts/{name}-*/predictions.*")]
+        for name in (f"predict/strict-{method}", f"classify/{method}-{keep}")
+    )
+    return after[0]["probabilities"][:, 0] if after else within[0]["probabilities"][0]
 
 
 @pytest.mark.slow

@@ -1,8 +1,6 @@
 """DVC as the front door."""
 
 import json
-import re
-import shutil
 import time
 
 import pytest
@@ -130,7 +128,9 @@ def test_a_pull_brings_results_and_models(tracked, reference, tmp_path):
     clone = tracked.clone(tmp_path / "clone")
     clone.run("dvc pull")
     assert "per-image probabilities; 0 differ" in clone.run("mtb verify").output
-    assert all("figure3" in name or "pictures" in name for name in clone.differences_from(reference))
+    assert all(
+        "figure3" in name or "pictures" in name for name in clone.differences_from(reference)
+    )
 
 
 def test_experiments_spare_users_files_among_the_models(tracked):
@@ -148,5 +148,3 @@ def test_a_stage_on_a_users_own_data_must_always_run(tracked):
     assert tracked.run("dvc repro").steps == {"manifest"} | TRAINING
     tracked.edit("results/dvc.yaml", "always_changed: true", "always_changed: false")
     assert "Set always_changed" in tracked.run("dvc repro --force", fails=True).output
-
-

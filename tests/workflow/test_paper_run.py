@@ -40,13 +40,20 @@ def save_mirror(folder):
     """HAM10000 and BloodMNIST in miniature, under their official names."""
     folder.mkdir()
     samples = {f"ISIC_{number:07d}": sample for number, sample in enumerate(generate(64))}
-    photos = {f"top/{name}.jpg": encoded(s.image.resize((300, 225)), "JPEG") for name, s in samples.items()}
+    photos = {
+        f"top/{name}.jpg": encoded(s.image.resize((300, 225)), "JPEG")
+        for name, s in samples.items()
+    }
     masks = {f"top/{name}_segmentation.png": encoded(s.mask) for name, s in samples.items()}
     save_zip(folder / "ISIC_2019_Training_Input.zip", photos)
     save_zip(folder / "HAM10000_segmentations_lesion_tschandl.zip", masks)
     labels = pd.get_dummies([sample.label for sample in samples.values()], dtype=float)
-    labels.set_axis([*samples]).to_csv(folder / "ISIC_2019_Training_GroundTruth.csv", index_label="image")
-    ids = pd.DataFrame({"image": [*samples], "lesion_id": [f"HAM_{s.lesion_id}" for s in samples.values()]})
+    labels.set_axis([*samples]).to_csv(
+        folder / "ISIC_2019_Training_GroundTruth.csv", index_label="image"
+    )
+    ids = pd.DataFrame(
+        {"image": [*samples], "lesion_id": [f"HAM_{s.lesion_id}" for s in samples.values()]}
+    )
     ids.to_csv(folder / "ISIC_2019_Training_Metadata.csv", index=False)
     save_npz(folder / "bloodmnist_224.npz")
     return folder
@@ -82,7 +89,9 @@ def test_each_command_goes_from_the_mirror_to_the_pdf(miniature, tmp_path, comma
     project = miniature.clone(tmp_path / "clone")
     outcome = project.run(command)
     assert (project.root / "paper/paper.pdf").read_bytes().startswith(b"%PDF")
-    assert re.search(r"ToMe is \d\.\d times", (project.root / "paper/generated/paper.tex").read_text())
+    assert re.search(
+        r"ToMe is \d\.\d times", (project.root / "paper/generated/paper.tex").read_text()
+    )
     assert {"download", "reduce", "unpack", "train", "encode", "speed"} <= outcome.steps
     before = outcome.output.partition("[data]")[0]
     assert re.search(r"To fetch.*ISIC_2019_Training_Input.zip.*bloodmnist_224", before, re.S)
@@ -125,7 +134,11 @@ def test_a_download_is_fetched_once_whatever_the_mirror_or_the_code(miniature, t
     project, name = miniature.clone(tmp_path / "clone"), "ISIC_2019_Training_Metadata.csv"
     content, target = b"image,lesion_id\n", f"snakemake work/downloads/{name}/{name}"
     catalogue = "src/medtokenbudget/data/catalogue.py"
-    project.edit(catalogue, '1_214_351, "8ca5fdef200ffd8579f48c823b504f7e"', '16, "233d2b4850667a1a06c5d412311472e9"')
+    project.edit(
+        catalogue,
+        '1_214_351, "8ca5fdef200ffd8579f48c823b504f7e"',
+        '16, "233d2b4850667a1a06c5d412311472e9"',
+    )
     with Mirror({name: content}) as mirror:
         project.configure(mirror=mirror.url, allow_unofficial=False)
         assert project.run(target).costly == {f"download/{name}"}
@@ -133,7 +146,9 @@ def test_a_download_is_fetched_once_whatever_the_mirror_or_the_code(miniature, t
     project.edit("src/medtokenbudget/data/download.py", "ATTEMPTS = 6", "ATTEMPTS = 1")
     shutil.rmtree(project.root / "work")
     assert not project.run(target).made
-    copies = [f for f in project.root.rglob("*.csv") if not f.is_symlink() and f.read_bytes() == content]
+    copies = [
+        f for f in project.root.rglob("*.csv") if not f.is_symlink() and f.read_bytes() == content
+    ]
     assert len(copies) == 1
 
 

@@ -126,7 +126,9 @@ def test_the_ci_check_fails_on_a_table_that_the_results_do_not_give(project):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_paper_compiles_with_awkward_names(wide, tmp_path):
     project = wide.copy(tmp_path / "copy")
-    assert project.run("snakemake --cores 2 pdf").jobs[1:] == ["Compiling paper/main.tex for the study"]
+    assert project.run("snakemake --cores 2 pdf").jobs[1:] == [
+        "Compiling paper/main.tex for the study"
+    ]
     log = (project.root / "paper/build/tiny.log").read_text(errors="replace")
     assert "tableS3-strict.tex" in log.replace("\n", "")
     assert "Float too large" not in log

@@ -24,7 +24,7 @@ def exports(w):
 
 def exported(*functions):
     """An input function: what these give for the first seed and fold of the exported protocol."""
-    return lambda w: one([path for of in functions for path in of(Job(w.items(), **method(w).exported))])
+    return lambda w: one([p for of in functions for p in of(Job(w.items(), **method(w).exported))])
 
 
 def archived(w):

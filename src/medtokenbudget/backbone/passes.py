@@ -9,11 +9,11 @@ from pathlib import Path
 import torch
 from timm.models import VisionTransformer
 
-from medtokenbudget.data.listings import read_listing
-from medtokenbudget.folders import Folder
 from medtokenbudget.backbone.loading import keep_blocks, load_backbone
 from medtokenbudget.data.batches import DECODERS, read_batches
 from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.listings import read_listing
+from medtokenbudget.folders import Folder
 from medtokenbudget.runtime import Compute
 
 

@@ -15,7 +15,6 @@ from dulwich.errors import NotGitRepository
 from dulwich.repo import Repo
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from medtokenbudget.migrate import FOLDER_FORMAT
 from medtokenbudget.cli.choices import choose_candidates, choose_settings
 from medtokenbudget.cli.inspection import check_data
 from medtokenbudget.data.checks import refuse_undecodable
@@ -24,6 +23,7 @@ from medtokenbudget.data.manifest import to_targets
 from medtokenbudget.data.masks import is_listing
 from medtokenbudget.data.sources import Sources
 from medtokenbudget.errors import UserError
+from medtokenbudget.migrate import FOLDER_FORMAT
 from medtokenbudget.project import PROJECT, folder_pipeline
 
 COPIED = (

@@ -7,7 +7,9 @@ import yaml
 
 from medtokenbudget.errors import UserError
 
-STUDY_STAGES = Path("results/dvc.yaml")  # of a checkout; the one stage of a study folder always runs
+STUDY_STAGES = Path(
+    "results/dvc.yaml"
+)  # of a checkout; the one stage of a study folder always runs
 
 
 def home() -> Path:

@@ -21,7 +21,12 @@ def mirror(files: dict[Path, Path], record: Path) -> None:
     folder = record.parent
     for name, checksum in _listed(record):
         stray = folder / name
-        if name not in files and stray.is_file() and not stray.is_symlink() and content(stray) == checksum:
+        if (
+            name not in files
+            and stray.is_file()
+            and not stray.is_symlink()
+            and content(stray) == checksum
+        ):
             stray.unlink()
             with suppress(OSError):  # unless it is empty
                 stray.parent.rmdir()

@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from medtokenbudget.data.files import file_checksum
 from medtokenbudget.backbone.finding import find_checkpoint
 from medtokenbudget.backbone.loading import load_checkpoint
 from medtokenbudget.backbone.own_head import OwnHead
+from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from medtokenbudget.folders import Folder
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.encodings import (
     classify,
@@ -17,6 +16,7 @@ from medtokenbudget.evaluation.encodings import (
     stored_fields,
 )
 from medtokenbudget.evaluation.predictions import Array, Run
+from medtokenbudget.folders import Folder
 
 
 def run(

@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
-from medtokenbudget.folders import Folder
 from medtokenbudget.errors import UserError
+from medtokenbudget.folders import Folder
 from medtokenbudget.runtime import Compute
 from medtokenbudget.serving.onnx_export import export_onnx
 

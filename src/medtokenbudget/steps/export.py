@@ -9,8 +9,8 @@ from safetensors.numpy import load_file, save
 
 from medtokenbudget.backbone.checkpoint import Checkpoint
 from medtokenbudget.evaluation.encodings import own_head_layer, read_variant
+from medtokenbudget.folders import Folder
 from medtokenbudget.methods.priors import tuned_in
-from medtokenbudget.pipeline.store import read_stamp
 from medtokenbudget.serving.card import CARD, FORMAT, SOURCE, WEIGHTS, Card
 
 
@@ -21,7 +21,7 @@ def run(
     scorer: Path | None,
     tuning: Path | None,
     source: Path | None,
-    backbone: Path,
+    backbone: Folder,
     summary: Path,
     priors: list[str],
     variant: int,
@@ -36,23 +36,20 @@ def run(
         card["method"] = f"{SOURCE}:{card['method']}"
     card["options"] |= tuned_in(tuning, priors)
     data, shape = (json.loads(file.read_bytes()) for file in (summary, backbone / "shape.json"))
-    pinned, checksums = Checkpoint.at(backbone), read_stamp(backbone)["files"]
+    pinned, checksums = (
+        Checkpoint.at(backbone),
+        json.loads((backbone / "weights.json").read_bytes()),
+    )
     card["backbone"]["checksums"] = {name: checksums[name] for name in sorted(pinned.files)}
     card["backbone"]["arguments"] = pinned.arguments
-    newer = pinned.arguments or card["keep_head"] or card["preprocessing"]["attention"] != "applied"
-    newer = newer or card["blocks"] or card["fine_tuned"]
-    card["format"] = FORMAT if newer else 1  # the oldest that serves
     preprocessing = card["preprocessing"]
     preprocessing |= {name: shape[name] for name in ("mean", "std")}
-    if preprocessing["image_size"]:
-        preprocessing["backbone_size"], card["format"] = shape["image_size"], FORMAT
-    else:
-        preprocessing["image_size"] = shape["image_size"]
+    preprocessing["backbone_size"] = shape["image_size"] if preprocessing["image_size"] else None
+    preprocessing["image_size"] = preprocessing["image_size"] or shape["image_size"]
     card["trained_on"]["origin"] = data["origin"]
-    text = Card(**card, classes=data["classes"]).model_dump_json(indent=1)
+    text = Card(**card, format=FORMAT, classes=data["classes"]).model_dump_json(indent=1)
     (out / CARD).write_text(text + "\n", encoding="utf-8")
 
 
-def _trained(entry: Path, variant: int) -> dict[str, Any]:
-    file = next(entry.glob("*.safetensors"))
+def _trained(file: Path, variant: int) -> dict[str, Any]:
     return read_variant(file, variant) if file.stem == "probe" else load_file(file)

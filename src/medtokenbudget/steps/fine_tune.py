@@ -7,11 +7,11 @@ from typing import Any
 
 from safetensors.torch import save
 
-from medtokenbudget.folders import Folder
 from medtokenbudget.backbone.passes import study_backbone
 from medtokenbudget.data.pixels import Pixels
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.encodings import read_variant
+from medtokenbudget.folders import Folder
 from medtokenbudget.methods.observation import build
 from medtokenbudget.methods.priors import tuned_in
 from medtokenbudget.runtime import Compute

@@ -1,19 +1,15 @@
 """Time a study's exported models, and put their scores beside the times."""
 
 import logging
-import sys
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from medtokenbudget.folders import Folder
 from medtokenbudget import hardware
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.backbone.passes import study_backbone
@@ -22,16 +18,11 @@ from medtokenbudget.evaluation import frontier
 from medtokenbudget.evaluation.provenance import (
     FRONTIER,
     LEADS,
-    PROVENANCE,
-    artifacts,
-    models_digest,
     read_provenance,
 )
 from medtokenbudget.evaluation.speed import compare
 from medtokenbudget.evaluation.truth import Truth
-from medtokenbudget.messages import plain_errors
-from medtokenbudget.steps.score import PROBABILITIES
-from medtokenbudget.pipeline.store import Store
+from medtokenbudget.folders import Folder
 from medtokenbudget.runtime import Compute
 from medtokenbudget.serving.model import Model
 from medtokenbudget.serving.runtimes import open_runtime

@@ -22,4 +22,6 @@ def run(studies: list[Folder], paper: bool) -> None:
     mirror(metrics, _PAPER / "artifacts/.published.json")
     names = (escape(study.name) for study in studies)
     links = "".join(f'<li><a href="../{name}/report.html">{name}</a>\n' for name in names)
-    (_PAPER / "report.html").write_text(f"<!doctype html><title>The paper</title><ul>\n{links}</ul>\n")
+    (_PAPER / "report.html").write_text(
+        f"<!doctype html><title>The paper</title><ul>\n{links}</ul>\n"
+    )

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file
 
-from medtokenbudget.folders import Folder
 from medtokenbudget.backbone.extraction import batch_size
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.backbone.passes import study_backbone
@@ -17,11 +16,12 @@ from medtokenbudget.data.pixels import Pixels
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.encodings import classify
 from medtokenbudget.evaluation.predictions import Array, Run
+from medtokenbudget.folders import Folder
 from medtokenbudget.methods.observation import STORED_AS, build, count_gflops, observe
 from medtokenbudget.methods.priors import tuned_in
-from medtokenbudget.steps.fine_tune import HISTORY, MODEL
 from medtokenbudget.progress import track
 from medtokenbudget.runtime import Compute, seeded
+from medtokenbudget.steps.fine_tune import HISTORY, MODEL
 
 
 def run(

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from medtokenbudget.data.digests import describe_inputs, digest_rows
-from medtokenbudget.data.listings import PLACES
-from medtokenbudget.folders import Folder
 from medtokenbudget.data.external import External, read_external
 from medtokenbudget.data.files import as_paths
+from medtokenbudget.data.listings import PLACES
 from medtokenbudget.data.manifest import apply_folds, apply_protocol, to_targets
 from medtokenbudget.data.omissions import describe
 from medtokenbudget.data.parts import EXTERNAL, fold_names
@@ -23,6 +22,7 @@ from medtokenbudget.data.sources import Sources, join_sources, missing_images
 from medtokenbudget.data.splits import SEED
 from medtokenbudget.data.targets import Rows, Targets
 from medtokenbudget.errors import UserError
+from medtokenbudget.folders import Folder
 from medtokenbudget.spreadsheets import write_csv
 
 log = logging.getLogger(__name__)

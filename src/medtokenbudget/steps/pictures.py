@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from medtokenbudget.data.listings import read_listing
-from medtokenbudget.folders import Folder
 from medtokenbudget.evaluation.predictions import find_runs
+from medtokenbudget.folders import Folder
 from medtokenbudget.report.figures.examples import draw_examples, draw_regions
 from medtokenbudget.report.figures.style import save
 from medtokenbudget.report.html.gallery import gallery

@@ -8,11 +8,12 @@ import pandas as pd
 
 from medtokenbudget.data.targets import load_folds
 from medtokenbudget.evaluation.predictions import find_runs
+from medtokenbudget.folders import Folder
 from medtokenbudget.methods.budgets import nearest
 from medtokenbudget.spreadsheets import read_csv, write_csv
 
 
-def run(out: Path, predictions: list[Path], manifest: Path, budget: float) -> None:
+def run(out: Path, predictions: list[Folder], manifest: Path, budget: float) -> None:
     summary = json.loads((manifest / "summary.json").read_bytes())
     for run in find_runs(predictions):
         by_budget = run.read()

@@ -7,16 +7,18 @@ from pathlib import Path
 import torch
 from safetensors.torch import save
 
-from medtokenbudget.folders import Folder
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.encodings import read_looks, read_pooled
+from medtokenbudget.folders import Folder
 from medtokenbudget.runtime import Compute
 from medtokenbudget.training.epochs import Epoch
 from medtokenbudget.training.pooling import fit_queries
 from medtokenbudget.training.probe import Recipe, fit_probe
 
 
-def run(out: Path, encoded: list[Folder], targets: Path, keeps: list[float], recipe: Recipe) -> None:
+def run(
+    out: Path, encoded: list[Folder], targets: Path, keeps: list[float], recipe: Recipe
+) -> None:
     Compute().activate()  # too small to gain from threads or a GPU
     layers, histories = [], []
     for index in range(len(keeps)):

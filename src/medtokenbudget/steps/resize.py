@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from medtokenbudget.data.listings import read_listing
 from medtokenbudget.data.batches import read_batches
 from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.listings import read_listing
 from medtokenbudget.data.pixels import PIXELS
 
 BATCH = 16

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from medtokenbudget.folders import Folder
 from medtokenbudget.data.pixels import Pixels
 from medtokenbudget.data.targets import Targets
+from medtokenbudget.folders import Folder
 from medtokenbudget.progress import track
 from medtokenbudget.runtime import Compute
 from medtokenbudget.serving.runtimes import open_runtime

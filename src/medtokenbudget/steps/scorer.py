@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from safetensors.torch import save
 
-from medtokenbudget.data.listings import read_listing
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.backbone.passes import Pass
 from medtokenbudget.data.images import read_lesions
+from medtokenbudget.data.listings import read_listing
 from medtokenbudget.methods.observation import build
 
 

@@ -5,16 +5,14 @@ from copy import deepcopy
 from functools import cache, partial
 from pathlib import Path
 
-import pandas as pd
 import torch
 from safetensors.torch import load_file
 
-from medtokenbudget.folders import Folder
 from medtokenbudget import hardware
 from medtokenbudget.backbone.loading import keep_blocks, load_backbone
-from medtokenbudget.evaluation.provenance import PROVENANCE, SPEED, artifacts, read_provenance
+from medtokenbudget.evaluation.provenance import SPEED, read_provenance
 from medtokenbudget.evaluation.speed import throughput_and_latency
-from medtokenbudget.messages import plain_errors
+from medtokenbudget.folders import Folder
 from medtokenbudget.methods.observation import build
 from medtokenbudget.methods.registry import UNREDUCED, method_name, method_spec
 from medtokenbudget.runtime import Compute

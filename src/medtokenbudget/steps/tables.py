@@ -30,7 +30,9 @@ def run(paper: list[str], typeset: bool = False) -> None:
     for folder in folders:
         redraw(folder)
     if paper:
-        metrics = {name: json.loads(Path("results", name, HEADLINES.name).read_bytes()) for name in paper}
+        metrics = {
+            name: json.loads(Path("results", name, HEADLINES.name).read_bytes()) for name in paper
+        }
         HEADLINES.parent.mkdir(exist_ok=True)
         HEADLINES.write_text(json.dumps(metrics, indent=1) + "\n")
     problems = write_prose(paper)

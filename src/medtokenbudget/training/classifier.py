@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from medtokenbudget.folders import Folder
 from medtokenbudget.backbone.features import FeatureStore
 from medtokenbudget.data.targets import Targets
+from medtokenbudget.folders import Folder
 from medtokenbudget.methods.base import Borrowing, Method, Reduction
 from medtokenbudget.methods.dropout import dropout_mask
 from medtokenbudget.methods.loading import resolve
