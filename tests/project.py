@@ -65,14 +65,14 @@ CANDIDATES = {
 
 class Outcome:
     def __init__(self, output, root, since):
-        """`made` has the jobs that computed, as rule/name without the study. A fetch logs nothing."""
+        """`made` has the jobs that computed, as rule/name without the study."""
         self.output = output
         logs = [file for file in root.glob("logs/*/*.log") if file.stat().st_mtime_ns > since]
         logs = [file for file in logs if re.search(r"Started\.\n(.*\n)*Done in", file.read_text())]
         self.made = {short_name(file) for file in logs}
         self.steps = {name.split("/")[0] for name in self.made}
         self.costly = {name for name in self.made if name.split("/")[0] in COSTLY}
-        self.jobs = re.findall(r"^\[[\w/]+\] ([^;\n]+)", output, re.M)
+        self.jobs = re.findall(r"^\[[\d/?]+\] ([^;\n]+)", output, re.M)
 
 
 def wait_until(condition, seconds=300):

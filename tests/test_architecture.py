@@ -4,16 +4,17 @@ from medtokenbudget.pipeline import fingerprints
 
 # A module may import those of its own line and of the lines above.
 LAYERS = [
-    "errors messages seeding progress hardware runtime spreadsheets project",
+    "errors messages seeding progress hardware runtime spreadsheets folders",
     "data",
     "backbone",
     "methods",
     "migrate config",
-    "training",
+    "project training",
     "evaluation",
     "report",
     "serving",
     "pipeline",
+    "steps",
     "__init__ cli",
 ]
 

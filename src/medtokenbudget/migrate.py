@@ -1,7 +1,7 @@
 """Every earlier stored format, brought to today's as it is read. No other module knows one.
 
-Only a study folder is rewritten, with a copy kept. Dry runs import this module, so each function imports the
-libraries that it needs.
+Only a study folder is rewritten, with a copy kept. Dry runs import this module, so each function
+imports the libraries that it needs.
 """
 
 import hashlib

@@ -23,10 +23,11 @@ class LogHandler(LogHandlerBase):
     writes_to_file = has_filter = has_formatter = needs_rulegraph = False
 
     def __post_init__(self) -> None:
-        self.titles: dict[int, str] = {}  # of the jobs that have started
-        self.total = self.done = self.manifests = 0  # the last are those that have yet to start
-        self.checkpoints: set[int] = set()  # that are running
-        self.paced_from = time.monotonic(), 0  # when the jobs became known, and how many were done
+        self.started: dict[int, dict[str, Any]] = {}  # by job
+        self.finished: list[str] = []  # their rules
+        self.manifests = 0  # the size of a study is known only once its manifest is made
+        self.total: int | None = None
+        self.paced_from = time.monotonic(), 0  # when that was, and how many jobs had finished
 
     @property
     def writes_to_stream(self) -> bool:
@@ -41,42 +42,40 @@ class LogHandler(LogHandlerBase):
         facts, text = vars(record), record.getMessage()
         match facts.get("event"):
             case "run_info":
-                self.total = facts["stats"]["total"]
                 self.manifests = facts["stats"].get("manifest", 0)
-            case "progress":
-                self.done, self.total = facts["done"], facts["total"]
-            case "job_finished" if facts["job_id"] in self.checkpoints:
-                self.checkpoints.remove(facts["job_id"])
-                self.paced_from = time.monotonic(), self.done + 1
-            case "job_info" if facts["rule_msg"]:
-                return self._start(facts)
+                self.total = None if self.manifests else facts["stats"]["total"]
+            case "job_info":
+                self.started[facts["jobid"]] = facts
+                if facts["rule_msg"]:
+                    return f"[{self._count()}] {self._title(facts)}{self._time_left()}"
+            case "job_finished":
+                self.finished.append(self.started[facts["job_id"]]["rule_name"])
+            case "progress" if self.finished[-1] == "manifest":  # its jobs are not counted yet
+                self.paced_from = time.monotonic(), len(self.finished)
+            case "progress" if self.finished.count("manifest") >= self.manifests:
+                self.total = facts["total"]
             case "job_error":
-                return f"Failed: {self.titles.get(facts['jobid'])}. See {' '.join(facts['log'])}."
+                title = self._title(self.started[facts["jobid"]])
+                return f"Failed: {title}. See {' '.join(facts['log'])}."
             case "group_error":
                 return f"Failed: a group of jobs. See {' '.join(facts['aux_logs'])}."
             case None | "error" if record.levelno > logging.INFO or "SLURM" in text:
                 return None if text.startswith(_IDLE) else self.format(record)
         return None
 
-    def _start(self, job: dict[str, Any]) -> str:
+    def _count(self) -> str:
+        return f"{len(self.started)}/{self.total or '?'}"
+
+    def _title(self, job: dict[str, Any]) -> str:
         wildcards = {name: value.strip("-") for name, value in job["wildcards"].items() if value}
-        places = [
-            text.format(wildcards[name]) for name, text in _PLACES.items() if name in wildcards
-        ]
-        title = f"{job['rule_msg']} ({', '.join(places)})" if places else job["rule_msg"]
-        self.titles[job["jobid"]] = title
-        if job["rule_name"] == "manifest":
-            self.manifests -= 1
-            self.checkpoints.add(job["jobid"])
-        if (
-            self.manifests > 0 or self.checkpoints
-        ):  # the size of a study is known only after its manifest
-            return f"[data] {title}"
-        return f"[{len(self.titles)}/{self.total}] {title}{self._time_left()}"
+        if len({other["wildcards"].get("study") for other in self.started.values()} - {None}) < 2:
+            wildcards.pop("study", None)
+        places = [_PLACES[name].format(wildcards[name]) for name in _PLACES if name in wildcards]
+        return f"{job['rule_msg']} ({', '.join(places)})" if places else job["rule_msg"]
 
     def _time_left(self) -> str:
-        since, before = self.paced_from
-        if self.done - before < 3:
+        (since, before), done = self.paced_from, len(self.finished)
+        if not self.total or done - before < 3:
             return ""
-        seconds = (time.monotonic() - since) / (self.done - before) * (self.total - self.done)
+        seconds = (time.monotonic() - since) / (done - before) * (self.total - done)
         return f"; {about(seconds)} left at this pace" if seconds > _LONG else ""

@@ -45,8 +45,8 @@ def test_jobs_are_counted_once_the_data_is_known_and_the_pace_gives_the_time_lef
         return line
 
     tell("run_info", stats={"total": 3, "manifest": 1})
-    assert job(1, "manifest", study="a") == "[data] Job (a)"
-    assert job(2, "predict", fold="-fold3", external="") == "[2/14] Job (fold3)"
+    assert job(1, "manifest", study="a") == "[1/?] Job"
+    assert job(2, "predict", fold="-fold3", external="") == "[2/?] Job (fold3)"
     assert [job(number, "train") for number in (3, 4, 5)] == [
         "[3/14] Job",
         "[4/14] Job",

@@ -93,7 +93,7 @@ def test_each_command_goes_from_the_mirror_to_the_pdf(miniature, tmp_path, comma
         r"ToMe is \d\.\d times", (project.root / "paper/generated/paper.tex").read_text()
     )
     assert {"download", "reduce", "unpack", "train", "encode", "speed"} <= outcome.steps
-    before = outcome.output.partition("[data]")[0]
+    before = outcome.output.partition("[1/")[0]
     assert re.search(r"To fetch.*ISIC_2019_Training_Input.zip.*bloodmnist_224", before, re.S)
     assert re.search(r"To run: ham10000, bloodmnist. That takes about \d", before)
     assert "These inputs are not the paper's: images, labels" in outcome.output

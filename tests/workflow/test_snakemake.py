@@ -164,9 +164,10 @@ def test_with_few_masks_the_oracle_has_retention_but_no_accuracy(project):
 
 def test_a_run_tells_what_it_does_and_ends_with_the_result(reference):
     output, jobs = reference.first_run.output, len(reference.first_run.jobs)
-    assert "Training lats (tiny, strict protocol, seed 42)" in reference.first_run.jobs
-    counts = re.findall(r"^\[([\w/]+)\]", output, re.M)
-    assert counts == ["data", "data", *(f"{job + 1}/{jobs + 1}" for job in range(2, jobs))]
+    assert "Training lats (strict protocol, seed 42)" in reference.first_run.jobs
+    counts = re.findall(r"^\[([\d/?]+)\]", output, re.M)
+    assert (counts[0], counts[-1]) == ("1/?", f"{jobs}/{jobs + 1}")
+    assert {count.partition("/")[2] for count in counts} == {"?", str(jobs + 1)}
     assert not re.search("[0-9a-f]{16}", output)
     accuracy = reference.metrics().query("method == 'lats' and budget == 0.3")["accuracy"].item()
     assert re.search(rf"lats +0\.3 +{accuracy:.1f} ", output)

@@ -17,7 +17,9 @@ with plain_errors():
     PARAMS = validate_params(config)
     store.open_store(home() / PARAMS.store.expanduser())
 
-settings = cache(plain_errors()(lambda name: StudySettings(validate_params(config | {"study": name}))))
+settings = cache(
+    plain_errors()(lambda name: StudySettings(validate_params(config | {"study": name})))
+)
 GPUS = int(settings(PARAMS.chosen[0]).compute["device"] == "cuda")
 THREADS = PARAMS.compute.threads
 PASS_THREADS = max(THREADS, 4 * GPUS)  # they decode images for the card

@@ -162,7 +162,9 @@ checkpoint manifest:
         watch=lambda w: watch(*study(w).own_data),
         settings=lambda w: dict(
             sources=sources_of(w, study(w).sources),
-            external={name: sources_of(w, given) for name, given in study(w).given.external.items()},
+            external={
+                name: sources_of(w, given) for name, given in study(w).given.external.items()
+            },
             origin=study(w).origin,
             protocols=study(w).protocols,
             folds=study(w).given.folds,

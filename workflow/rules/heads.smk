@@ -24,7 +24,9 @@ def head_masks(w):
 def heads(w):
     """Each seed's. A method that reads every mask has none unless every image has one."""
     spec = method(w).spec
-    if not spec.after or (spec.masks == "all" and summary(w)["masked"][w.protocol] < summary(w)["images"]):
+    if not spec.after or (
+        spec.masks == "all" and summary(w)["masked"][w.protocol] < summary(w)["images"]
+    ):
         return []
     return output_of(rules.train, w, seed=study(w).seeds)
 
@@ -49,7 +51,9 @@ rule extract:
         listing=listed("all{external}-{shard}.json"),
         backbone=weights,
     output:
-        multiext("work/{study}/extract/view{view}-{shard}{external}/", "tokens.npy", *SIGNALS, RECEIPT),
+        multiext(
+            "work/{study}/extract/view{view}-{shard}{external}/", "tokens.npy", *SIGNALS, RECEIPT
+        ),
     log:
         "logs/extract/{study}-view{view}-{shard}{external}.log",
     cache: True

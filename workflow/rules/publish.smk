@@ -131,7 +131,11 @@ rule bench:
     """Run the study, time it, and add the timings to its tables and plots."""
     input:
         CHOSEN,
-        timings=lambda w: [path for name in PARAMS.chosen for path in timings(Job(study=name), "speed", "frontier")],
+        timings=lambda w: [
+            path
+            for name in PARAMS.chosen
+            for path in timings(Job(study=name), "speed", "frontier")
+        ],
     log:
         "logs/bench.log",
     localrule: True

@@ -30,5 +30,5 @@ def refuse_unwatched(paths: list[str]) -> None:
         stages = yaml.safe_load(STUDY_STAGES.read_bytes())["stages"]
         if not stages["study"]["do"]["always_changed"]:
             raise UserError(
-                f"Set always_changed to true in {STUDY_STAGES}, or DVC may miss edits to {paths[0]}."
+                f"Set always_changed in {STUDY_STAGES}, or DVC may miss edits to {paths[0]}."
             )

@@ -1,4 +1,4 @@
-"""Copying files among the user's own. Only what a record lists, and nobody has edited, is deleted."""
+"""Copying files among the user's own. Only what a record lists, unedited, is ever deleted."""
 
 import json
 import shutil

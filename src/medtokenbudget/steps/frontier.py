@@ -45,7 +45,7 @@ def run(
     val: list[Path],
     test: list[Path],
 ) -> None:
-    """`val` and `test` are the probabilities of each of `deployed`, and `converted` its ONNX files."""
+    """`val` and `test` hold probabilities for each of `deployed`, and `converted` ONNX files."""
     record, exported = read_provenance(provenance), {folder.name: folder for folder in models}
     files = dict(zip((key for key in deployed if key[1] != "torch"), converted, strict=True))
     on_val, on_test = _scored(deployed, val), _scored(deployed, test)
