@@ -28,6 +28,12 @@ def test_shortening_keeps_every_order_that_a_measure_reads(spread):
     assert short == pytest.approx(exact, rel=2**-14, abs=1e-38)
 
 
+def test_a_small_set_is_kept_exactly(tmp_path):
+    rows, exact = np.arange(999), softmaxes(3, 2, 999, 8)
+    write_probabilities(tmp_path / "file", {"paper": ReportedSet(rows, rows, rows, {"a": exact})})
+    assert (read_probabilities(tmp_path / "file")["paper"].probabilities["a"] == exact).all()
+
+
 def test_the_file_is_small_and_the_same_bytes_in_any_order(tmp_path):
     rows, exact = np.arange(2000), softmaxes(3, 2, 3, 2000, 8)
     files = tmp_path / "one", tmp_path / "other"

@@ -4,6 +4,7 @@ import json
 import lzma
 import shutil
 
+import numpy as np
 import pytest
 from safetensors.numpy import save
 
@@ -11,7 +12,7 @@ from medtokenbudget.data.files import file_checksum
 from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.label_files import LabelFiles
-from medtokenbudget.evaluation.probabilities import read_arrays
+from medtokenbudget.evaluation.probabilities import read_arrays, shortened
 from medtokenbudget.evaluation.provenance import PROBABILITIES, PROVENANCE
 from medtokenbudget.evaluation.verification import Unverifiable, verify
 from medtokenbudget.spreadsheets import read_csv, write_csv
@@ -68,6 +69,17 @@ def test_an_edit_in_the_third_decimal_is_found(clone, labels, name, rows, column
     (difference,) = verify(clone, labels).differences
     assert difference.startswith(name)
     assert f": {column} is" in difference
+
+
+def test_shortened_probabilities_verify_too(clone, labels):
+    """As those of a larger set are stored."""
+    arrays = read_arrays(clone / PROBABILITIES)
+    exact = {name: array for name, array in arrays.items() if "/probabilities/" in name}
+    short = {name: np.stack([*map(shortened, array)]) for name, array in exact.items()}
+    assert not any(np.array_equal(short[name], exact[name]) for name in exact)
+    (clone / PROBABILITIES).write_bytes(lzma.compress(save(arrays | short)))
+    hide_edit(clone, PROBABILITIES)
+    assert verify(clone, labels[:1]).differences == []
 
 
 def test_edited_probabilities_are_found(folded, labels, tmp_path):

@@ -17,6 +17,8 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.predictions import Array
 
 DROPPED_BITS = 9  # of float32's 23, so a probability moves by less than 2^-14 of itself
+# A smaller set stays exact. It takes little room, and with two seeds its intervals would move.
+FEWEST_SHORTENED = 1000  # images
 # These tell xz that the values are four bytes long.
 _FILTERS = [{"id": lzma.FILTER_LZMA2, "preset": 4, "lc": 0, "lp": 2, "pb": 2}]
 _OF_IMAGES = ("rows", "groups", "folds")
@@ -38,7 +40,9 @@ def write_probabilities(path: Path, sets: dict[str, ReportedSet]) -> None:
         for field in _OF_IMAGES:
             arrays[f"{name}/{field}"] = getattr(tested, field).astype(np.int32)
         for method, by_seed in tested.probabilities.items():
-            arrays[f"{name}/probabilities/{method}"] = np.stack([*map(shortened, by_seed)])
+            if len(tested.rows) >= FEWEST_SHORTENED:
+                by_seed = np.stack([*map(shortened, by_seed)])
+            arrays[f"{name}/probabilities/{method}"] = np.ascontiguousarray(by_seed, np.float32)
     path.write_bytes(lzma.compress(save(arrays), filters=_FILTERS))
 
 
