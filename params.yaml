@@ -218,11 +218,14 @@ studies:
     epochs:
       lats: 12
       baselines: 30
+      probe: 30
     class_weighting: 0.5
+    probe_penalty: 0
     protocols: [strict]
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget,
               centre, cls_attention, cls_probe, attention_pool, oracle, redi, redi_oracle]
+    keeps: [0.1, 0.3, 0.5, 0.7]
 
   # LATS against its baselines as published: split by image, with the author's attention and epochs.
   ham10000_paper:
@@ -248,6 +251,11 @@ studies:
       baselines: 30
     attention: authors
     protocols: [paper]
+    # These amend only `strict`. They are as its results record them.
+    min_steps: 0
+    checkpoint: accuracy
+    small_lesions: false
+    probe_penalty: 0
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_mask_free, lats_fixed_budget, centre, attention_pool]
 
@@ -385,6 +393,8 @@ studies:
     image_size: 224
     shard_size: 400
     epochs:
+      lats: 30
+      baselines: 30
       probe: 50
     batch_size: 32
     folds: 5
@@ -411,6 +421,8 @@ studies:
     shard_size: 800
     epochs:
       probe: 30
+    checkpoint: accuracy
+    small_lesions: false
     probe_penalty: 0
     methods: [tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
     keeps: [0.1, 0.3, 0.5, 0.7]

@@ -29,7 +29,7 @@ CHECKOUT += " Makefile paper/main.tex paper/published.csv paper/dvc.yaml results
 CHECKOUT += " profiles src workflow"
 OUTPUT = (".store", ".snakemake", "work", "logs", "results", "generated", ".dvc", ".git")
 COSTLY = {"download", "extract", "train"}
-TAIL = {"evaluate", "probabilities", "provenance", "latex", "figures", "pictures", "export"}
+TAIL = {"evaluate", "provenance", "render", "export"}
 RELINK = {"backbone", "manifest"} | TAIL  # fills work/ again, while the rest comes from the store
 _PAUSE = """    join_run()
     while Path(f"pause-{snakemake.rule}").exists():
@@ -72,7 +72,7 @@ class Outcome:
         self.made = {short_name(file) for file in logs}
         self.steps = {name.split("/")[0] for name in self.made}
         self.costly = {name for name in self.made if name.split("/")[0] in COSTLY}
-        self.jobs = re.findall(r"^\[[\d/?]+\] ([^;\n]+)", output, re.M)
+        self.jobs = re.findall(r"^\[[\d/?]+\] (?!all$)([^;\n]+)", output, re.M)
 
 
 def wait_until(condition, seconds=300):

@@ -10,6 +10,7 @@ LAYERS = [
     "methods",
     "migrate config",
     "project training",
+    "settings places",
     "evaluation",
     "report",
     "serving",

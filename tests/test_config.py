@@ -5,8 +5,8 @@ from snakemake.utils import update_config
 
 from medtokenbudget.config import validate_params
 from medtokenbudget.errors import UserError
-from medtokenbudget.pipeline.settings import StudySettings
 from medtokenbudget.project import params_file
+from medtokenbudget.settings import StudySettings
 
 from support import ROOT, default_params
 

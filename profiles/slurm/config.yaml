@@ -1,7 +1,9 @@
-# snakemake --profile profiles/slurm all --default-resources slurm_account=...
+# snakemake --profile profiles/slurm all --default-resources slurm_account=... mem_mb=2000 runtime=120
 executor: slurm
 jobs: 100
 latency-wait: 60
+# For the light rules, which declare nothing. The option replaces this, so repeat it there.
+default-resources: {mem_mb: 2000, runtime: 120}
 # Slurm charges a job for the features that it maps, which the jobs on one machine share.
 set-resources:
   extract: {turns: 1}

@@ -292,7 +292,8 @@ def _is_ours(name: str, stage: Fields) -> bool:
 def _keep_results(results: Path) -> None:
     """Also lists what the stamps vouch for in today's record, so that the next run clears it."""
     shutil.copytree(results, EARLIER / results.name, dirs_exist_ok=True)
-    listed, artifacts = {}, results / "artifacts"
+    listed: dict[str, str] = {}
+    artifacts = results / "artifacts"
     for stamp in artifacts.glob("*/*-" + "[0-9a-f]" * 16 + "/stamp.json"):
         files = json.loads(stamp.read_bytes())["files"]
         files[stamp.name] = hashlib.sha256(stamp.read_bytes()).hexdigest()

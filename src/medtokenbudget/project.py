@@ -52,3 +52,14 @@ def params_file() -> str:
         found = "is empty" if settings is None else "holds no lines of the form `key: value`"
         raise UserError(f"params.yaml {found}. {PROJECT / 'params.yaml'} shows every setting.")
     return file.name
+
+
+def home() -> Path:
+    """A queued or temporary DVC experiment runs in a copy, but shares the checkout's files."""
+    return Path(os.environ.get("DVC_ROOT", ".")).absolute()
+
+
+def locate(source: str | Path) -> Path:
+    """A user's file. Such a copy has what git and DVC track, and nothing else."""
+    path = Path(source).expanduser()
+    return path if path.exists() else home() / path

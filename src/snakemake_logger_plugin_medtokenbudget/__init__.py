@@ -3,17 +3,18 @@
 Snakemake finds its logger plugins by this package's name. Its own account is in .snakemake/log/.
 """
 
+import ast
 import logging
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 
+from medtokenbudget import steps
 from medtokenbudget.progress import about
 
-_PLACES = {"study": "{}", "protocol": "{} protocol", "seed": "seed {}", "runtime": "{}"}
-_PLACES |= {"part": "{} images", "shard": "shard {}", "fold": "{}", "external": "{}"}
 # A second notice of a failure, and warnings that follow from a file that is only looked for.
 _IDLE = ("RuleException", "Shutting down", "Cannot restore", "Warning: the following output")
 _LONG = 60  # seconds of work left that are worth a mention
@@ -46,8 +47,8 @@ class LogHandler(LogHandlerBase):
                 self.total = None if self.manifests else facts["stats"]["total"]
             case "job_info":
                 self.started[facts["jobid"]] = facts
-                if facts["rule_msg"]:
-                    return f"[{self._count()}] {self._title(facts)}{self._time_left()}"
+                count = f"{len(self.started)}/{self.total or '?'}"
+                return f"[{count}] {self._title(facts)}{self._time_left()}"
             case "job_finished":
                 self.finished.append(self.started[facts["job_id"]]["rule_name"])
             case "progress" if self.finished[-1] == "manifest":  # its jobs are not counted yet
@@ -63,15 +64,12 @@ class LogHandler(LogHandlerBase):
                 return None if text.startswith(_IDLE) else self.format(record)
         return None
 
-    def _count(self) -> str:
-        return f"{len(self.started)}/{self.total or '?'}"
-
     def _title(self, job: dict[str, Any]) -> str:
-        wildcards = {name: value.strip("-") for name, value in job["wildcards"].items() if value}
-        if len({other["wildcards"].get("study") for other in self.started.values()} - {None}) < 2:
-            wildcards.pop("study", None)
-        places = [_PLACES[name].format(wildcards[name]) for name in _PLACES if name in wildcards]
-        return f"{job['rule_msg']} ({', '.join(places)})" if places else job["rule_msg"]
+        """What its step says of itself, and its log's name, which holds the wildcards."""
+        step = Path(steps.__file__).with_name(f"{job['rule_name']}.py")
+        title = step.exists() and ast.get_docstring(ast.parse(step.read_bytes()))
+        name = f" ({Path(job['log'][0]).stem})" if job["wildcards"] and job["log"] else ""
+        return (title or job["rule_name"]).removesuffix(".") + name
 
     def _time_left(self) -> str:
         (since, before), done = self.paced_from, len(self.finished)

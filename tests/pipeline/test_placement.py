@@ -39,7 +39,7 @@ def test_jobs_spread_over_the_cards_and_are_kept_on_other_cards(project, tmp_pat
 def test_a_cpu_run_asks_for_what_it_would_without_cards(project, tmp_path):
     project.configure(compute=project.params["compute"] | {"device": "cpu"})
     asked = requests(project, "train", PATH=fake_smi(tmp_path, rows(H100)))
-    assert (asked["mem_mb"], asked["gpu"], asked["gpu_mb"], asked["runtime"]) == (1500, 0, 0, 720)
+    assert (asked["mem_mb"], asked.get("gpu"), asked["runtime"]) == (1500, None, 720)
 
 
 def test_a_cluster_is_asked_for_the_mapped_features_too(project):

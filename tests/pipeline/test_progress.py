@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from medtokenbudget import progress
-from medtokenbudget.pipeline.job import Terminal
+from medtokenbudget.messages import Terminal
 from snakemake_logger_plugin_medtokenbudget import LogHandler
 
 
@@ -38,17 +38,19 @@ def test_jobs_are_counted_once_the_data_is_known_and_the_pace_gives_the_time_lef
         return handler.line(logging.makeLogRecord({"event": event, "levelno": 20, **facts}))
 
     def job(number, rule, **wildcards):
-        line = tell("job_info", jobid=number, rule_name=rule, rule_msg="Job", wildcards=wildcards)
+        line = tell(
+            "job_info", jobid=number, rule_name=rule, log=["logs/a-42.log"], wildcards=wildcards
+        )
         clock.now += 60
         tell("job_finished", job_id=number)
         tell("progress", done=number, total=14)
         return line
 
     tell("run_info", stats={"total": 3, "manifest": 1})
-    assert job(1, "manifest", study="a") == "[1/?] Job"
-    assert job(2, "predict", fold="-fold3", external="") == "[2/?] Job (fold3)"
-    assert [job(number, "train") for number in (3, 4, 5)] == [
-        "[3/14] Job",
-        "[4/14] Job",
-        "[5/14] Job; about 10 min left at this pace",
+    assert job(1, "manifest") == "[1/?] Check and split the images"
+    assert job(2, "train", seed="42") == "[2/?] Train a method (a-42)"
+    assert [job(number, "mine") for number in (3, 4, 5)] == [
+        "[3/14] mine",
+        "[4/14] mine",
+        "[5/14] mine; about 10 min left at this pace",
     ]

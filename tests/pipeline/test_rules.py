@@ -32,13 +32,12 @@ def faults(rule):
         literal = isinstance(value, ast.Constant) and value.value
         if literal and not literal.startswith(("work/", "results/")) and not watched:
             yield "a user's file can be swapped for an older one, unless it is watched"
-    runs_there = "script:" in rule and "localrule: True" not in rule
-    if runs_there and not re.search(r"\*\*LIGHT|mem_mb=.+,\s+runtime=", rule):
-        yield "a cluster needs its memory and run time"
+    if "threads:" in rule and "script:" in rule and not re.search("on_device|runtime=", rule):
+        yield "a cluster needs a long job's memory and run time"
 
 
 def test_no_rule_has_a_fault():
-    assert len(RULES) > 30
+    assert len(RULES) > 25
     assert {rule.partition(":")[0]: found for rule in RULES if (found := [*faults(rule)])} == {}
 
 
@@ -47,7 +46,7 @@ def test_no_rule_has_a_fault():
     [
         "params:\n        title=lambda w, input: 1,",
         'input:\n        notes="README.md",',
-        'script:\n        "step.py"',
+        'threads: 2\n    script:\n        "step.py"',
     ],
 )
 def test_each_fault_is_found(body):

@@ -11,7 +11,7 @@ import torch
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline import fingerprints
-from medtokenbudget.pipeline.dvc import locate
+from medtokenbudget.project import locate
 
 from project import TAIL
 
@@ -100,7 +100,7 @@ def test_source_has_the_same_digest_under_every_python():
 def test_a_library_upgrade_reruns_the_steps_that_import_it(project):
     (project.root / "src/seaborn-99.dist-info").mkdir()
     (project.root / "src/seaborn-99.dist-info/METADATA").write_text("Name: seaborn\nVersion: 99\n")
-    assert project.due().keys() == {"figures", "pictures"}
+    assert project.due().keys() == {"render"}
 
 
 def test_adding_a_built_in_method_reruns_no_other(wide, tmp_path):

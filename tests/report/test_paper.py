@@ -1,5 +1,6 @@
 """The paper and the generated prose, from a copy of what git holds."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -8,13 +9,16 @@ from pathlib import Path
 import pytest
 from jinja2 import UndefinedError
 
+from medtokenbudget.config import validate_params
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.provenance import read_provenance, timings_in
 from medtokenbudget.report.prose import FAILS, UNCHECKED, Prose
 from medtokenbudget.report.typesetting import compile_paper
 from medtokenbudget.report.writing import write_prose
+from medtokenbudget.settings import StudySettings
 from medtokenbudget.spreadsheets import read_csv, write_csv
 
-from support import ROOT
+from support import ROOT, default_params
 
 PAPER = "paper/paper.pdf"
 NAMES = (
@@ -214,3 +218,25 @@ def test_the_paper_is_short_and_has_the_same_bytes_on_every_build(clone):
     assert notes.count("contentsline {figure}") <= 6
     producer = re.compile(rb"pdfTeX-[\d.]+")  # another TeX gives other bytes
     assert built == committed or producer.findall(built) != producer.findall(committed)
+
+
+@pytest.mark.parametrize("name", default_params()["paper"])
+def test_each_study_has_the_settings_that_its_results_record(name):
+    settings = StudySettings(validate_params(default_params() | {"study": name}))
+    now = json.loads(json.dumps(settings.record))
+    record = read_provenance(ROOT / "results" / name / "provenance.json")
+    assert now["compute"]["precision"] == record["compute"]["precision"]
+    # A mirror of the copies needs the first. The second was the same commit, and not recorded.
+    unrecorded = {"allow_unofficial", "revision"}
+    for part in ("params", "study"):
+        for key in record[part].keys() - unrecorded:
+            assert without_reduce(now[part][key]) == without_reduce(record[part][key]), key
+    assert now["study"]["pinned"].keys() >= {"images", "labels"}
+    timed = {file.stem for file in timings_in(ROOT / "results" / name)}
+    assert set(now["study"]["timed"]) == timed
+
+
+def without_reduce(value):
+    if not isinstance(value, dict):
+        return value
+    return {key: without_reduce(value[key]) for key in value if key != "reduce"}

@@ -123,7 +123,7 @@ def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
     assert hardware.describe().split()[0] in timed
     assert "Images/s" in timed
     project.run("snakemake reclaim")
-    assert project.run(ALL).steps == {"latex", "figures", "pictures"}
+    assert project.run(ALL).steps == {"render"}
     assert (project.generated / "tableS1-strict.tex").read_text() == timed
 
     project.configure_study(keeps=[0.5])

@@ -92,7 +92,7 @@ def test_another_study_and_back(tracked, reference):
 
 def test_a_temporary_experiment_shares_the_store_and_leaves_the_workspace(tracked, reference):
     outcome = tracked.run("dvc exp run --temp -n slow -S train.lr=1e-05")
-    assert "Training lats" in outcome.output
+    assert "strict-lats-42" in outcome.output
     assert not outcome.made
     assert tracked.is_clean()
     assert tracked.differences_from(reference) == []

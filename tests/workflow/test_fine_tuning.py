@@ -58,7 +58,7 @@ def test_the_exported_model_is_the_best_on_validation_images(wide):
 def test_a_killed_run_resumes_to_the_same_bytes(project):
     tuned = CANDIDATES["tuned_merging"] | {"steps": 240}
     project.configure_study(fine_tuning={"tuned": tuned | {"blocks": 3}})
-    assert "asks for 3 blocks; the backbone has 2" in project.run(ALL, fails=True).output
+    assert "asks for 3 blocks, but the backbone has 2" in project.run(ALL, fails=True).output
     project.configure_study(fine_tuning={"tuned": tuned})
     expected = project.from_scratch()
     project.kill(ALL, lambda: any(project.root.glob(".store/cache/unfinished/*/.checkpoint")))

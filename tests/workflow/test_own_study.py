@@ -72,7 +72,7 @@ def test_init_run_predict_and_then_both_front_doors(tmp_path, installed):
     output = home.run(f"mtb run {name} --cores 2", **installed).output
     headline = json.loads((study.results / "metrics.json").read_text())
     assert f"{headline['strict']['lats']['retention']:.1f}" in output
-    assert "Training lats (strict protocol, seed 42)" in output
+    assert "-strict-lats-42)" in output
     assert f"Report: {study.results / 'report.html'}" in output
 
     shutil.copy(tmp_path / "photos/001.png", tmp_path / "new.png")

@@ -95,7 +95,7 @@ def test_a_source_file_edited(project, reference):
     assert_as_from_scratch(project)
 
     project.edit("src/medtokenbudget/report/templates/table.tex", r"\small", r"\footnotesize")
-    assert project.run(ALL).steps == {"latex"}
+    assert project.run(ALL).steps == {"render"}
 
 
 def test_a_label_changed_with_the_tables_old_time(project):

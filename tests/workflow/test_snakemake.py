@@ -13,6 +13,7 @@ import torch
 from project import RELINK, TAIL
 from support import ROOT
 
+PUBLISHING = "Publish to results/ and paper/generated/ (tiny)"
 BAN_TORCH = """
 import sys
 
@@ -42,7 +43,7 @@ def test_a_first_run_makes_everything(reference):
 
 def test_a_finished_study_is_only_published_again(project, reference):
     outcome = project.run("snakemake --cores 8 all")
-    assert outcome.jobs == ["Publishing to results/tiny"]
+    assert outcome.jobs == [PUBLISHING]
     assert project.differences_from(reference) == []
 
 
@@ -57,7 +58,7 @@ def test_edited_and_deleted_results_are_put_right_and_a_users_file_stays(project
     project.edit("results/tiny/metrics.csv", "100.0", "999.0")
     (project.generated / "table1-strict.tex").rename(project.generated / "table1-paper.tex")
     outcome = project.run("snakemake --cores 2 all")
-    assert outcome.jobs == ["Publishing to results/tiny"]
+    assert outcome.jobs == [PUBLISHING]
     assert project.differences_from(reference) == ["paper/generated/tiny/table1-paper.tex"]
 
 
@@ -126,9 +127,7 @@ def test_the_ci_check_fails_on_a_table_that_the_results_do_not_give(project):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_paper_compiles_with_awkward_names(wide, tmp_path):
     project = wide.copy(tmp_path / "copy")
-    assert project.run("snakemake --cores 2 pdf").jobs[1:] == [
-        "Compiling paper/main.tex for the study"
-    ]
+    assert project.run("snakemake --cores 2 pdf").jobs[1:] == ["Compile the study's report"]
     log = (project.root / "paper/build/tiny.log").read_text(errors="replace")
     assert "tableS3-strict.tex" in log.replace("\n", "")
     assert "Float too large" not in log
@@ -164,9 +163,9 @@ def test_with_few_masks_the_oracle_has_retention_but_no_accuracy(project):
 
 def test_a_run_tells_what_it_does_and_ends_with_the_result(reference):
     output, jobs = reference.first_run.output, len(reference.first_run.jobs)
-    assert "Training lats (strict protocol, seed 42)" in reference.first_run.jobs
+    assert "Train a method (tiny-strict-lats-42)" in reference.first_run.jobs
     counts = re.findall(r"^\[([\d/?]+)\]", output, re.M)
-    assert (counts[0], counts[-1]) == ("1/?", f"{jobs}/{jobs + 1}")
+    assert (counts[0], counts[-1]) == ("1/?", f"{jobs + 1}/{jobs + 1}")
     assert {count.partition("/")[2] for count in counts} == {"?", str(jobs + 1)}
     assert not re.search("[0-9a-f]{16}", output)
     accuracy = reference.metrics().query("method == 'lats' and budget == 0.3")["accuracy"].item()
@@ -214,21 +213,23 @@ def test_the_only_lint_is_the_one_that_the_manual_explains(project):
 
 @pytest.mark.slow
 def test_a_newcomer_adds_an_input_and_a_param_to_a_rule(project):
-    rules, step = "workflow/rules/report.smk", "src/medtokenbudget/steps/probabilities.py"
-    start, code = "rule probabilities:\n    input:\n", 'code=code("probabilities"),'
+    rules, step = "workflow/rules/report.smk", "src/medtokenbudget/steps/render.py"
+    start, code = "rule render:\n    input:\n", 'code=code("render"),'
     (notes := project.root / "notes.txt").write_text("one")
     project.edit(rules, start, start + '        notes="notes.txt",\n')
     project.edit(rules, code, code + " titel=lambda w: w.study,")
-    project.edit(step, "budget: float) -> None:", 'budget: float, notes: Path, title: str = ""):')
+    project.edit(step, ") -> None:", '    notes: Path,\n    title: str = "",\n):')
     with (project.root / step).open("a") as source:
-        source.write('    (out / "notes.csv").write_text(title + notes.read_text())\n')
+        source.write(
+            '    (out / "probabilities/notes.csv").write_text(title + notes.read_text())\n'
+        )
     assert "The rule gives titel, which" in project.run("snakemake", fails=True).output
 
     project.edit(rules, "titel=", "title=")
     published = project.results / "artifacts/results/probabilities/notes.csv"
-    assert project.run("snakemake").steps == {"probabilities"}
+    assert project.run("snakemake").steps == {"render"}
     notes.write_text("two")
-    assert project.run("snakemake").steps == {"probabilities"}
+    assert project.run("snakemake").steps == {"render"}
     assert published.read_text() == "tinytwo"
 
     project.edit(rules, code, code + " digits=2,")

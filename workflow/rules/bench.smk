@@ -3,15 +3,8 @@
 
 @plain_errors()
 def deployments(w):
-    """Each model on the frontier, in each runtime."""
-    if summary(w)["reported_split"].get("strict") != "test":
-        raise UserError("Models are timed and scored under `strict`, and need test images.")
-    ran = {run.method for run in runs(w)}
-    names = [name for name in study(w).given.frontier or study(w).given.deployable if name in ran]
-    if not names:
-        raise UserError("There is nothing to time: the study exports no model for its frontier.")
-    jobs = product(names, ("torch", "onnx", "int8"))
-    return [Job(study=w.study, method=name, runtime=runtime) for name, runtime in jobs]
+    deployed = study(w).deployed(summary(w))
+    return [Job(study=w.study, method=name, runtime=runtime) for name, runtime in deployed]
 
 
 def for_deployments(rule, **ranges):
@@ -20,7 +13,8 @@ def for_deployments(rule, **ranges):
 
 def timings(w, *kinds):
     """Only the methods that save the backbone's work have a speed."""
-    speed = output_of(rules.speed, w) if "speed" in kinds and runs_within(w) else []
+    saves_work = "speed" in kinds and any(run.method == UNREDUCED for run in runs(w))
+    speed = output_of(rules.speed, w) if saves_work else []
     return speed + (expand(rules.frontier.output[:2], study=w.study) if "frontier" in kinds else [])
 
 
@@ -40,13 +34,11 @@ rule convert:
         "logs/convert/{study}-{method}-{runtime}.log",
     cache: True
     resources:
-        mem_mb=lambda w: 1500 + 8 * weight_bytes(w) // 10**6,
+        mem_mb=lambda w: 1500 + 8 * summary(w)["bytes"] // 10**6,
         runtime=120,
     params:
         code=method_code("convert"),
         settings=lambda w: dict(int8=w.runtime == "int8"),
-    message:
-        "Converting {wildcards.method} to ONNX"
     script:
         "../scripts/step.py"
 
@@ -70,13 +62,11 @@ rule score:
     cache: True
     threads: THREADS
     resources:
-        mem_mb=lambda w: 1500 + 2 * weight_bytes(w) // 10**6,
+        mem_mb=lambda w: 1500 + 2 * summary(w)["bytes"] // 10**6,
         runtime=240,
     params:
         code=method_code("score"),
         settings=lambda w: dict(part=w.part, threads=THREADS),
-    message:
-        "Scoring {wildcards.method}"
     script:
         "../scripts/step.py"
 
@@ -95,14 +85,9 @@ rule speed:
         "logs/speed/{study}.log",
     threads: workflow.cores
     resources:
-        mem_mb=3000 + CUDA_MB,
-        runtime=120,
-        gpu=GPUS,
-        gpu_mb=10**9 * GPUS,  # the whole card
+        **on_device(mem_mb=3000, minutes=(120, 120), gpu_mb=sys.maxsize),
     params:
         code=code("speed"),
-    message:
-        "Timing the methods that save the backbone's work"
     script:
         "../scripts/step.py"
 
@@ -128,8 +113,6 @@ rule frontier:
         runtime=120,
     params:
         code=code("frontier"),
-        settings=lambda w: dict(deployed=[(job.method, job.runtime) for job in deployments(w)]),
-    message:
-        "Timing the exported models on the CPU"
+        settings=lambda w: dict(deployed=study(w).deployed(summary(w))),
     script:
         "../scripts/step.py"

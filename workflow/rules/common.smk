@@ -3,13 +3,14 @@
 from functools import cache
 from itertools import product
 
+from medtokenbudget import hardware
 from medtokenbudget.config import validate_params
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.pipeline import fingerprints, notices, store, workspace
-from medtokenbudget.pipeline.dvc import home, locate
-from medtokenbudget.pipeline.settings import MethodSettings, StudySettings
 from medtokenbudget.pipeline.store import RECEIPT
 from medtokenbudget.pipeline.workspace import ALWAYS, frozen
+from medtokenbudget.project import home, locate
+from medtokenbudget.settings import MethodSettings, StudySettings
 
 with plain_errors():
     workspace.open_for_run()
@@ -17,16 +18,18 @@ with plain_errors():
     PARAMS = validate_params(config)
     store.open_store(home() / PARAMS.store.expanduser())
 
-settings = cache(
-    plain_errors()(lambda name: StudySettings(validate_params(config | {"study": name})))
-)
+
+@cache
+@plain_errors()
+def settings(name):
+    return StudySettings(validate_params(config | {"study": name}), frozen(hardware.resolve))
+
+
 GPUS = int(settings(PARAMS.chosen[0]).compute["device"] == "cuda")
-THREADS = PARAMS.compute.threads
+THREADS, VIEWS = PARAMS.compute.threads, PARAMS.features.views + 1
 PASS_THREADS = max(THREADS, 4 * GPUS)  # they decode images for the card
-CUDA_MB = 1500 * GPUS  # of the machine's memory, for CUDA's libraries and pinned buffers
-LIGHT = {"mem_mb": 1000, "runtime": 120}  # in minutes, which matter only on a cluster
-VIEWS = PARAMS.features.views + 1
-PREDICTED = "predictions.safetensors", "run.json", "curves.json", RECEIPT  # by every kind of model
+TRAINED = "model.safetensors", "history.json", RECEIPT
+PREDICTED = "predictions.safetensors", "run.json", "curves.json", RECEIPT
 
 
 wildcard_constraints:
@@ -36,11 +39,7 @@ wildcard_constraints:
     split="all|test|tuning",
     protocol="paper|strict",
     seed=r"\d+",
-    view=r"\d+",
     shard=r"\d+",
-    pixels=r"\d+",
-    runtime="torch|onnx|int8",
-    part="val|test",
     at="budgets?",
     fold=r"(?:-fold\d+)?",  # empty without folds
     external=r"(?:-external-\w+)?",  # empty for the study's own images
@@ -54,13 +53,9 @@ def method(w) -> MethodSettings:
     return MethodSettings(study(w), w.method)
 
 
-_fingerprint = frozen(plain_errors()(fingerprints.fingerprint))
-_content = frozen(plain_errors()(lambda path: store.content(locate(path))))
-
-
-def code(step, *methods):
-    """Names the step that a rule calls, and reruns the rule when what that imports changes."""
-    return _fingerprint(step, *methods)
+# Names the step that a rule calls, and reruns the rule when what that imports changes.
+code = frozen(plain_errors()(fingerprints.fingerprint))
+content = frozen(plain_errors()(lambda path: store.content(locate(path))))
 
 
 def method_code(step):
@@ -70,7 +65,14 @@ def method_code(step):
 
 def watch(*paths):
     """Reruns a rule when a user's file or folder changes. As an input, an older file would not."""
-    return {str(path): _content(str(path)) for path in paths}
+    return {str(path): content(str(path)) for path in paths}
+
+
+def on_device(mem_mb, minutes, gpu_mb):
+    """Resources. `minutes` are on a CPU and on a card, and matter only on a cluster."""
+    if GPUS:  # CUDA's libraries and pinned buffers take memory of the machine too
+        return dict(mem_mb=mem_mb + 1500, runtime=minutes[1], gpu=1, gpu_mb=gpu_mb)
+    return dict(mem_mb=mem_mb, runtime=minutes[0])
 
 
 def output_of(rule, w, **ranges):

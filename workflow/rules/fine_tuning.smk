@@ -1,7 +1,5 @@
 # The candidates of `fine_tuning` that have steps. The others stay frozen, and follow probes.smk.
 
-from medtokenbudget.hardware.footprint import fine_tuning_mb
-
 
 def pixels(w):
     external = w.get("external", "")
@@ -12,25 +10,6 @@ def pixels(w):
 def fine_tuned(w):
     """Each seed's model."""
     return output_of(rules.fine_tune, w, seed=study(w).seeds) if method(w).fine_tuned else []
-
-
-def candidate_settings(w):
-    return dict(
-        method=method(w).spec.target,
-        options=method(w).options,
-        priors=method(w).spec.priors,
-        keep=method(w).candidate.keep,
-        blocks=method(w).blocks,
-        compute=study(w).compute,
-    )
-
-
-def card_mb_of_fine_tuning(w):
-    candidate, shape = method(w).candidate, summary(w)
-    share = candidate.keep if method(w).spec.stage == "before" else 1
-    tokens = round(candidate.batch_size * shape["side"] ** 2 * share)
-    blocks = candidate.blocks or shape["depth"]
-    return GPUS and fine_tuning_mb(weight_bytes(w), tokens, shape["width"], blocks)
 
 
 rule resize:
@@ -47,8 +26,6 @@ rule resize:
     params:
         code=code("resize"),
         settings=lambda w: dict(size=int(w.pixels)),
-    message:
-        "Resizing the images"
     script:
         "../scripts/step.py"
 
@@ -63,34 +40,22 @@ rule fine_tune:
         scorer=lambda w: one(scorer(w)),
         tuning=lambda w: one(tuning(w)),
     output:
-        multiext(
-            "work/{study}/fine_tune/{method}-{seed}{fold}/",
-            "model.safetensors",
-            "history.json",
-            RECEIPT,
-        ),
+        multiext("work/{study}/fine_tune/{method}-{seed}{fold}/", *TRAINED),
     log:
         "logs/fine_tune/{study}-{method}-{seed}{fold}.log",
     cache: True
     threads: THREADS
     resources:
-        mem_mb=3000 + CUDA_MB,
-        runtime=120 if GPUS else 1440,
-        gpu=GPUS,
-        gpu_mb=card_mb_of_fine_tuning,
+        **on_device(
+            mem_mb=3000, minutes=(1440, 120), gpu_mb=lambda w: method(w).fine_tuning_mb(summary(w))
+        ),
     params:
         code=method_code("fine_tune"),
         settings=lambda w: dict(
-            candidate_settings(w),
-            steps=method(w).candidate.steps,
-            batch_size=method(w).candidate.batch_size,
-            lr=method(w).candidate.lr,
-            any_orientation=method(w).candidate.any_orientation,
+            method(w).tuned_model | method(w).candidate.model_dump(exclude={"method"}),
             class_weighting=study(w).given.class_weighting,
             seed=seed(w),
         ),
-    message:
-        "Fine-tuning {wildcards.method}"
     script:
         "../scripts/step.py"
 
@@ -110,14 +75,9 @@ rule infer:
     cache: True
     threads: THREADS
     resources:
-        mem_mb=2000 + CUDA_MB,
-        runtime=20 if GPUS else 240,
-        gpu=GPUS,
-        gpu_mb=card_mb_of_pass,
+        **on_device(mem_mb=2000, minutes=(240, 20), gpu_mb=pass_on_card),
     params:
         code=method_code("infer"),
-        settings=lambda w: candidate_settings(w) | run_of(w),
-    message:
-        "Predicting with {wildcards.method}"
+        settings=lambda w: method(w).tuned_model | run_of(w),
     script:
         "../scripts/step.py"

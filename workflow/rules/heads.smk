@@ -2,10 +2,9 @@
 
 from dataclasses import asdict
 
-from medtokenbudget.hardware.footprint import head_mb
 from medtokenbudget.training.protocols import schedule_for
 
-SIGNALS = "class_token.npy entropy.npy norm.npy contrast.npy teacher.npy received.npy".split()
+FEATURES = [f"{n}.npy" for n in "tokens class_token entropy norm contrast teacher received".split()]
 
 
 def features(w):
@@ -22,28 +21,14 @@ def head_masks(w):
 
 
 def heads(w):
-    """Each seed's. A method that reads every mask has none unless every image has one."""
-    spec = method(w).spec
-    if not spec.after or (
-        spec.masks == "all" and summary(w)["masked"][w.protocol] < summary(w)["images"]
-    ):
+    """Each seed's."""
+    if not method(w).spec.after or not method(w).has_head(summary(w), w.protocol):
         return []
     return output_of(rules.train, w, seed=study(w).seeds)
 
 
-def head_settings(w):
-    return dict(
-        method=method(w).spec.target,
-        options=method(w).options,
-        reads_masks=method(w).spec.masks,
-        views=1 if w.get("external") else VIEWS,
-        compute=study(w).compute,
-    )
-
-
-def card_mb_of_head(w):
-    batch = study(w).optimiser(w.protocol)["batch_size"]
-    return GPUS and head_mb(batch, summary(w)["side"] ** 2, summary(w)["width"])
+def head_on_card(w):
+    return method(w).head_mb(summary(w), w.protocol)
 
 
 rule extract:
@@ -51,9 +36,7 @@ rule extract:
         listing=listed("all{external}-{shard}.json"),
         backbone=weights,
     output:
-        multiext(
-            "work/{study}/extract/view{view}-{shard}{external}/", "tokens.npy", *SIGNALS, RECEIPT
-        ),
+        multiext("work/{study}/extract/view{view}-{shard}{external}/", *FEATURES, RECEIPT),
     log:
         "logs/extract/{study}-view{view}-{shard}{external}.log",
     cache: True
@@ -61,10 +44,7 @@ rule extract:
         "extract" if GPUS else None
     threads: PASS_THREADS
     resources:
-        mem_mb=2000 + CUDA_MB,
-        runtime=10 if GPUS else 120,
-        gpu=GPUS,
-        gpu_mb=card_mb_of_pass,
+        **on_device(mem_mb=2000, minutes=(120, 10), gpu_mb=pass_on_card),
     params:
         code=code("extract"),
         settings=lambda w: dict(
@@ -73,8 +53,6 @@ rule extract:
             attention=study(w).given.attention,
             compute=study(w).compute,
         ),
-    message:
-        "Extracting features"
     script:
         "../scripts/step.py"
 
@@ -88,12 +66,7 @@ rule train:
         masks=head_masks,
         lender=lambda w: one(output_of(rules.train, w, method=method(w).spec.classifier or [])),
     output:
-        multiext(
-            "work/{study}/train/{protocol}-{method}-{seed}{fold}/",
-            "model.safetensors",
-            "history.json",
-            RECEIPT,
-        ),
+        multiext("work/{study}/train/{protocol}-{method}-{seed}{fold}/", *TRAINED),
     log:
         "logs/train/{study}-{protocol}-{method}-{seed}{fold}.log",
     cache: True
@@ -101,20 +74,16 @@ rule train:
         "train" if GPUS else None
     threads: THREADS
     resources:
-        mem_mb=1500 + CUDA_MB,
-        runtime=120 if GPUS else 720,
-        gpu=GPUS,
-        gpu_mb=card_mb_of_head,
+        **on_device(mem_mb=1500, minutes=(720, 120), gpu_mb=head_on_card),
     params:
         code=method_code("train"),
         settings=lambda w: dict(
-            head_settings(w),
+            method(w).head,
+            views=VIEWS,
             seed=seed(w),
             schedule=asdict(schedule_for(w.protocol, method(w).spec, study(w).params)),
             optimiser=study(w).optimiser(w.protocol),
         ),
-    message:
-        "Training {wildcards.method}"
     script:
         "../scripts/step.py"
 
@@ -136,18 +105,14 @@ rule predict:
         "predict" if GPUS else None
     threads: THREADS
     resources:
-        mem_mb=1500 + CUDA_MB,
-        runtime=10 if GPUS else 120,
-        gpu=GPUS,
-        gpu_mb=card_mb_of_head,
+        **on_device(mem_mb=1500, minutes=(120, 10), gpu_mb=head_on_card),
     params:
         code=method_code("predict"),
         settings=lambda w: dict(
-            head_settings(w) | run_of(w),
+            method(w).head | run_of(w),
+            views=1 if w.external else VIEWS,
             reads_labels=method(w).spec.labels,
             budgets=PARAMS.budgets if w.at == "budgets" else [PARAMS.budget],
         ),
-    message:
-        "Predicting with {wildcards.method}"
     script:
         "../scripts/step.py"

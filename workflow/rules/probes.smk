@@ -1,7 +1,10 @@
 # The methods before and inside the backbone, which follow `strict`: its passes over the images on
 # fewer tokens, and their linear classifiers. With `keep_head`, the checkpoint's head classifies.
 
-from medtokenbudget.methods.registry import TRIAL
+from medtokenbudget.methods.registry import TRIAL, UNREDUCED
+
+ENCODED = "encoded.safetensors", RECEIPT
+FITTED = "probe.safetensors", "histories.json", RECEIPT
 
 
 def scorer(w):
@@ -66,8 +69,6 @@ rule scorer:
             blocks=method(w).blocks,
             small_lesions=study(w).given.small_lesions,
         ),
-    message:
-        "Teaching {wildcards.method} the training masks"
     script:
         "../scripts/step.py"
 
@@ -80,11 +81,7 @@ rule encode:
         scorer=lambda w: one(scorer(w)),
         tuning=lambda w: one(tuning(w)),
     output:
-        multiext(
-            "work/{study}/encode/{method}-{split}{fold}{external}-{shard}/",
-            "encoded.safetensors",
-            RECEIPT,
-        ),
+        multiext("work/{study}/encode/{method}-{split}{fold}{external}-{shard}/", *ENCODED),
     log:
         "logs/encode/{study}-{method}-{split}{fold}{external}-{shard}.log",
     cache: True
@@ -92,10 +89,7 @@ rule encode:
         "encode" if GPUS else None
     threads: PASS_THREADS
     resources:
-        mem_mb=1500 + CUDA_MB,
-        runtime=20 if GPUS else 240,
-        gpu=GPUS,
-        gpu_mb=card_mb_of_pass,
+        **on_device(mem_mb=1500, minutes=(240, 20), gpu_mb=pass_on_card),
     params:
         code=method_code("encode"),
         settings=lambda w: dict(
@@ -108,8 +102,6 @@ rule encode:
             keep_head=study(w).given.keep_head,
             compute=study(w).compute,
         ),
-    message:
-        "Running the backbone under {wildcards.method}"
     script:
         "../scripts/step.py"
 
@@ -121,12 +113,7 @@ rule probe:
         encoded=encodings,
         targets=listed("strict{fold}.safetensors"),
     output:
-        multiext(
-            "work/{study}/probe/{method}-{seed}{fold}/",
-            "probe.safetensors",
-            "histories.json",
-            RECEIPT,
-        ),
+        multiext("work/{study}/probe/{method}-{seed}{fold}/", *FITTED),
     log:
         "logs/probe/{study}-{method}-{seed}{fold}.log",
     cache: True
@@ -144,8 +131,6 @@ rule probe:
             penalty=study(w).given.probe_penalty,
             seed=seed(w),
         ),
-    message:
-        "Fitting the classifier of {wildcards.method}"
     script:
         "../scripts/step.py"
 
@@ -162,13 +147,9 @@ rule tune:
     log:
         "logs/tune/{study}{fold}.log",
     cache: True
-    resources:
-        **LIGHT,
     params:
         code=code("tune"),
-        settings=lambda w: dict(settings=study(w).tried, own_head=own_head(w)),
-    message:
-        "Choosing the priors on validation images"
+        settings=lambda w: dict(settings=study(w).tried, own_head=study(w).own_head(summary(w))),
     script:
         "../scripts/step.py"
 
@@ -184,12 +165,10 @@ rule classify:
     log:
         "logs/classify/{study}-{method}{fold}{external}.log",
     cache: True
-    resources:
-        **LIGHT,
     params:
         code=code("classify"),
-        settings=lambda w: dict(run_of(w), keeps=method(w).keeps, own_head=own_head(w)),
-    message:
-        "Predicting with {wildcards.method}"
+        settings=lambda w: dict(
+            run_of(w), keeps=method(w).keeps, own_head=study(w).own_head(summary(w))
+        ),
     script:
         "../scripts/step.py"

@@ -24,9 +24,8 @@ rule publish:
         manifest=rules.manifest.output.folder,
         backbone=rules.backbone.output.folder,
         archived=archived,
-        probabilities=rules.probabilities.output.folder,
         exports=exports,
-        drawn=[*rules.latex.output, *rules.figures.output, *rules.pictures.output],
+        rendered=rules.render.output.folder,
     output:
         multiext("results/{study}/", "provenance.json", *RESULT_FILES, "report.html"),
     log:
@@ -35,8 +34,6 @@ rule publish:
     params:
         code=code("publish"),
         settings=lambda w: dict(study=w.study, has_paper=bool(PARAMS.paper)),
-    message:
-        "Publishing to results/{wildcards.study}"
     script:
         "../scripts/step.py"
 
@@ -53,8 +50,6 @@ rule published_file:
     log:
         "logs/{root}/{study}/{name}.log",
     localrule: True
-    message:
-        "Looking for {wildcards.name}"
     shell:
         "test -e {output:q} || (echo Error: the study makes no {output:q}. | tee {log:q}; false)"
 
@@ -66,22 +61,6 @@ rule data:
         lambda w: [path for name in PARAMS.chosen for path in lesions(Job(study=name))],
 
 
-rule models:
-    """Publish the exported models. Those of the paper's studies are gathered in results/paper."""
-    input:
-        studies=CHOSEN,
-    log:
-        "logs/models.log",
-    localrule: True
-    params:
-        code=code("gather"),
-        settings=dict(paper=PARAMS.runs_paper),
-    message:
-        "Gathering the models"
-    script:
-        "../scripts/step.py"
-
-
 rule tables:
     """Regenerate tables, plots and prose from results/ alone."""
     log:
@@ -90,8 +69,6 @@ rule tables:
     params:
         code=code("tables"),
         settings=dict(paper=PARAMS.paper),
-    message:
-        "Regenerating tables, plots and prose from the saved results"
     script:
         "../scripts/step.py"
 
@@ -99,8 +76,6 @@ rule tables:
 use rule tables as paper with:
     params:
         settings=dict(paper=PARAMS.paper, typeset=True),
-    message:
-        "Writing the paper from the saved results"
 
 
 use rule paper as paper_from_data with:
@@ -108,8 +83,6 @@ use rule paper as paper_from_data with:
         CHOSEN,
     output:
         touch("work/paper/typeset"),
-    message:
-        "Writing the paper"
 
 
 rule pdf:
@@ -121,30 +94,28 @@ rule pdf:
     localrule: True
     params:
         code=code("pdf"),
-    message:
-        "Compiling paper/main.tex for the study"
     script:
         "../scripts/step.py"
 
 
-rule bench:
-    """Run the study, time it, and add the timings to its tables and plots."""
+use rule pdf as models with:
+    log:
+        "logs/models.log",
+    params:
+        code=code("models"),
+        settings=dict(paper=PARAMS.runs_paper),
+
+
+use rule pdf as bench with:
     input:
         CHOSEN,
         timings=lambda w: [
-            path
-            for name in PARAMS.chosen
-            for path in timings(Job(study=name), "speed", "frontier")
+            p for n in PARAMS.chosen for p in timings(Job(study=n), "speed", "frontier")
         ],
     log:
         "logs/bench.log",
-    localrule: True
     params:
         code=code("bench"),
-    message:
-        "Publishing the timings"
-    script:
-        "../scripts/step.py"
 
 
 use rule bench as timing with:
@@ -163,9 +134,6 @@ rule reclaim:
     log:
         "logs/reclaim.log",
     localrule: True
-    params:
-        code=code("reclaim"),
-    message:
-        "Freeing the store of features"
-    script:
-        "../scripts/step.py"
+    run:
+        with plain_errors():
+            print(f"Freed {store.reclaim() / 1e9:.1f} GB in {store.cache_folder().parent}.")

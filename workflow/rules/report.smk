@@ -56,8 +56,6 @@ rule evaluate:
         multiext("work/{study}/evaluate/", *RESULT_FILES, RECEIPT),
     log:
         "logs/evaluate/{study}.log",
-    resources:
-        **LIGHT,
     params:
         code=code("evaluate"),
         settings=lambda w: dict(
@@ -67,27 +65,6 @@ rule evaluate:
             claim_budget=study(w).given.claim_budget,
             explored_groups=study(w).given.explored_groups,
         ),
-    message:
-        "Computing measures, intervals and verdicts"
-    script:
-        "../scripts/step.py"
-
-
-rule probabilities:
-    input:
-        predictions=for_tests(predictions),
-        manifest=rules.manifest.output.folder,
-    output:
-        folder=directory("work/{study}/probabilities"),
-    log:
-        "logs/probabilities/{study}.log",
-    resources:
-        **LIGHT,
-    params:
-        code=code("probabilities"),
-        settings=dict(budget=PARAMS.budget),
-    message:
-        "Listing each image's probabilities"
     script:
         "../scripts/step.py"
 
@@ -104,27 +81,23 @@ rule export:
         folder=directory("work/{study}/export/{method}"),
     log:
         "logs/export/{study}-{method}.log",
-    resources:
-        **LIGHT,
     params:
         code=code("export"),
         watch=lambda w: watch(*filter(None, [method(w).source])),
         settings=lambda w: dict(
             card=method(w).card,
             source=method(w).source,
-            own_head=own_head(w) if method(w).own_head else None,
+            own_head=study(w).own_head(summary(w)) if method(w).own_head else None,
             priors=method(w).spec.priors,
             variant=method(w).variant,
         ),
-    message:
-        "Exporting {wildcards.method}"
     script:
         "../scripts/step.py"
 
 
 rule provenance:
     input:
-        data=lambda w: receipts(download_files(w) + data_files(w)),
+        data=lambda w: receipts(places(w).downloads + places(w).made),
         manifest=rules.manifest.output.folder,
         backbone=rules.backbone.output.folder,
         masks=lambda w: one(lesions(w)),
@@ -139,58 +112,24 @@ rule provenance:
     localrule: True
     params:
         code=code("provenance"),
-        watch=lambda w: watch(*study(w).own_data, *study(w).own_backbone),
-        settings=lambda w: dict(
-            record=study(w).record | {"methods": study(w).methods},
-            own_files=watch(*study(w).own_data, *study(w).own_backbone),
-        ),
-    message:
-        "Recording what the results were made from"
+        settings=lambda w: dict(record=study(w).record, own_files=watch(*study(w).own_files)),
     script:
         "../scripts/step.py"
 
 
-rule latex:
-    input:
-        files=reported,
-    output:
-        folder=directory("work/{study}/latex"),
-    log:
-        "logs/latex/{study}.log",
-    resources:
-        **LIGHT,
-    params:
-        code=code("latex"),
-        watch=lambda w: watch(*besides(w)),
-        settings=lambda w: dict(besides=besides(w)),
-    message:
-        "Writing the tables"
-    script:
-        "../scripts/step.py"
-
-
-use rule latex as figures with:
-    output:
-        folder=directory("work/{study}/figures"),
-    log:
-        "logs/figures/{study}.log",
-    params:
-        code=code("figures"),
-    message:
-        "Drawing the plots"
-
-
-use rule latex as pictures with:
+rule render:
     input:
         files=reported,
         manifest=rules.manifest.output.folder,
         masks=lambda w: one(lesions(w)),
         predictions=for_tests(predictions),
     output:
-        folder=directory("work/{study}/pictures"),
+        folder=directory("work/{study}/render"),
     log:
-        "logs/pictures/{study}.log",
+        "logs/render/{study}.log",
     params:
-        code=code("pictures"),
-    message:
-        "Writing report.html"
+        code=code("render"),
+        watch=lambda w: watch(*besides(w)),
+        settings=lambda w: dict(besides=besides(w)),
+    script:
+        "../scripts/step.py"

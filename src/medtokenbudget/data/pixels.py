@@ -1,10 +1,12 @@
 """Images that were decoded and resized once, for the steps that read them many times."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+from medtokenbudget.progress import track
 
 PIXELS = "pixels.npy"
 
@@ -18,3 +20,6 @@ class Pixels:
         """[rows, size, size, 3], of these rows of the manifest."""
         places = (divmod(int(row), len(self._shards[0])) for row in rows)
         return np.stack([self._shards[shard][index] for shard, index in places])
+
+    def batches(self, rows: NDArray[np.int64], size: int) -> Iterator[NDArray[np.uint8]]:
+        return map(self.read, track(np.split(rows, range(size, len(rows), size)), "batches"))

@@ -1,8 +1,8 @@
 """Reading what `encode` stored, and classifying it. R images, F features, C classes."""
 
 import json
-from collections.abc import Sequence
-from itertools import count, takewhile
+from collections.abc import Iterator, Sequence
+from itertools import count, cycle, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +64,16 @@ def read_variant(file: Path, variant: int) -> dict[str, NDArray[np.float32]]:
 def read_probe(folder: Path, variant: int) -> dict[str, NDArray[np.float32]]:
     """`weight` [C, F] and `bias` [C] and, if its method learns to pool, `queries`."""
     return read_variant(folder / "probe.safetensors", variant)
+
+
+def read_epochs(probe: Path, seed: int, fold: int, keeps: list[float]) -> Iterator[dict[str, Any]]:
+    """The training curve of each keep's classifier. Where there is only one, it serves all."""
+    histories = json.loads((probe / "histories.json").read_bytes())
+    for variant, (keep, history) in enumerate(zip(keeps, cycle(histories))):
+        named: dict[str, Any] = {"seed": seed, "fold": fold, "budget": keep}
+        if (queries := read_probe(probe, variant).get("queries")) is not None:
+            named["pooling"] = "learned" if queries.any() else "mean"
+        yield from (named | epoch for epoch in history)
 
 
 def own_head_layer(outputs: Sequence[int | None]) -> dict[str, NDArray[np.float32]]:

@@ -1,18 +1,30 @@
 """Accuracy against latency: the figures of each exported model in each runtime, and their leads."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from medtokenbudget.data.targets import load_folds
 from medtokenbudget.evaluation.classification import Floats
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.truth import Truth
+from medtokenbudget.spreadsheets import read_csv
 
 KEY = ["model", "runtime"]
 RUNTIMES = {"torch": "torch in fp32", "onnx": "ONNX in fp32", "int8": "ONNX in int8"}
 SCORES = ("macro_f1", "accuracy", "auroc")
 CHOSEN_BY = "val_macro_f1"
 Probabilities = Mapping[tuple[str, str], Floats]  # by model and runtime, each [images, classes]
+
+
+def truths(manifest: Path, classes: list[str]) -> list[Truth]:
+    """Of the validation and the test images of the first fold, whose models are exported."""
+    table, first = read_csv(manifest / "strict.csv"), load_folds(manifest, "strict")[0]
+    parts = replace(first, reported=first.val), first
+    return [Truth(table, [part], np.zeros((len(table), 1), bool), classes) for part in parts]
 
 
 def scores(probabilities: Probabilities, truth: Truth, prefix: str = "") -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """A method before or inside the backbone as a study builds it, and what the study measures."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,11 +10,13 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from medtokenbudget.backbone.loading import normalise
+from medtokenbudget.errors import UserError
 from medtokenbudget.methods.accelerated import Accelerated
 from medtokenbudget.methods.base import Observation, Reader, Reducer, need_class_token
 from medtokenbudget.methods.blocks import check_parts
 from medtokenbudget.methods.loading import resolve
-from medtokenbudget.runtime import seeded
+from medtokenbudget.runtime import Compute, seeded
 
 BACKBONE = "backbone."  # starts the names of a fine-tuned backbone's weights
 STORED_AS = {"pooled": torch.float16, "owners": torch.int16, "attention": torch.float32}
@@ -65,6 +68,38 @@ def build(
 def observe(fast: Accelerated | Reading, images: Tensor) -> Observation:
     need_class_token(fast.model, "The study's classifier")
     return fast._observe(images)
+
+
+@seeded("encoding")  # a user's method may draw at random
+def observe_batches(
+    models: Sequence[Accelerated | Reading],
+    batches: Iterable[Tensor],
+    compute: Compute,
+    keep_head: bool = False,
+    with_looks: bool = False,
+) -> tuple[dict[str, Tensor], dict[tuple[int, int], Tensor]]:
+    """Of uint8 images: the fields of an `Observation` as stored, each [models, images, ...].
+
+    With `keep_head`, the logits stand for what is pooled. Looks go by their model and number.
+    """
+    parts, looks = defaultdict(list), defaultdict(list)
+    stored_as = STORED_AS | ({"pooled": torch.float32} if keep_head else {})
+    for fast in models:
+        fast.to(compute.device, compute.dtype)
+    for pixels in batches:
+        images = normalise(pixels.to(compute.device), models[0].model).to(compute.dtype)
+        seen = [observe(fast, images) for fast in models]
+        for name, dtype in stored_as.items():
+            field = "output" if keep_head and name == "pooled" else name
+            if getattr(seen[0], field) is not None:
+                parts[name].append(torch.stack([getattr(s, field) for s in seen]).to("cpu", dtype))
+        for model, observation in enumerate(seen if with_looks else []):
+            for number, tokens in enumerate(observation.looks):
+                looks[model, number].append(tokens.to("cpu", torch.float16))
+    fields = {name: torch.cat(part, dim=1) for name, part in parts.items()}
+    if not fields["pooled"].isfinite().all():
+        raise UserError("The backbone's features are not finite in float16.")
+    return fields, {key: torch.cat(part) for key, part in looks.items()}
 
 
 @torch.no_grad()

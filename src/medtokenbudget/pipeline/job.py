@@ -22,15 +22,14 @@ from medtokenbudget import hardware
 from medtokenbudget.errors import UserError
 from medtokenbudget.hardware.cards import survey
 from medtokenbudget.hardware.sharing import take, use
-from medtokenbudget.messages import explain
+from medtokenbudget.messages import Terminal, explain
 from medtokenbudget.pipeline import store
-from medtokenbudget.pipeline.dvc import locate
 from medtokenbudget.pipeline.fingerprints import digest, fingerprint
 from medtokenbudget.pipeline.workspace import join_run
+from medtokenbudget.project import locate
 
 log = logging.getLogger("medtokenbudget")
 
-QUIET_FOR = 15  # seconds between a job's lines of progress in the terminal
 _CARD_FULL = (
     "Error: the GPU's memory is full. If other programs use it, wait for them. Otherwise claim "
     "more for each job with --set-resources {rule}:gpu_mb=..., or run one at a time with "
@@ -88,7 +87,7 @@ def _carry_out(snakemake: Any, step: str, settings: dict[str, Any]) -> None:
         raise UserError("The source or a library changed after this run began. Run again.")
     named = {name: files or None for name, files in snakemake.input.items()}
     arguments = _grouped(function, named | params.pop("settings", {}) | params | settings)
-    call = validate_call(function, config=ConfigDict(extra="forbid"))
+    call = validate_call(config=ConfigDict(extra="forbid"))(function)
 
     def make(out: Path) -> None:
         log.debug("Started.")
@@ -145,26 +144,3 @@ def _resumably(make: Callable[[Path], None], key: str, outputs: list[Path]) -> N
             (shutil.move if alone else shutil.copyfile)(scratch / file.name, file)
         if alone:
             shutil.rmtree(scratch)
-
-
-class Terminal(logging.StreamHandler):
-    """Shows every problem, and progress now and then."""
-
-    def __init__(self, title: str) -> None:
-        super().__init__()
-        self.title, self.said, self.trains = title, time.monotonic(), False
-
-    def format(self, record: logging.LogRecord) -> str:
-        return f"  {self.title}: {super().format(record)}"
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        if record.levelno != logging.INFO:
-            return record.levelno > logging.INFO
-        # Between epochs, a validation pass tells its own time left, which is not the job's.
-        of_epochs = " epochs, " in record.getMessage()
-        self.trains |= of_epochs
-        if self.trains and not of_epochs:
-            return False
-        if due := time.monotonic() - self.said > QUIET_FOR:
-            self.said = time.monotonic()
-        return due

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
@@ -15,11 +16,11 @@ from medtokenbudget.config import PAPER
 from medtokenbudget.data.catalogue import CATALOGUE, is_url
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
-from medtokenbudget.pipeline import downloads, store
-from medtokenbudget.pipeline.dvc import refuse_unwatched
-from medtokenbudget.pipeline.settings import StudySettings
+from medtokenbudget.pipeline import store
 from medtokenbudget.pipeline.workspace import IS_JOB, WORK
+from medtokenbudget.places import download_source
 from medtokenbudget.progress import about
+from medtokenbudget.settings import StudySettings
 
 _held: list[IO[str]] = []
 
@@ -38,8 +39,10 @@ def announce(settings: Callable[[str], StudySettings], name: str, chosen: str, c
         return
     _held.append(store.hold())
     study = settings(name)
-    refuse_unwatched([*study.own_data, *study.own_backbone, *study.method_files])
-    _note_other_hardware(study)
+    _refuse_unwatched([*study.own_files, *study.method_files])
+    with suppress(UserError, FileNotFoundError):  # the run replaces whatever is there
+        earlier = read_provenance(Path("results", name, PROVENANCE))
+        study.note_other_hardware(earlier["compute"], say)
     if "DVC_STAGE" in os.environ:  # which runs one study at a time, and names it
         chosen = yaml.safe_load(Path("params.yaml").read_bytes())["study"]
     names = study.params.paper if chosen == PAPER and name in study.params.paper else [name]
@@ -51,7 +54,7 @@ def _announce(studies: tuple[StudySettings, ...], cores: int) -> None:
     params, sizes = studies[0].params, {}
     for name in dict.fromkeys(name for study in studies for name in study.downloads):
         if not (WORK / "downloads" / name / name).exists():
-            source = downloads.location(name, params)
+            source = download_source(name, params)
             sizes[name] = CATALOGUE[name].size if is_url(source) else Path(source).stat().st_size
             say(f"To fetch, unless the store has it: {source}, {decimal(sizes[name])}.")
     _require(sum(sizes.values()), "Downloads")
@@ -82,16 +85,10 @@ def _require(size: int, what: str) -> None:
         say(statement)
 
 
-def _note_other_hardware(study: StudySettings) -> None:
-    folder = Path("results", study.params.study)
-    try:
-        then, now = read_provenance(folder / PROVENANCE)["compute"], study.compute
-    except (UserError, FileNotFoundError):  # the run replaces whatever is there
+def _refuse_unwatched(paths: list[str]) -> None:
+    """DVC skips a stage whose `deps` look unchanged, so one on a user's files must always run."""
+    paths = [path for path in paths if not Path(path).is_relative_to("workflow")]
+    if not (paths and "DVC_STAGE" in os.environ and (file := Path("results/dvc.yaml")).exists()):
         return
-    for name, asked in study.asked.items():
-        if asked == "auto" and then[name] != now[name]:
-            say(
-                f"Note: {folder} was made with {then[name]}, but `auto` means {now[name]} on this "
-                "machine. So this run computes features and models again. To keep the others, stop "
-                f"it and set compute.{name} to {then[name]} in params.yaml."
-            )
+    if not yaml.safe_load(file.read_bytes())["stages"]["study"]["do"]["always_changed"]:
+        raise UserError(f"Set always_changed in {file}, or DVC may miss edits to {paths[0]}.")

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from medtokenbudget.pipeline.store import content, read_receipt, write_atomically
+from medtokenbudget.pipeline.store import RECEIPT, content, write_atomically
 
 FORMAT = 1  # of the records
 
 
-def outputs_in(folder: Path, prefix: Path | str = "") -> dict[Path, Path]:
+def files_in(folder: Path, prefix: Path | str = "") -> dict[Path, Path]:
     """A job's files, by the names that they are published under."""
-    return {Path(prefix, name): folder / name for name in read_receipt(folder)["files"]}
+    files = (file for file in folder.glob("[!.]*") if file.name != RECEIPT)
+    return {Path(prefix, file.name): file for file in files}
 
 
 def mirror(files: dict[Path, Path], record: Path) -> None:

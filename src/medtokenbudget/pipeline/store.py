@@ -60,7 +60,7 @@ def content(path: Path) -> str:
 
 def write_receipt(folder: Path, facts: dict[str, Any]) -> None:
     """Of the files in `folder`, once they are on disk. Hidden ones are not results."""
-    files = [file for file in sorted(folder.glob("[!.]*")) if file.name != RECEIPT]
+    files = [f for f in sorted(folder.glob("[!.]*")) if f.is_file() and f.name != RECEIPT]
     for file in files:
         with file.open("rb") as stream:
             os.fsync(stream.fileno())

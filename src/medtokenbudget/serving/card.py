@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from medtokenbudget import migrate
+from medtokenbudget.backbone.checkpoint import Checkpoint
 from medtokenbudget.errors import UserError
 
 FORMAT = migrate.MODEL_FORMAT
@@ -60,3 +61,19 @@ def read_card(folder: Path) -> Card:
         raise
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{folder / CARD} is damaged: {error}") from error
+
+
+def write_card(folder: Path, given: dict[str, Any], data: dict[str, Any], backbone: Path) -> None:
+    """Completes the settings `given` from the data's summary and the study's pinned backbone."""
+    shape = json.loads((backbone / "shape.json").read_bytes())
+    checksums = json.loads((backbone / "weights.json").read_bytes())
+    pinned = Checkpoint.at(backbone)
+    given["backbone"]["checksums"] = {name: checksums[name] for name in sorted(pinned.files)}
+    given["backbone"]["arguments"] = pinned.arguments
+    preprocessing = given["preprocessing"]
+    preprocessing |= {name: shape[name] for name in ("mean", "std")}
+    preprocessing["backbone_size"] = shape["image_size"] if preprocessing["image_size"] else None
+    preprocessing["image_size"] = preprocessing["image_size"] or shape["image_size"]
+    given["trained_on"]["origin"] = data["origin"]
+    text = Card(**given, format=FORMAT, classes=data["classes"]).model_dump_json(indent=1)
+    (folder / CARD).write_text(text + "\n", encoding="utf-8")

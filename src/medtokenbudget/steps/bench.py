@@ -1,6 +1,6 @@
-"""Put timings among their study's results, and into its tables and plots."""
+"""Publish the timings, and put them into the tables and plots."""
 
-from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 
 from medtokenbudget.errors import UserError
@@ -12,10 +12,7 @@ def run(timings: list[Path] | None) -> None:
     """Each lies in work/<study>/<step>/."""
     if not timings:
         raise UserError("This study has no method inside the backbone, so it has no speed.csv.")
-    by_study = defaultdict(list)
-    for file in timings:
-        by_study[Path("results", file.parents[1].name)].append(file)
-    for results, files in by_study.items():
+    for study, files in groupby(timings, lambda file: file.parents[1].name):
         for file in files:
-            copy(file, results / file.name)
-        redraw(results)
+            copy(file, Path("results", study, file.name))
+        redraw(Path("results", study))

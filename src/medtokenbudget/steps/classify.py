@@ -1,7 +1,5 @@
-"""Apply every seed's linear classifier to one method's test images, at every `keep`."""
+"""Predict with each seed's linear classifier."""
 
-import json
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +9,7 @@ from medtokenbudget.evaluation.encodings import (
     classify,
     own_head_layer,
     read_encoded,
+    read_epochs,
     read_pooled,
     read_probe,
     stored_fields,
@@ -49,12 +48,6 @@ def run(
     arrays["gflops"] = stacked("gflops")[:, :1]
     found = [[probabilities(i, layer) for layer in layers(i)] for i in range(len(keeps))]
     arrays["probabilities"] = targets.as_labelled(np.array(found)) if targets else np.array(found)
-    epochs = []
-    for seed, probe in zip(run.seeds, probes or [], strict=False):
-        histories = json.loads((probe / "histories.json").read_bytes())
-        for variant, (keep, history) in enumerate(zip(keeps, cycle(histories))):
-            named: dict[str, object] = {"seed": seed, "fold": fold, "budget": keep}
-            if (queries := read_probe(probe, variant).get("queries")) is not None:
-                named["pooling"] = "learned" if queries.any() else "mean"
-            epochs += [named | epoch for epoch in history]
+    by_seed = zip(run.seeds, probes or [], strict=False)
+    epochs = [row for seed, probe in by_seed for row in read_epochs(probe, seed, fold, keeps)]
     run.write(out, keeps, arrays, epochs)

@@ -1,4 +1,4 @@
-"""Write an exported model as an ONNX file."""
+"""Convert a model to ONNX."""
 
 import logging
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Score every run, and summarise over seeds."""
+"""Compute measures, intervals and verdicts."""
 
 import json
 import logging

@@ -1,4 +1,4 @@
-"""Run the backbone over one view of one shard of images."""
+"""Extract features."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Fine-tune one candidate with one seed."""
+"""Fine-tune a candidate."""
 
 import json
 from dataclasses import asdict

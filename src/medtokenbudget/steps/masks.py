@@ -1,4 +1,4 @@
-"""Reduce every mask to the backbone's grid, in every view."""
+"""Reduce the masks to patches."""
 
 import json
 import logging

@@ -1,4 +1,4 @@
-"""Compile each study's report."""
+"""Compile the study's report."""
 
 from medtokenbudget.folders import Folder
 from medtokenbudget.report.typesetting import compile_report

@@ -1,4 +1,4 @@
-"""Record what a study's results were made from."""
+"""Record what the results were made from."""
 
 import json
 from pathlib import Path

@@ -1,11 +1,11 @@
-"""Copy a study to results/ and paper/generated/, and show its headline figures."""
+"""Publish to results/ and paper/generated/."""
 
 from pathlib import Path
 
 from medtokenbudget.data.digests import describe_inputs
 from medtokenbudget.evaluation.provenance import UNFINISHED
 from medtokenbudget.folders import Folder
-from medtokenbudget.pipeline.publishing import copy, mirror, outputs_in
+from medtokenbudget.pipeline.publishing import copy, files_in, mirror
 from medtokenbudget.pipeline.store import RECEIPT
 from medtokenbudget.report.results import load_results
 from medtokenbudget.report.tables.headline import headline
@@ -21,35 +21,30 @@ def run(
     manifest: Path,
     backbone: Path,
     archived: list[Folder],
-    probabilities: Path,
     exports: list[Path] | None,
-    drawn: list[Path],
+    rendered: Path,
     study: str,
     has_paper: bool,
 ) -> None:
-    """`files` are the result tables and their record, and `drawn` the folders made from them."""
     results, paper = Path("results", study), Path("paper/generated", study)
     (results / UNFINISHED).write_text("Run the study again to complete these files.\n")
     tables = {file.name: file for file in files if file.name != RECEIPT}
 
-    artifacts = outputs_in(probabilities, "results/probabilities")
+    artifacts = files_in(rendered / "probabilities", "results/probabilities")
     artifacts[Path("backbone/shape.json")] = backbone / "shape.json"
     for folder in [manifest, *archived]:
-        artifacts |= outputs_in(folder, folder.relative_to(manifest.parent))
+        artifacts |= files_in(folder, folder.relative_to(manifest.parent))
     for name in ("metrics.json", "summary.csv"):  # DVC compares only what git or its cache holds
         artifacts[Path("results", name)] = tables[name]
     mirror(artifacts, results / "artifacts/.published.json")
 
-    models: dict[Path, Path] = {}
-    for folder in exports or []:
-        models |= outputs_in(folder, folder.name)
+    models = {name: file for job in exports or [] for name, file in files_in(job, job.name).items()}
     mirror(models, results / "models/.export.json")
-
-    for folder in drawn:
-        made = outputs_in(folder)
+    for kind in ("latex", "figures", "pictures"):
+        made = files_in(rendered / kind)
         if page := made.pop(Path("report.html"), None):
             copy(page, results / page.name)
-        mirror(made, paper / f".{folder.name}.json")
+        mirror(made, paper / f".{kind}.json")
     for name, file in tables.items():
         copy(file, results / name)
     (results / UNFINISHED).unlink()

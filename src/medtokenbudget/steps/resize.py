@@ -1,4 +1,4 @@
-"""Decode and resize some images."""
+"""Decode and resize images."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Apply an exported model, in one runtime, to the validation or the test images."""
+"""Score a model in one runtime."""
 
 from pathlib import Path
 from typing import Literal

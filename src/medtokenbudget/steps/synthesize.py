@@ -1,4 +1,4 @@
-"""Write the demo's data set."""
+"""Draw synthetic images."""
 
 import csv
 from pathlib import Path

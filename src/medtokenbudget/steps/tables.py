@@ -1,4 +1,4 @@
-"""Tables, plots, prose and the paper, from results as they lie on disk."""
+"""Write tables, plots and prose from the saved results."""
 
 import json
 import logging
@@ -10,11 +10,12 @@ from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import PROVENANCE, find_results, read_provenance
 from medtokenbudget.pipeline.fingerprints import fingerprint
-from medtokenbudget.pipeline.publishing import mirror
+from medtokenbudget.pipeline.publishing import files_in, mirror
+from medtokenbudget.report.documents import write_plots, write_tables
+from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import files_of
 from medtokenbudget.report.typesetting import compile_paper
 from medtokenbudget.report.writing import write_prose
-from medtokenbudget.steps import figures, latex
 
 log = logging.getLogger(__name__)
 
@@ -49,11 +50,11 @@ def redraw(folder: Path) -> None:
     for name, checksum in record["results"].items():
         if file_checksum(folder / name) != checksum:
             log.warning("Warning: %s was edited, or is from another run.", folder / name)
-    for name, step in {"latex": latex, "figures": figures}.items():
+    report = Report(files_of(folder))
+    for kind, write in {"latex": write_tables, "figures": write_plots}.items():
         with tempfile.TemporaryDirectory() as scratch:
-            step.run(Path(scratch), files_of(folder), [])
-            made = {Path(file.name): file for file in Path(scratch).iterdir()}
-            mirror(made, Path("paper/generated", folder.name, f".{name}.json"))
+            write(Path(scratch), report)
+            mirror(files_in(Path(scratch)), Path("paper/generated", folder.name, f".{kind}.json"))
     print(f"Wrote the tables and plots of {folder}.")
 
 

@@ -1,4 +1,4 @@
-"""Score each setting of the priors on validation images."""
+"""Choose the priors on validation images."""
 
 import json
 from pathlib import Path

@@ -1,6 +1,6 @@
 """Learning from the labels which tokens to pool. B images, n patches, D channels, C classes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +12,31 @@ from torch import Tensor
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.methods.budgets import half_cosine
 from medtokenbudget.training.adamw import AdamW
-from medtokenbudget.training.epochs import batches_of
+from medtokenbudget.training.epochs import Epoch, batches_of
 from medtokenbudget.training.loss import ClassLoss
-from medtokenbudget.training.probe import Recipe
+from medtokenbudget.training.probe import Recipe, fit_probe
 
 STEPS, BATCH_SIZE, RATE = 200, 32, 1e-3
 SAMPLE = 256  # training images, from which the channels' scales are taken
+
+
+def fit_best_pooling(
+    looks: Sequence[Sequence[NDArray[np.float16]]],
+    read_pooled: Callable[[NDArray[np.float32] | None], NDArray[np.float16]],
+    targets: Targets,
+    recipe: Recipe,
+) -> tuple[dict[str, Tensor], list[Epoch]]:
+    """A classifier. Where shards have `looks`, validation chooses mean or learned pooling."""
+    poolings: list[dict[str, Tensor]] = [{}]
+    if looks[0]:
+        queries = fit_queries(looks, targets, recipe)
+        poolings = [{"queries": torch.zeros_like(queries)}, {"queries": queries}]
+    fitted = []
+    for pooling in poolings:
+        pooled = read_pooled(pooling["queries"].numpy() if pooling else None)
+        layer, history = fit_probe(torch.from_numpy(pooled).float(), targets, recipe)
+        fitted.append((layer | pooling, history))
+    return min(fitted, key=lambda pair: min(epoch.val_loss or 0.0 for epoch in pair[1]))
 
 
 def fit_queries(

@@ -1,4 +1,4 @@
-"""Give the paper what DVC keeps of any study: models, artifacts and a page."""
+"""Gather the models that DVC keeps."""
 
 from html import escape
 from pathlib import Path
@@ -10,6 +10,7 @@ _PAPER = Path("results/paper")
 
 
 def run(studies: list[Folder], paper: bool) -> None:
+    """The paper gets what any study has: models, artifacts and a page."""
     if not paper:
         return
     models = {

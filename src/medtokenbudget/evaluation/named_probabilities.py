@@ -1,4 +1,4 @@
-"""Write each method's probabilities under the images' own names, which keeps them out of git."""
+"""Each method's probabilities under the images' own names, which keeps them out of git."""
 
 import json
 from pathlib import Path
@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget.data.targets import load_folds
-from medtokenbudget.evaluation.predictions import find_runs
-from medtokenbudget.folders import Folder
+from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.methods.budgets import nearest
 from medtokenbudget.spreadsheets import read_csv, write_csv
 
 
-def run(out: Path, predictions: list[Folder], manifest: Path, budget: float) -> None:
+def write_named(out: Path, runs: list[Run], manifest: Path, budget: float) -> None:
     summary = json.loads((manifest / "summary.json").read_bytes())
-    for run in find_runs(predictions):
+    for run in runs:
         by_budget = run.read()
         shown = nearest(by_budget, budget)
         if (probabilities := by_budget[shown].probabilities) is None:
@@ -26,9 +25,9 @@ def run(out: Path, predictions: list[Folder], manifest: Path, budget: float) -> 
             ["image", "group", "fold", "label"]
         )
         images, parts = table.iloc[reported].reset_index(drop=True), []
-        for seed, own in zip(run.seeds, probabilities.astype(float), strict=True):
+        for seed, of_seed in zip(run.seeds, probabilities.astype(float), strict=True):
             named = images.assign(
-                seed=seed, budget=shown, predicted=np.take(classes, own.argmax(1))
+                seed=seed, budget=shown, predicted=np.take(classes, of_seed.argmax(1))
             )
-            parts.append(named.join(pd.DataFrame(own, columns=classes).add_prefix("p_")))
+            parts.append(named.join(pd.DataFrame(of_seed, columns=classes).add_prefix("p_")))
         write_csv(pd.concat(parts), out / f"{run.protocol}-{run.name}.csv", decimals=8)
