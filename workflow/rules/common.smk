@@ -10,7 +10,12 @@ from types import SimpleNamespace
 from medtokenbudget.config import validate_params
 from medtokenbudget.data.parts import fold_number
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import PUBLISHED, REPORTED_TABLES, RESULT_FILES, timings_in
+from medtokenbudget.evaluation.provenance import (
+    PUBLISHED,
+    REPORTED_TABLES,
+    RESULT_FILES,
+    timings_in,
+)
 from medtokenbudget.hardware.footprint import fine_tuning_mb, head_mb, pass_mb
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.methods.registry import TRIAL, UNREDUCED, with_scorers
