@@ -34,7 +34,7 @@ test: $(READY)
 test-full: $(READY)
 	$(BIN)/pytest -n auto -m "slow and not gpu"
 
-# Without a card these fail; they do not skip.
+# Without a card these fail; they do not skip. CARD=cpu lets the CPU stand in.
 test-gpu: $(READY)
 	$(BIN)/python -m pytest -m gpu tests/gpu
 

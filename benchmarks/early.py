@@ -22,7 +22,7 @@ from medtokenbudget.serving.predictor import load_predictor
 
 
 def main(results: Path, batch: int = 16, repeats: int = 31) -> None:
-    exported, (checkpoint,) = results / "models", results.glob("artifacts/backbone/*/")
+    exported, checkpoint = results / "models", Path("work", results.name, "backbone")
     card, head = read_card(exported / "vanilla"), load_file(exported / "vanilla" / WEIGHTS)
     size, dtype = card.preprocessing.image_size, Compute(precision=card.precision).dtype
     model = load_backbone(checkpoint, size).to(dtype)

@@ -26,6 +26,7 @@ from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.features import write_shard
 from medtokenbudget.backbone.passes import Pass
 from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.listings import PLACES
 from medtokenbudget.evaluation.speed import throughput_and_latency
 from medtokenbudget.hardware.cards import survey
 from medtokenbudget.hardware.sharing import use
@@ -41,7 +42,8 @@ def extraction_rates(folder: Path, compute: Compute) -> dict[str, float]:
     listed = [(n, hashlib.sha256(files.read(n)).hexdigest()) for n in files.names()[:SAMPLE]]
     (folder / "sample.json").write_text(json.dumps(listed))
     (folder / "vit/shape.json").write_text(json.dumps({"image_size": 224}))
-    shard = Pass(folder / "images.zip", folder / "sample.json", folder / "vit", compute)
+    (folder / PLACES).write_text(json.dumps({"sample.json": [str(folder / "images.zip")]}))
+    shard = Pass(folder / "sample.json", folder / "vit", compute)
     (folder / "vit/shape.json").unlink()
     extractor = Extractor(shard.vit, compute)
     decoded = [*shard.batches(extractor.batch_size)]
@@ -73,11 +75,10 @@ def extraction_rates(folder: Path, compute: Compute) -> dict[str, float]:
 def run_study(folder: Path, compute: Compute) -> dict[str, float]:
     """The seconds after which each step's last job had ended, in order, and then the whole run."""
     command = [sys.executable, "-m", "snakemake", "all", "--snakefile", str(ROOT / "Snakefile")]
-    command += ["--resources", f"mem_mb={psutil.virtual_memory().available // 10**6}"]
     command += ["--config", f"compute={json.dumps(vars(compute))}"]
     start = time.time()
     subprocess.run(command, cwd=folder, check=True)
-    stamps = sorted((f.stat().st_mtime, f.parts[-3]) for f in folder.glob(".store/*/*/stamp.json"))
+    stamps = sorted((log.stat().st_mtime, log.parent.name) for log in folder.glob("logs/*/*.log"))
     ends = {step: end - start for end, step in stamps} | {"all": time.time() - start}
     return dict(sorted(ends.items(), key=lambda item: item[1]))
 

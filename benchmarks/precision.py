@@ -52,8 +52,8 @@ def main(results: Path, images: Path, count: int = 64) -> None:
     record, artifacts = read_provenance(results / PROVENANCE), results / "artifacts"
     study, params = record["study"], record["params"]
     protocol, size = study["protocols"][0], study["image_size"]
-    (listed,) = artifacts.glob(f"manifest/*/{protocol}.csv")
-    manifest, (checkpoint,) = read_csv(listed), artifacts.glob("backbone/*/")
+    manifest = read_csv(artifacts / f"manifest/{protocol}.csv")
+    checkpoint = Path("work", results.name, "backbone")
     split = "test" if record["reported_split"][protocol] == "test" else "val"
     rows, files = manifest[manifest["split"] == split][:count], ImageFiles(images)
     pixels = torch.from_numpy(np.stack([to_pixels(decode(files, f), size) for f in rows["file"]]))
@@ -63,7 +63,7 @@ def main(results: Path, images: Path, count: int = 64) -> None:
     weights = {key: value for key, value in params["lats"].items() if key.endswith("weight")}
     head = Head(backbone.embed_dim, len(record["classes"]))
     model = Classifier(Lats(backbone.embed_dim, **weights), head).eval()
-    (trained,) = artifacts.glob(f"train/*{protocol}-lats-{params['seeds'][0]}-*/model.safetensors")
+    trained = artifacts / f"train/{protocol}-lats-{params['seeds'][0]}/model.safetensors"
     model.load_state_dict(load_file(trained))
 
     signals = params["features"]["neighbours"], study["attention"]

@@ -27,6 +27,7 @@ STUDY = {
     "image_size": 32,
     "shard_size": 1000,
     "epochs": {"lats": 1, "baselines": 1},
+    "min_steps": 0,
     "protocols": ["strict"],
     "methods": ["random", "lats"],
 }
@@ -45,7 +46,7 @@ def prepare(folder: Path, images: int) -> None:
     model = timm.create_model("vit_tiny_patch16_224", **VIT)
     save_for_hf(model, folder / "vit", model_args=VIT, safe_serialization=True)
     params = yaml.safe_load((ROOT / "params.yaml").read_text())
-    params |= {"study": "noise", "seeds": [42], "studies": {"noise": STUDY}}
+    params |= {"study": "noise", "paper": [], "seeds": [42], "studies": {"noise": STUDY}}
     (folder / "params.yaml").write_text(yaml.safe_dump(params))
 
 

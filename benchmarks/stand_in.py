@@ -34,7 +34,7 @@ def write_study(folder: Path, images: int, tiny: bool) -> None:
     if tiny:
         study |= {"methods": ["random", "lats"], "protocols": ["strict"]}
         study["epochs"], params["seeds"] = dict.fromkeys(study["epochs"], 1), [42]
-    params |= {"study": "stand_in", "studies": {"stand_in": study}}
+    params |= {"study": "stand_in", "paper": [], "studies": {"stand_in": study}}
     (folder / "params.yaml").write_text(yaml.safe_dump(params))
 
 

@@ -19,7 +19,7 @@ def watch(command: list[str], folder: Path) -> tuple[float, dict[str, float]]:
         while process.poll() is None:
             with suppress(psutil.Error, OSError):
                 for job in [process, *process.children(recursive=True)]:
-                    rule = re.search(r"worker logs/(\w+)/", " ".join(job.cmdline()))
+                    rule = re.search(r"/logs/(\w+)/", " ".join(f.path for f in job.open_files()))
                     own = re.search(
                         r"RssAnon:\s+(\d+)", Path(f"/proc/{job.pid}/status").read_text()
                     )

@@ -42,6 +42,7 @@ _NARROW_INTERVALS = (
 )
 # What a run did before it had these settings. They are not today's defaults.
 _STUDY: Fields = {
+    "pinned": {},
     "backbone_args": {},
     "keep_head": False,
     "head_classes": None,
@@ -61,6 +62,7 @@ _STUDY: Fields = {
     "explored_groups": None,
 }
 _SOURCES: Fields = {"layout": None, "mask_layout": None, "leave_out": [], "leave_out_classes": []}
+_SOURCES["reduce"] = False
 _TABLES_SINCE_3 = {
     "intervals.csv": "budget class measure mean low high",
     "roc.csv": "budget class specificity sensitivity",

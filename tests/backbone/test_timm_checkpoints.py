@@ -164,7 +164,7 @@ def test_a_studys_entry_loads_without_its_yaml(tmp_path, caplog):
     text = "{mlp_layer: SwiGLUPacked, act_layer: silu, init_values: 1e-5, norm_layer: LayerNorm}"
     arguments = yaml.safe_load(text) | TINY | {"architecture": VIT}
     (entry := tmp_path / "entry").mkdir()
-    backbone.run(entry, file, "best.pt", None, arguments, 32, False, None)
+    backbone.run(entry, str(file), None, arguments, 32, False, None)
     assert "set keep_head: true" in caplog.text
     caplog.clear()
     assert mtb.load_backbone(entry, 32)(IMAGES).equal(theirs(IMAGES))
@@ -183,7 +183,7 @@ def test_a_timm_name_gives_the_architecture(hub, tmp_path):
     assert not models[plain](IMAGES).allclose(models[quick](IMAGES))
     for name, theirs in models.items():
         (entry := tmp_path / name).mkdir()
-        backbone.run(entry, None, f"{name}.openai", None, {}, 32, False, None)
+        backbone.run(entry, f"{name}.openai", None, {}, 32, False, None)
         for source in (f"{name}.openai", entry):
             assert mtb.load_backbone(source)(IMAGES).equal(theirs(IMAGES))
     with pytest.raises(UserError, match="no weights"):

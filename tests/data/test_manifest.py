@@ -111,10 +111,10 @@ def test_images_may_be_missing_only_from_an_unofficial_download(tmp_path):
     whole = apply_protocol(join_sources(sources), "paper")
     (tmp_path / "photos/003.png").unlink()
     with pytest.raises(UserError, match=r"1 labelled images are missing: 003 \(row 5"):
-        step.run(tmp_path, sources, [], "own", ["paper"], None, 10, 0, None, {})
+        step.run(tmp_path, sources, [], "own", ["paper"], None, 10, 0, None, {}, {})
 
     (tmp_path / "download.json").write_text('{"official": false}')
-    step.run(tmp_path, sources, [tmp_path], "official", ["paper"], None, 10, 0, None, {})
+    step.run(tmp_path, sources, [sources.images], "official", ["paper"], None, 10, 0, None, {}, {})
     assert pd.read_csv(tmp_path / "paper.csv")["split"].tolist() == whole["split"].drop(3).tolist()
 
 
@@ -152,7 +152,7 @@ def test_a_class_that_a_reduced_archive_lacks_is_left_out(tmp_path):
     images = save_zip(tmp_path / "i.zip", {f"{n}.png": picture(n) for n in range(30) if n % 3 != 1})
     (tmp_path / "download.json").write_text('{"official": false}')
     sources = Sources(images, tmp_path / "labels.csv")
-    step.run(tmp_path, sources, [tmp_path], "official", ["paper"], None, 10, 0, None, {})
+    step.run(tmp_path, sources, [sources.images], "official", ["paper"], None, 10, 0, None, {}, {})
     assert json.loads((tmp_path / "summary.json").read_text())["classes"] == ["a", "c"]
     assert Targets.load(tmp_path / "paper.safetensors").labels.tolist() == [0, 1] * 10
 

@@ -100,9 +100,9 @@ def test_warnings_do_not_stop_a_run(data, caplog):
 def lesion_patches(folder, out):
     out.mkdir()
     sources = Sources(folder / "photos", folder / "labels.csv", None, [folder / "masks"])
-    manifest.run(out, sources, [], "own", ["strict"], None, 60, 0, None, {})
+    manifest.run(out, sources, [], "own", ["strict"], None, 60, 0, None, {}, {})
     (out / "shape.json").write_text('{"side": 8}')
-    masks.run(out, sources.masks, out / "masks.json", out / "shape.json", 1, False)
+    masks.run(out, out / "masks.json", out / "shape.json", 1, False)
     return np.load(out / "lesion.npy")
 
 

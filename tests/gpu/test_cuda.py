@@ -1,9 +1,11 @@
-"""Every step that uses a card, on a real one. Without one these fail, so that none passes unrun."""
+"""Every step that uses a card, on a real one. Without one these fail, so that none passes unrun.
+
+With CARD=cpu, the CPU stands in for the card, which keeps the tests themselves in working order.
+"""
 
 import hashlib
 import json
-import shlex
-import sys
+import os
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from timm.models import save_for_hf
 
 from medtokenbudget import hardware
 from medtokenbudget.backbone.passes import Pass
+from medtokenbudget.data.listings import PLACES
 from medtokenbudget.data.synthetic import generate
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.speed import throughput_and_latency
@@ -32,7 +35,8 @@ from support import save_tiny_vit
 
 pytestmark = pytest.mark.gpu
 
-CARD, IMAGES = "cuda", 64
+CARD, IMAGES = os.environ.get("CARD", "cuda"), 64
+REAL_CARD = pytest.mark.skipif(CARD == "cpu", reason="the CPU cannot stand in for this")
 AFTER = [name for name, spec in METHODS.items() if spec.after]
 WITHIN = [name for name in METHODS if name not in AFTER]
 PRECISIONS = pytest.mark.parametrize("precision", ["fp32", "bf16"])
@@ -41,6 +45,8 @@ CUDA_ITSELF_MB = 800
 
 @pytest.fixture(scope="module", autouse=True)
 def card():
+    if CARD == "cpu":
+        return
     if not survey().cards:
         pytest.fail(" ".join(["There is no card to test.", *survey().passed_over]), pytrace=False)
     use(survey().cards[0])
@@ -55,6 +61,7 @@ def save_data(folder, size, side):
         listed.append((file.name, hashlib.sha256(file.read_bytes()).hexdigest()))
         lesion.append(np.asarray(sample.mask.resize((side, side))).ravel())
     (folder / "listing.json").write_text(json.dumps(listed))
+    (folder / PLACES).write_text(json.dumps({"listing.json": [str(folder / "images")]}))
     (folder / "shape.json").write_text(json.dumps({"image_size": size}))
     np.save(folder / "lesion.npy", [lesion])
     rows = np.arange(IMAGES)
@@ -80,13 +87,13 @@ def large(tmp_path_factory):
 
 def extracted(data, out, compute):
     out.mkdir()
-    extract.run(out, Pass(data / "images", data / "listing.json", data, compute), 0, "grid")
+    extract.run(out, Pass(data / "listing.json", data, compute), 0, "grid", "applied")
     return {file.stem: torch.from_numpy(np.load(file)) for file in out.glob("*.npy")}
 
 
 def encoded(data, out, compute, name):
     out.mkdir()
-    spec, shard = METHODS[name], Pass(data / "images", data / "listing.json", data, compute)
+    spec, shard = METHODS[name], Pass(data / "listing.json", data, compute)
     variants = [(0.5, dict.fromkeys(spec.priors, 0.2) | spec.options)]
     encode.run(out, shard, spec.target, variants, None, None, (), keep_head=False)
     return load_file(out / "encoded.safetensors")
@@ -104,7 +111,7 @@ def trained(data, out, compute, name):
     out.mkdir()
     schedule = Schedule(((0.3, 0.5),) * 3, cosine_decay=True, validation_budget=0.5)
     lender = METHODS[name].classifier
-    lender = lender and trained(data, out / "lender", compute, lender).parent
+    lender = lender and trained(data, out / "lender", compute, lender)
     train.run(out, setup(data, compute, name), 1, schedule, Optimiser(1e-3, 1e-5, 64, 1), lender)
     return out / "model.safetensors"
 
@@ -115,6 +122,7 @@ def error(found, expected):
     return (found - expected).norm(dim=1) / expected.norm(dim=1)
 
 
+@REAL_CARD
 def test_auto_takes_the_card_that_torch_sees():
     assert hardware.resolve("auto", "fp32")[0] == "cuda"
     seen, chosen = torch.cuda.get_device_properties(0), survey().cards[0]
@@ -160,6 +168,7 @@ def peak_mb(work):
     return CUDA_ITSELF_MB + (torch.cuda.max_memory_reserved() >> 20)
 
 
+@REAL_CARD
 @PRECISIONS
 @pytest.mark.parametrize("name", ["extract", "spatial_tome", "lats_early"])
 def test_a_pass_of_vit_b_at_518_pixels_fits_its_claim(large, tmp_path, name, precision):
@@ -168,6 +177,7 @@ def test_a_pass_of_vit_b_at_518_pixels_fits_its_claim(large, tmp_path, name, pre
     assert peak < pass_mb((large / "model.safetensors").stat().st_size)
 
 
+@REAL_CARD
 @PRECISIONS
 @pytest.mark.parametrize("name", ["lats", "attention_pool", "tome_post"])
 def test_training_on_its_features_fits_its_claim(large, tmp_path, name, precision):
@@ -175,6 +185,7 @@ def test_training_on_its_features_fits_its_claim(large, tmp_path, name, precisio
     assert peak < head_mb(64, 37**2, 768)
 
 
+@REAL_CARD
 def test_timing_leaves_results_repeatable():
     Compute(CARD).activate()
     timings = throughput_and_latency({"sum": torch.sum}, torch.ones(4, 9, device=CARD), 3)
@@ -185,13 +196,13 @@ def test_timing_leaves_results_repeatable():
 def test_a_study_gives_the_same_bytes_whether_or_not_its_jobs_share_the_card(tmp_path):
     shared = Project.create(tmp_path / "shared")
     shared.configure_study(**EVERY_STAGE, fine_tuning=CANDIDATES, frontier=["tuned_short"])
+    shared.configure(compute=shared.params["compute"] | {"device": CARD})
     alone = shared.copy(tmp_path / "alone")
-    snakemake = f"{shlex.quote(sys.executable)} -m snakemake"
-    shared.run(f"{snakemake} all")
-    alone.run(f"{snakemake} all --resources gpu=1")
+    shared.run("snakemake all")
+    alone.run("snakemake all --resources gpu=1")
     assert alone.differences_from(shared) == []
     record = json.loads((shared.results / "provenance.json").read_bytes())
-    assert record["compute"]["device"] == "cuda"
-    assert all(survey().cards[0].name in machine for machine in record["hardware"])
-    shared.run(f"{snakemake} bench")
-    assert ",cuda," in (shared.results / "speed.csv").read_text()
+    assert record["compute"]["device"] == CARD
+    assert record["hardware"] == [hardware.describe()]
+    shared.run("snakemake bench")
+    assert f",{CARD}," in (shared.results / "speed.csv").read_text()

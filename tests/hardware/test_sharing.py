@@ -12,14 +12,22 @@ from medtokenbudget.hardware.cards import torch_needs
 from medtokenbudget.hardware.sharing import capacity, claim
 from medtokenbudget.hardware.smi import Card
 
+JOB = """
+import os
+from medtokenbudget.hardware.cards import survey
+from medtokenbudget.hardware.sharing import take, use
+use(take(survey().cards, {}))
+print(os.environ["CUDA_VISIBLE_DEVICES"])
+input()
+"""
+
 
 @pytest.fixture
 def start(tmp_path):
     jobs = []
 
     def job(answer, megabytes, **environment):
-        command = [sys.executable, "-m", "medtokenbudget.pipeline.on_card", str(megabytes)]
-        command += ["sh", "-c", "echo $CUDA_VISIBLE_DEVICES; exec cat"]
+        command = [sys.executable, "-uc", JOB.format(megabytes)]
         environment |= {"PATH": fake_smi(tmp_path, answer), "TMPDIR": str(tmp_path)}
         environment |= {"PYTHONPATH": os.pathsep.join(sys.path)}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -79,9 +79,9 @@ def test_a_control_gets_learned_pooling_only_where_validation_prefers_it(tmp_pat
     tokens[rows, marked, 0] += 8
     tokens[rows, marked, 1] += (4 * labels - 2) * (telling | (rows < 200))
     tokens[..., 2] += (labels[:, None] - 0.5) * (0 if telling else 0.4)
-    np.save(tmp_path / "look-0-0.npy", tokens.astype(np.float16))
     pooled = np.hstack([tokens[:, 0], tokens[:, 1:].mean(1)]).astype(np.float16)
-    save_file({"pooled": pooled[None]}, tmp_path / "encoded.safetensors")
+    stored = {"pooled": pooled[None], "look-0-0": tokens.astype(np.float16)}
+    save_file(stored, tmp_path / "encoded.safetensors")
     Targets(labels, rows < 0, rows < 0, rows[:200], rows[200:], rows[200:]).save(tmp_path / "t")
     probe.run(tmp_path, [tmp_path], tmp_path / "t", [0.5], Recipe(Optimiser(0.01, 0, 32, 1), 20, 0))
     (query,) = load_file(tmp_path / "probe.safetensors")["queries"][0]

@@ -38,9 +38,8 @@ def test_jobs_are_counted_once_the_data_is_known_and_the_pace_gives_the_time_lef
         return handler.line(logging.makeLogRecord({"event": event, "levelno": 20, **facts}))
 
     def job(number, rule, **wildcards):
-        line = tell(
-            "job_info", jobid=number, rule_name=rule, log=["logs/a-42.log"], wildcards=wildcards
-        )
+        job = {"jobid": number, "rule_name": rule, "wildcards": wildcards, "log": ["logs/a-42.log"]}
+        line = tell("job_info", **job)
         clock.now += 60
         tell("job_finished", job_id=number)
         tell("progress", done=number, total=14)

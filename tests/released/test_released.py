@@ -109,18 +109,42 @@ def stored_probabilities(study, method):
 
 
 @pytest.mark.slow
-def test_the_folder_makes_its_tables_and_runs_again(study):
-    before = study.metrics()
-    study.run("snakemake --cores 2 tables")
+def test_the_folder_is_upgraded_with_its_edits_and_loses_no_model(study):
+    before, models = study.metrics(), files_in(study.results / "models")
+    study.edit("profiles/default/config.yaml", "cores: all", "cores: 2\nkeep-going: true")
+    study.edit("profiles/slurm/config.yaml", "jobs: 100", "jobs: 7")
+    study.edit("dvc.yaml", "stages:\n", "stages:\n  mine:\n    cmd: touch mine.txt\n")
+    study.edit("Snakefile", "rule study:", "# My note.\nrule study:")
+    (notes := study.results / "models/notes.txt").write_text("mine")
+
+    assert "upgraded to format 2" in study.run("snakemake tables").output
     assert (study.generated / "tableS1-strict.tex").exists()
-    assert "Report:" in study.run("mtb run --cores 2").output
+    assert "0 differ" in study.run("mtb verify").output
+    profile = (study.root / "profiles/default/config.yaml").read_text()
+    assert all(line in profile for line in ("cores: 2", "keep-going: true", "cache: []"))
+    assert not re.search("12000|rerun-triggers|drop-metadata", profile)
+    assert "jobs: 7" in (study.root / "profiles/slurm/config.yaml").read_text()
+    assert "# My note." in (study.root / "Snakefile").read_text()
+
+    output = study.run("mtb run").output
+    assert "Report:" in output
+    assert "upgraded" not in output
     after, steady = study.metrics(), before["method"] != TIED
     assert after[["method", "budget"]].equals(before[["method", "budget"]])
-    assert after["retention"][steady].equals(before["retention"][steady])
-    assert not [
-        *study.results.glob("artifacts/normalisation/*"),
-        *study.results.glob("*/*/strict-*"),
-    ]
+    assert not [*study.results.glob("artifacts/*/*/stamp.json")]
+    assert notes.read_text() == "mine"
     assert "0 differ" in study.run("mtb verify").output
+    assert after["retention"][steady].equals(before["retention"][steady])
+
+    kept = study.root / "before-upgrade" / study.results.name
+    assert files_in(kept / "models").items() >= models.items()
+    assert verify(kept).differences == []
+    assert load_model(kept / "models/vanilla").classes
     study.run("git init -q")
-    assert not study.run("dvc repro").made  # by its own dvc.yaml, of one stage
+    assert not study.run("dvc repro").made
+    assert (study.root / "mine.txt").exists()
+    assert "before-upgrade" not in study.run("git status --short").output
+
+
+def files_in(folder):
+    return {f.relative_to(folder): f.read_bytes() for f in folder.rglob("*") if f.is_file()}

@@ -130,8 +130,8 @@ def test_small_data_still_gets_the_least_number_of_steps(least, steps, data, tmp
 
 def test_the_amendments_leave_the_papers_protocol_alone():
     released = default_params() | {"study": "isic2019"}
-    for key in ("min_steps", "checkpoint", "class_weighting"):
-        del released["studies"]["isic2019"][key]
+    released["studies"]["isic2019"] |= {"min_steps": 0, "checkpoint": "accuracy"}
+    del released["studies"]["isic2019"]["class_weighting"]
     for protocol, alike in {"paper": True, "strict": False}.items():
         before = schedule_for(protocol, METHODS["lats"], validate_params(released))
         assert (schedule_for(protocol, METHODS["lats"], PARAMS) == before) == alike
@@ -140,7 +140,8 @@ def test_the_amendments_leave_the_papers_protocol_alone():
 @pytest.mark.parametrize("name", ["redi", "redi_oracle"])
 def test_redi_keeps_its_lenders_head_and_ranks_by_the_class(name, data, tmp_path):
     fit(tmp_path / "lender", setup_for("no_pruning", data))
-    train.run(tmp_path, setup_for(name, data), 1, SCHEDULE, OPTIMISER, tmp_path / "lender")
+    lender = tmp_path / "lender/model.safetensors"
+    train.run(tmp_path, setup_for(name, data), 1, SCHEDULE, OPTIMISER, lender)
     lent, own = (load_file(at / "model.safetensors") for at in (tmp_path / "lender", tmp_path))
     assert all(own[key].equal(weights) for key, weights in lent.items())
 

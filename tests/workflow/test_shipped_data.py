@@ -1,6 +1,7 @@
 """Whole studies of DICOM files, and of the built-in sets in their official layouts."""
 
 import json
+import lzma
 import re
 from pathlib import Path
 
@@ -39,7 +40,11 @@ def test_no_patient_is_named_in_git_or_the_report_and_left_out_rows_are_counted(
     tracked = study.commit().run("git ls-files").output.splitlines()
     assert "results/study/predictions.csv" in tracked
     for name in [*tracked, "results/study/report.html"]:
-        text = (study.root / name).read_text(errors="ignore")
+        content = (study.root / name).read_bytes()
+        if name.endswith(".xz"):  # names could lie only in the header; the rest is numbers
+            content = lzma.decompress(content)
+            content = content[: 8 + int.from_bytes(content[:8], "little")]
+        text = content.decode(errors="ignore")
         text = re.sub(r"base64,[\w+/=]+", "", text)
         assert name.endswith(".pdf") or not re.search(r"Zq(\d|Lesion|\^)", text), name
     (manifest,) = study.results.glob("artifacts/manifest/strict.csv")

@@ -220,13 +220,13 @@ def test_a_newcomer_adds_an_input_and_a_param_to_a_rule(project):
     project.edit(rules, code, code + " titel=lambda w: w.study,")
     project.edit(step, ") -> None:", '    notes: Path,\n    title: str = "",\n):')
     with (project.root / step).open("a") as source:
-        source.write(
-            '    (out / "probabilities/notes.csv").write_text(title + notes.read_text())\n'
+        source.write('    (out / "probabilities/a.csv").write_text(title + notes.read_text())\n')
+            '    (out / "probabilities/a.csv").write_text(title + notes.read_text())\n'
         )
     assert "The rule gives titel, which" in project.run("snakemake", fails=True).output
 
     project.edit(rules, "titel=", "title=")
-    published = project.results / "artifacts/results/probabilities/notes.csv"
+    published = project.results / "artifacts/results/probabilities/a.csv"
     assert project.run("snakemake").steps == {"render"}
     notes.write_text("two")
     assert project.run("snakemake").steps == {"render"}

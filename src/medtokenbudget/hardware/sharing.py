@@ -50,6 +50,4 @@ def use(card: Card) -> None:
 
 def _lock_file(card: Card) -> int:
     name = f"medtokenbudget-{os.getuid()}-{card.uuid.replace('/', '-')}.lock"
-    file = os.open(Path(tempfile.gettempdir(), name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-    os.set_inheritable(file, True)  # the lock must outlive an exec
-    return file
+    return os.open(Path(tempfile.gettempdir(), name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)

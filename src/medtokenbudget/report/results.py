@@ -163,6 +163,8 @@ def scope_line(provenance: dict[str, Any], protocol: str, split: str | None = No
 def caveats(provenance: dict[str, Any], protocol: str) -> str:
     """What a reader must know of the data: that it is not the real thing, or not all of it."""
     parts = [ORIGIN_NOTES.get(provenance["origin"])]
+    if (sources := provenance["study"]["sources"]) and sources["reduce"]:
+        parts.append("The images were reduced to 224 pixels.")
     if missing := provenance["missing_images"]:
         parts.append(f"{missing:,} labelled images were missing.")
     parts.append(describe(provenance["external"].get(protocol, provenance)["left_out"]))
