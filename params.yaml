@@ -331,8 +331,9 @@ studies:
       frozen_112: {method: downscale, keep: 0.25, steps: 0}
       # The same with the first six blocks.
       frozen_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 0}
-      # The same, fine-tuned; and then for longer, at a higher rate.
+      # The same, fine-tuned.
       tuned_112_6_short: {method: downscale, keep: 0.25, blocks: 6, steps: 1600, batch_size: 16, any_orientation: true}
+      # The same for longer, at a higher rate.
       tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 4000, batch_size: 16, lr: 1.0e-04, any_orientation: true}
     timed: [speed, frontier]
     # The models that are timed and scored in each runtime; by default all.
@@ -429,8 +430,11 @@ studies:
     tune_priors: true
     # The methods share the unreduced model's classifier. These have their own, and cost about the same.
     fine_tuning:
+      # ToMe.
       tome_own: {method: tome, keep: 0.3, steps: 0}
+      # Spatial-ToMe.
       spatial_tome_own: {method: spatial_tome, keep: 0.3, steps: 0}
+      # The shrunk image.
       downscale_own: {method: downscale, keep: 0.6, steps: 0}
     timed: [speed]
 

@@ -87,11 +87,11 @@ def provenance(stored: Fields, path: Path) -> Fields:
         record["methods"] = {name: _method(name) for name in stored["methods"]}
         record["artifacts"] = _listed(stored["artifacts"])
     if stored["format"] < 4:
-        record = {"left_out": {}, "external": {}} | record
+        record = {"left_out": {}, "external": {}, "data": {}} | record
         record["study"] = study = _STUDY | stored["study"]
         if study["sources"]:
             study["sources"] = _SOURCES | study["sources"]
-        record |= {"data": {}, "models": models_digest(record)}
+        record["models"] = models_digest(record)
     return record
 
 

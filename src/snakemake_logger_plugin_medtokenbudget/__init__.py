@@ -1,6 +1,7 @@
 """A run as a person would tell it: a line for each job, with the time left.
 
 Snakemake finds its logger plugins by this package's name. Its own account is in .snakemake/log/.
+It is loaded before the Snakefile has chosen its copy of medtokenbudget, so it imports that late.
 """
 
 import ast
@@ -11,9 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from snakemake_interface_logger_plugins.base import LogHandlerBase
-
-from medtokenbudget import steps
-from medtokenbudget.progress import about
 
 # A second notice of a failure, and warnings that follow from a file that is only looked for.
 _IDLE = ("RuleException", "Shutting down", "Cannot restore", "Warning: the following output")
@@ -66,12 +64,16 @@ class LogHandler(LogHandlerBase):
 
     def _title(self, job: dict[str, Any]) -> str:
         """What its step says of itself, and its log's name, which holds the wildcards."""
+        from medtokenbudget import steps
+
         step = Path(steps.__file__).with_name(f"{job['rule_name']}.py")
         title = step.exists() and ast.get_docstring(ast.parse(step.read_bytes()))
         name = f" ({Path(job['log'][0]).stem})" if job["wildcards"] and job["log"] else ""
         return (title or job["rule_name"]).removesuffix(".") + name
 
     def _time_left(self) -> str:
+        from medtokenbudget.progress import about
+
         (since, before), done = self.paced_from, len(self.finished)
         if not self.total or done - before < 3:
             return ""

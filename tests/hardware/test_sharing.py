@@ -54,8 +54,8 @@ def test_jobs_spread_then_share_then_wait_for_a_killed_one(start):
     assert card_of(fifth) == "GPU-1abc"
 
 
-def test_a_card_that_a_cluster_assigned_is_left_alone(start):
-    assert card_of(start(rows(H100, H100), 0, CUDA_VISIBLE_DEVICES="1")) == "1"
+def test_a_card_that_a_cluster_assigned_is_the_one_that_is_taken(start):
+    assert card_of(start(rows(H100, H100), 1, CUDA_VISIBLE_DEVICES="1")) == "GPU-1abc"
 
 
 @pytest.mark.parametrize(
