@@ -208,7 +208,7 @@ studies:
         # The challenge does not score this one.
         leave_out_images: [ISIC_0035068]
     # Digests of the paper's data, as under `data` in provenance.json. A run says if it met them.
-    pinned: {} # PIN ham10000
+    pinned: {images: d72b061664af0df6, labels: d0cb329f5f81c60a, external-isic2018: d8e899d31c5a6ee6, masks: d286116be1ae190f}
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
@@ -240,7 +240,7 @@ studies:
       masks: ["official:HAM10000_segmentations_lesion_tschandl.zip"]
       lesion_prefix: HAM_
       reduce: true
-    pinned: {} # PIN ham10000_paper
+    pinned: {images: d72b061664af0df6, labels: d0cb329f5f81c60a, masks: d286116be1ae190f}
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
@@ -278,7 +278,7 @@ studies:
         labels: official:ISIC2018_Task3_Test_GroundTruth.zip
         classes: {AKIEC: [AK, SCC]}
         leave_out_images: [ISIC_0035068]
-    pinned: {} # PIN ham10000_merging
+    pinned: {images: d72b061664af0df6, labels: d0cb329f5f81c60a, external-isic2018: d8e899d31c5a6ee6, masks: d286116be1ae190f}
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
@@ -313,7 +313,7 @@ studies:
         labels: official:ISIC2018_Task3_Test_GroundTruth.zip
         classes: {AKIEC: [AK, SCC]}
         leave_out_images: [ISIC_0035068]
-    pinned: {} # PIN ham10000_frontier
+    pinned: {images: d72b061664af0df6, labels: d0cb329f5f81c60a, external-isic2018: d8e899d31c5a6ee6, masks: d286116be1ae190f}
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
@@ -350,7 +350,7 @@ studies:
       # BUSI has no patient ids. These groups of near-copies were computed; see docs/data.md.
       metadata: workflow/resources/busi-groups.csv
       masks: ["official:Dataset_BUSI.zip"]
-    pinned: {} # PIN busi
+    pinned: {images: da6fdbecc8e70f74, labels: d92f9ab30409f08d, masks: d7a6321571d70420}
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
@@ -388,7 +388,7 @@ studies:
         - official:brainTumorDataPublic_767-1532.zip
         - official:brainTumorDataPublic_1533-2298.zip
         - official:brainTumorDataPublic_2299-3064.zip
-    pinned: {} # PIN brain_mri
+    pinned: {images: d5708bd2989ebcd1, labels: db3ad694608b16a1, masks: d9503e758ca32448}
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
@@ -415,7 +415,7 @@ studies:
     sources:
       # official:bloodmnist.npz has the same images at 28 pixels.
       images: official:bloodmnist_224.npz
-    pinned: {} # PIN bloodmnist
+    pinned: {images: de8d1372a5fe07de, labels: d43e7830b05aaa74}
     backbone: vit_small_patch16_224.augreg_in21k_ft_in1k
     revision: 7e2c55630205e1266030f18370f4c6ed1a514b52
     image_size: 224

@@ -29,6 +29,8 @@ from support import ROOT, default_params
         ("priors.candidates", [{}], "needs a weight above 0"),
         ("studies.demo.keeps", [1.0], "keeps.0: Input should be less than 1"),
         ("priors.candidates", [{"spatial_weight": 1}], "none suits attention_prior"),
+        ("paper", ["demo", "ham"], "paper: 'ham' is none of demo"),
+        ("studies.bloodmnist.sources.reduce", True, "reduce needs official archives"),
         ("studies.demo.methods", ["a.py:lats"], "a class name that no other has"),
         ("studies.demo.fine_tuning", {"tome": {"steps": 9}}, "tome is a method's name"),
         ("studies.demo.fine_tuning", {"a": {"steps": 9, "keep": 0.5}}, "a method with a keep"),
@@ -41,6 +43,7 @@ from support import ROOT, default_params
 )
 def test_a_wrong_value_is_refused_by_name(key, value, message):
     section = params = default_params()
+    params["studies"]["demo"]["methods"].append("attention_prior")
     *parents, last = key.split(".")
     for parent in parents:
         section = section[parent]

@@ -231,7 +231,7 @@ def test_each_study_has_the_settings_that_its_results_record(name):
     for part in ("params", "study"):
         for key in record[part].keys() - unrecorded:
             assert without_reduce(now[part][key]) == without_reduce(record[part][key]), key
-    assert now["study"]["pinned"].keys() >= {"images", "labels"}
+    assert now["study"]["pinned"] == record["data"] != {}
     timed = {file.stem for file in timings_in(ROOT / "results" / name)}
     assert set(now["study"]["timed"]) == timed
 

@@ -221,8 +221,6 @@ def test_a_newcomer_adds_an_input_and_a_param_to_a_rule(project):
     project.edit(step, ") -> None:", '    notes: Path,\n    title: str = "",\n):')
     with (project.root / step).open("a") as source:
         source.write('    (out / "probabilities/a.csv").write_text(title + notes.read_text())\n')
-            '    (out / "probabilities/a.csv").write_text(title + notes.read_text())\n'
-        )
     assert "The rule gives titel, which" in project.run("snakemake", fails=True).output
 
     project.edit(rules, "titel=", "title=")
