@@ -102,13 +102,13 @@ studies:
     # Passes over the training images.
     epochs:
       # For LATS, and under `strict` for every method after the backbone.
-      lats: 8
+      lats: 20
       # For the other methods under `paper`.
       baselines: 30
       # For the linear classifiers of the methods inside the backbone.
       probe: 30
     # Under `strict`, images per step, in place of train.batch_size.
-    batch_size: 16
+    batch_size: 8
     # Under `strict`, epochs are lengthened until every method has had this many optimiser steps.
     # By default 1000.
     min_steps: 0
