@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,7 @@ class StudySettings:
         self.asked["precision"] = given.precision or params.compute.precision
         device, precision = resolve(*self.asked.values())
         self.compute = params.compute.model_dump() | {"device": device, "precision": precision}
+        self.method = cache(partial(MethodSettings, self))
         self.after = [name for name, spec in given.specs.items() if spec.after]
         self.within = [name for name in given.specs if name not in self.after]
         self.protocols = sorted({*given.protocols, *(["strict"] if self.within else [])})
@@ -136,7 +137,7 @@ class StudySettings:
         patches, sizes = summary["side"] ** 2, set()
         each = (2 * (patches + 1) * summary["width"] + 20 * patches) if self.after else 0
         for name in self.given.fine_tuning:
-            sizes.add(MethodSettings(self, name).image_size)
+            sizes.add(self.method(name).image_size)
         each = each * (self.params.features.views + 1) + sum(3 * size**2 for size in sizes)
         return summary["images"] * each
 

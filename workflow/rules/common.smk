@@ -10,7 +10,7 @@ from medtokenbudget.pipeline import fingerprints, notices, store, workspace
 from medtokenbudget.pipeline.store import RECEIPT
 from medtokenbudget.pipeline.workspace import ALWAYS, frozen
 from medtokenbudget.project import home, locate
-from medtokenbudget.settings import MethodSettings, StudySettings
+from medtokenbudget.settings import StudySettings
 
 with plain_errors():
     workspace.open_for_run()
@@ -45,12 +45,12 @@ wildcard_constraints:
     external=r"(?:-external-\w+)?",  # empty for the study's own images
 
 
-def study(w) -> StudySettings:
+def study(w):
     return settings(w.study)
 
 
-def method(w) -> MethodSettings:
-    return MethodSettings(study(w), w.method)
+def method(w):
+    return study(w).method(w.method)
 
 
 # Names the step that a rule calls, and reruns the rule when what that imports changes.
