@@ -4,7 +4,7 @@ stages:
   # Only the chosen study's models go into DVC's cache, because a checkout fails on a cached output
   # that has not been made. The study's own stage has shown the figures already.
   models:
-    cmd: snakemake models > /dev/null
+    cmd: snakemake models > /dev/null && cp results/${study}/metrics.json metrics.json
     deps:
       - results/${study}/metrics.json
     params:
@@ -13,11 +13,10 @@ stages:
       - results/${study}/artifacts: &kept {persist: true}
       - results/${study}/models: *kept
       - results/${study}/report.html: *kept
+    metrics:
+      - metrics.json: {cache: false}
 
-# Copies in DVC's cache, which unlike git holds the demo's results too.
-metrics:
-  - results/${study}/artifacts/results/metrics.json
-
+# From a copy in DVC's cache, which unlike git holds the demo's results too.
 plots:
   - accuracy:
       template: workflow/plots/by_method.json

@@ -34,7 +34,8 @@ def folder_pipeline() -> dict[str, Any]:
     in_git = YAML(typ="safe").load(studies)["stages"]["study"]["do"]["outs"]
     models = pipeline["stages"]["models"]
     stage = {"cmd": "snakemake all", "always_changed": True, "params": models["params"]}
-    return pipeline | {"stages": {"study": stage | {"outs": models["outs"] + in_git}}}
+    pipeline["stages"] = {"study": stage | {"outs": models["outs"] + in_git}}
+    return pipeline | {"metrics": ["results/${study}/artifacts/results/metrics.json"]}
 
 
 @plain_errors()

@@ -8,7 +8,7 @@ import pytest
 from project import TAIL
 
 pytestmark = pytest.mark.slow
-METRICS = "results/tiny/artifacts/results/metrics.json"
+METRICS = "metrics.json"
 TRAINING = {"train", "predict"} | TAIL
 LOSSES = "src/medtokenbudget/methods/after/lats.py"
 
@@ -35,7 +35,7 @@ def recorded(project, name):
     shown = json.loads(project.run("dvc exp show --json").output)
     experiments = [rev for group in shown[1]["experiments"] for rev in group["revs"]]
     metrics = next(rev for rev in experiments if rev["name"] == name)["data"]["metrics"]
-    return metrics[METRICS.replace("tiny", project.params["study"])]["data"]
+    return metrics[METRICS]["data"]
 
 
 def test_dvc_and_then_snakemake(locked, tracked, reference):
@@ -60,7 +60,7 @@ def test_budget_experiments_run_at_most_the_tail(tracked, reference):
     quarter = tracked.from_scratch()
     assert tracked.differences_from(quarter) == []
 
-    change = json.loads(tracked.run("dvc metrics diff --json").output)[METRICS]
+    change = json.loads(tracked.run(f"dvc metrics diff --json --targets {METRICS}").output)[METRICS]
     old, new = (headline(run)["strict"]["random"]["retention"] for run in (reference, quarter))
     assert change["strict.random.retention"] == {"old": old, "new": new, "diff": new - old}
     (plot,) = json.loads(tracked.run("dvc plots diff --json").output)["data"]["retention"]

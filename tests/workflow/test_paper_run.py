@@ -90,7 +90,7 @@ def test_each_command_goes_from_the_mirror_to_the_pdf(miniature, tmp_path, comma
     outcome = project.run(command)
     assert (project.root / "paper/paper.pdf").read_bytes().startswith(b"%PDF")
     assert re.search(
-        r"ToMe is \d\.\d times", (project.root / "paper/generated/paper.tex").read_text()
+        r"ToMe is \$\d\.\d\$ times", (project.root / "paper/generated/paper.tex").read_text()
     )
     assert {"download", "reduce", "unpack", "train", "encode", "speed"} <= outcome.steps
     before = outcome.output.partition("[1/")[0]
@@ -146,9 +146,8 @@ def test_a_download_is_fetched_once_whatever_the_mirror_or_the_code(miniature, t
     project.edit("src/medtokenbudget/data/download.py", "ATTEMPTS = 6", "ATTEMPTS = 1")
     shutil.rmtree(project.root / "work")
     assert not project.run(target).made
-    copies = [
-        f for f in project.root.rglob("*.csv") if not f.is_symlink() and f.read_bytes() == content
-    ]
+    files = [file for file in project.root.rglob("*.csv") if file.is_file()]
+    copies = [file for file in files if not file.is_symlink() and file.read_bytes() == content]
     assert len(copies) == 1
 
 
@@ -161,14 +160,14 @@ def test_dvc_shows_the_papers_studies_in_a_fresh_clone_and_applies_an_experiment
         assert f'"record@{name}" -> "paper"' in graph
         assert f'"{name}": {{"origin"' in metrics
         assert f'"{name}": {{"origin"' in experiments
-    assert "ERROR" not in project.run("dvc metrics show").output
+    assert "failed" not in project.run("dvc metrics show").output
     project.run("dvc repro --dry")
 
     project.configure_study(**SMALL, synthetic_images=60, methods=["centre"], seeds=[1])
     outcome = project.commit().run("dvc exp run -n quarter -S budget=0.25")
     assert "snakemake --cores 8 all --config study=paper" in outcome.output
     changed = {line[3:] for line in project.run("git status --porcelain").output.splitlines()}
-    assert changed == {"dvc.lock", "results/dvc.lock", "params.yaml"}
+    assert changed == {"dvc.lock", "results/dvc.lock", "params.yaml", "metrics.json"}
     assert all("SYNTHETIC" in file.read_text() for file in project.generated.glob("*.tex"))
     published = project.published()
     project.run("git reset -q --hard")
