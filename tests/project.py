@@ -72,7 +72,7 @@ class Outcome:
         self.made = {short_name(file) for file in logs}
         self.steps = {name.split("/")[0] for name in self.made}
         self.costly = {name for name in self.made if name.split("/")[0] in COSTLY}
-        self.jobs = re.findall(r"^\[[\d/?]+\] (?!all$)([^;\n]+)", output, re.M)
+        self.jobs = re.findall(r"^\[[\d/?]+\] (?!all$|begin)([^;\n]+)", output, re.M)
 
 
 def wait_until(condition, seconds=300):
@@ -235,7 +235,9 @@ class Project:
         self.planned = self.run(f"snakemake --dry-run {options}", **environment).output
         counts = dict(re.findall(r"^(\w+) +(\d+)$", self.planned, re.M))
         return {
-            rule: int(n) for rule, n in counts.items() if rule not in ("all", "publish", "total")
+            rule: int(n)
+            for rule, n in counts.items()
+            if rule not in ("all", "begin", "publish", "total")
         }
 
     @contextmanager

@@ -193,6 +193,12 @@ def test_lost_records_and_a_moved_or_copied_folder_repeat_nothing_costly(project
     assert copied.differences_from(reference) == []
 
 
+def test_results_without_the_work_behind_them_are_not_trusted(project):
+    shutil.rmtree(project.root / "work")
+    assert "manifest" in project.due("results/tiny/metrics.csv")
+    assert "manifest" in project.due()
+
+
 def test_a_users_own_folder_named_work_is_left_alone(project):
     shutil.rmtree(project.root / "work")
     (project.root / "work/drafts").mkdir(parents=True)

@@ -165,8 +165,8 @@ def test_a_run_tells_what_it_does_and_ends_with_the_result(reference):
     output, jobs = reference.first_run.output, len(reference.first_run.jobs)
     assert "Train a method (tiny-strict-lats-42)" in reference.first_run.jobs
     counts = re.findall(r"^\[([\d/?]+)\]", output, re.M)
-    assert (counts[0], counts[-1]) == ("1/?", f"{jobs + 1}/{jobs + 1}")
-    assert {count.partition("/")[2] for count in counts} == {"?", str(jobs + 1)}
+    assert (counts[0], counts[-1]) == ("1/?", f"{jobs + 2}/{jobs + 2}")
+    assert {count.partition("/")[2] for count in counts} == {"?", str(jobs + 2)}
     assert not re.search("[0-9a-f]{16}", output)
     accuracy = reference.metrics().query("method == 'lats' and budget == 0.3")["accuracy"].item()
     assert re.search(rf"lats +0\.3 +{accuracy:.1f} ", output)

@@ -11,13 +11,22 @@ def announced(w):
     return []
 
 
+rule begin:
+    """Until a checkpoint has run, Snakemake overlooks new inputs of the jobs that wait for it."""
+    input:
+        ALWAYS,
+    output:
+        touch("work/{study}/begun"),
+    localrule: True
+
+
 rule publish:
     """It always runs, since git or DVC may have put other results there.
 
     It asks for all that is not reclaimed, so that a missing file hides nothing that is stale.
     """
     input:
-        ALWAYS,
+        rules.begin.output,
         announced,
         lambda w: receipts(for_tests(passes)(w)),
         files=reported,

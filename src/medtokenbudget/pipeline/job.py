@@ -40,7 +40,7 @@ _CARD_FULL = (
 def run(snakemake: Any, step: str = "", **settings: Any) -> NoReturn:
     """A script that names the `step` and its `settings` keeps them out of the cache's key."""
     file = Path(snakemake.log[0])
-    terminal = Terminal(f"{snakemake.rule} {file.stem}")
+    terminal = Terminal(" ".join(dict.fromkeys([snakemake.rule, file.stem])))
     log.handlers = [terminal, logging.FileHandler(file, "w", encoding="utf-8")]
     log.setLevel(logging.DEBUG)
     log.propagate = logging.raiseExceptions = False  # a full disk takes the log with it
