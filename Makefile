@@ -51,12 +51,12 @@ lint: $(READY)
 # Fails if the committed tables, plots and prose are not what the committed results give.
 check-tables: $(READY)
 	$(BIN)/snakemake --cores 2 tables
-	git diff --exit-code HEAD -- paper/generated README.md docs/results.md docs/glossary.md
+	git diff --exit-code HEAD -- paper/generated results/paper/metrics.json README.md docs/results.md docs/glossary.md
 	! git ls-files --others --exclude-standard paper/generated | grep .
 
 # The rules past the manifest are known once it is made.
 graph: $(READY)
-	$(BIN)/snakemake --until manifest
+	$(BIN)/snakemake data
 	$(BIN)/snakemake --forceall --rulegraph | tred | dot -Tsvg -Grankdir=LR -o docs/rules.svg
 
 .venv/ready: pyproject.toml constraints.txt $(if $(SUITS),,venv) | venv

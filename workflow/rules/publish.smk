@@ -138,11 +138,9 @@ use rule bench as timing with:
     threads: workflow.cores
 
 
-rule reclaim:
-    """Free the store of features, which can be extracted again."""
+use rule tables as reclaim with:
     log:
         "logs/reclaim.log",
-    localrule: True
-    run:
-        with plain_errors():
-            print(f"Freed {store.reclaim() / 1e9:.1f} GB in {store.cache_folder().parent}.")
+    params:
+        code=code("reclaim"),
+        settings={},
