@@ -26,7 +26,7 @@ from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.features import write_shard
 from medtokenbudget.backbone.passes import Pass
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.listings import PLACES
+from medtokenbudget.data.manifest.listings import PLACES
 from medtokenbudget.evaluation.speed import throughput_and_latency
 from medtokenbudget.hardware.cards import survey
 from medtokenbudget.hardware.sharing import use

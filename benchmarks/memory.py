@@ -17,7 +17,7 @@ from watching import watch
 from medtokenbudget import hardware, load_backbone
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.features import write_shard
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.runtime import Compute

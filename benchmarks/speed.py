@@ -22,11 +22,11 @@ from medtokenbudget import hardware, load_backbone
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.features import Features, write_shard
 from medtokenbudget.backbone.loading import normalise
-from medtokenbudget.data.batches import read_batches
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.batches import read_batches
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.methods.after.lats import Scorer
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.runtime import Compute

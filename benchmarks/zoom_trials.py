@@ -29,10 +29,10 @@ from torch import Tensor, nn
 
 from medtokenbudget import load_backbone
 from medtokenbudget.backbone.loading import normalise
-from medtokenbudget.data.batches import read_batches
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import read_lesions
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.batches import read_batches
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.methods.before import lats_glance
 from medtokenbudget.methods.before.boxes import Box, cell_centres
 from medtokenbudget.methods.before.downscale import shrunken

@@ -4,6 +4,10 @@ import numpy as np
 from PIL import Image
 
 from medtokenbudget.data.images import read_lesions
+from medtokenbudget.data.reading import labels
+from medtokenbudget.data.reading.dataset import read_dataset
+from medtokenbudget.data.reading.problems import collecting
+from medtokenbudget.data.reading.sources import Sources
 
 from support import encoded
 
@@ -32,9 +36,21 @@ def members(images, masks=None, **drawing):
     return found | {masks.format(**case): mask(case["n"], **drawing) for case in CASES if masks}
 
 
-def lesion_sizes(rows, source):
-    listed = [{"source": 0, "files": files, "image_checksum": ""} for files in rows["mask_files"]]
-    return dict(zip(rows["file"], read_lesions([source], listed, 4)[0].sum(1), strict=True))
+def read_rows(sources):
+    return read_dataset(sources).rows
+
+
+def read_labels(path, **options):
+    """By the table's row numbers."""
+    sources = Sources(**options)
+    with collecting(sources.leave_out) as problems:
+        table = labels.read_labels(path, sources, problems)
+    return table.set_index("table_row").drop(columns=["left_out", "listed"])
+
+
+def lesion_sizes(rows, *sources, values=()):
+    listed = [{"files": files, "values": values, "image_checksum": ""} for files in rows["masks"]]
+    return dict(zip(rows["file"], read_lesions(sources, listed, 4)[0].sum(1), strict=True))
 
 
 def save_table(folder, lines, header="image,label"):

@@ -21,7 +21,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from medtokenbudget.backbone.features import Features
-from medtokenbudget.data.catalogue import CATALOGUE
+from medtokenbudget.data.official.catalogue import CATALOGUE
 from medtokenbudget.data.synthetic import KINDS, generate
 
 ROOT = Path(__file__).parents[1]

@@ -21,8 +21,8 @@ from pydantic import (
     model_validator,
 )
 
-from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL, packed_parts
-from medtokenbudget.data.omissions import Reason
+from medtokenbudget.data.official.catalogue import CATALOGUE, OFFICIAL, packed_parts
+from medtokenbudget.data.reading.omissions import Reason
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.priors import suits
 from medtokenbudget.methods.registry import (
@@ -159,6 +159,9 @@ class Sources(Section):
     columns: Columns = Columns()
     layout: str | None = None
     mask_layout: str | None = None
+    mask_values: list[Whole] = []
+    sheet: Name | None = None
+    resplit: bool = False
     leave_out: list[Reason] = []
     leave_out_classes: list[Name] = []
     reduce: bool = False

@@ -3,7 +3,7 @@
 from typing import Any
 
 from medtokenbudget.config import Params, Sources, Study
-from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL, is_url, packed_parts
+from medtokenbudget.data.official.catalogue import CATALOGUE, OFFICIAL, is_url, packed_parts
 from medtokenbudget.errors import UserError
 from medtokenbudget.project import locate
 

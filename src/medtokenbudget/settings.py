@@ -9,8 +9,8 @@ from typing import Any
 from medtokenbudget import hardware
 from medtokenbudget.backbone.own_head import OwnHead
 from medtokenbudget.config import Params, Priors, Sources
-from medtokenbudget.data.catalogue import OFFICIAL
-from medtokenbudget.data.parts import EXTERNAL, fold_names
+from medtokenbudget.data.manifest.parts import EXTERNAL, fold_names
+from medtokenbudget.data.official.catalogue import OFFICIAL
 from medtokenbudget.errors import UserError
 from medtokenbudget.hardware import footprint
 from medtokenbudget.methods.budgets import nearest

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from medtokenbudget.data import batches
-from medtokenbudget.data.batches import read_batches
 from medtokenbudget.data.files import ImageFiles
+from medtokenbudget.data.manifest import batches
+from medtokenbudget.data.manifest.batches import read_batches
 from medtokenbudget.errors import UserError
 
 from support import encoded, save_zip

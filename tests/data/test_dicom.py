@@ -8,11 +8,11 @@ from pydicom import Dataset, pixels
 
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.manifest import apply_protocol
-from medtokenbudget.data.sources import Sources, join_sources
+from medtokenbudget.data.reading.sources import Sources
+from medtokenbudget.data.splitting.protocols import apply_protocol
 from medtokenbudget.errors import UserError
 
-from shipped import photo, save_table
+from shipped import photo, read_rows, save_table
 from support import dicom, encoded, save_zip
 
 SAMPLES = Path(pydicom.__file__).parent / "data/test_files"
@@ -151,56 +151,113 @@ def scans(patient, endings=(".dcm", "", ".840.77", ".IMA", ".jpg")):
     }
 
 
-def test_files_of_any_ending_are_grouped_by_their_patient(tmp_path, caplog):
+def test_files_of_any_ending_are_grouped_by_their_patient(tmp_path):
     members = scans(lambda n: f"P-{n // 2}")
     others = {"a/report": (SAMPLES / "test-SR.dcm").read_bytes(), "a/notes": b"text"}
     others["DICOMDIR"] = (SAMPLES / "dicomdirtests/DICOMDIR").read_bytes()
-    rows = join_sources(Sources(save_zip(tmp_path / "a.zip", members | others)))
+    rows = read_rows(Sources(save_zip(tmp_path / "a.zip", members | others)))
     manifest = apply_protocol(rows, "strict")
     assert manifest["file"].tolist() == sorted(members)
     assert manifest["patient_id"].tolist() == [
         f"P-{int(name[3:5]) // 2}" for name in sorted(members)
     ]
     assert manifest.groupby("patient_id")[["group", "split"]].nunique().eq(1).all(axis=None)
-    assert "without an image, and are passed over: a/report." in caplog.text
 
 
 @pytest.mark.parametrize("patient", [lambda n: "0", lambda n: ["Anonymous", ""][n % 2]])
 def test_an_id_that_anonymising_left_links_nothing(tmp_path, patient):
-    rows = join_sources(Sources(save_zip(tmp_path / "a.zip", scans(patient))))
+    rows = read_rows(Sources(save_zip(tmp_path / "a.zip", scans(patient))))
     assert rows["group"].nunique() == 40
-    assert "patient_id" not in rows
+    assert not rows["identified"].any()
 
 
 @pytest.mark.parametrize("placeholder", ["0", "NOID", "Anonymous"])
 def test_a_placeholder_among_ids_is_ignored_with_a_warning(tmp_path, caplog, placeholder):
     members = scans(lambda n: placeholder if n < 20 else f"P{n // 2}")
-    assert join_sources(Sources(save_zip(tmp_path / "a.zip", members)))["group"].nunique() == 30
+    assert read_rows(Sources(save_zip(tmp_path / "a.zip", members)))["group"].nunique() == 30
     assert "placeholder for a patient id, which is ignored: a/s00.dcm" in caplog.text
 
 
 def test_an_id_that_all_headers_share_is_ignored_whatever_lies_beside_them(tmp_path, caplog):
     members = scans(lambda n: "Study 7") | {"a/photo.png": encoded()}
-    assert join_sources(Sources(save_zip(tmp_path / "a.zip", members)))["group"].nunique() == 41
+    assert read_rows(Sources(save_zip(tmp_path / "a.zip", members)))["group"].nunique() == 41
     assert "one patient id, which is ignored" in caplog.text
 
 
 def test_a_tables_patient_id_overrides_the_headers(tmp_path):
     archive = save_zip(tmp_path / "a.zip", scans(lambda n: f"H{max(n // 2, 9)}", [".dcm"]))
     lines = [f"s{n:02d},{n % 2},{f'P{n // 2}' * (n < 37)}" for n in range(40)]
-    rows = join_sources(Sources(archive, save_table(tmp_path, lines, "image,label,patient_id")))
+    rows = read_rows(Sources(archive, save_table(tmp_path, lines, "image,label,patient_id")))
     assert rows["group"].tolist() == [f"s{n - n % 2:02d}" for n in range(40)]
 
 
 def test_a_table_finds_them_and_prefers_a_converted_copy(tmp_path):
-    members = scans(str, [".dcm", ".IMA"]) | {"jpeg/s00.jpg": photo(0)}
+    members = scans(str, [".dcm", ".IMA"]) | {"jpeg/a/s00.jpg": photo(0)}
     rows = "".join(f"s{n:02d},{n % 2}\n" for n in range(40))
     (tmp_path / "a.csv").write_text(f"image,label\n{rows}")
-    joined = join_sources(Sources(save_zip(tmp_path / "a.zip", members), tmp_path / "a.csv"))
-    assert joined["file"][:3].tolist() == ["jpeg/s00.jpg", "a/s01.IMA", "b/s02.dcm"]
+    joined = read_rows(Sources(save_zip(tmp_path / "a.zip", members), tmp_path / "a.csv"))
+    assert joined["file"][:3].tolist() == ["jpeg/a/s00.jpg", "a/s01.IMA", "b/s02.dcm"]
 
 
 def test_text_that_is_burnt_in_is_warned_of(tmp_path, caplog):
     members = scans(str) | {"a/us": dicom(STORED, BurnedInAnnotation="YES")}
-    join_sources(Sources(save_zip(tmp_path / "a.zip", members)))
-    assert "pictures of them will show: a/us." in caplog.text
+    read_rows(Sources(save_zip(tmp_path / "a.zip", members)))
+    assert "no report shows them: a/us." in caplog.text
+
+
+@pytest.mark.parametrize("field", ["StudyInstanceUID", "SeriesInstanceUID"])
+def test_uids_join_the_images_of_an_anonymous_patient(tmp_path, field):
+    members = {
+        f"{'ab'[n // 4 % 2]}/{n}.dcm": dicom(
+            STORED + n, PatientID="Anonymous", **{field: f"1.{n // 4}"}
+        )
+        for n in range(40)
+    }
+    assert read_rows(Sources(save_zip(tmp_path / "a.zip", members)))["group"].nunique() == 10
+
+
+HALF_TABLE = item(
+    LUTDescriptor=[4096, 0, 12], LUTData=(np.arange(4096, dtype="<u2") // 2).tobytes()
+)
+NEGATIVE = {"PhotometricInterpretation": "MONOCHROME1"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"VOILUTSequence": HALF_TABLE}, [0, 29, 32, 33, 35, 93]),
+        ({"PixelPaddingValue": 0, "PixelPaddingRangeLimit": 924}, [0, 0, 0, 5, 13, 255]),
+        (RESCALE | WINDOW | {"PixelPaddingValue": 3000}, [*WINDOWED[:-1], 0]),
+        (RESCALE | WINDOW | NEGATIVE | {"PixelPaddingValue": 0}, [0, 255, 127, 77, 0, 0]),
+        (RESCALE | WINDOW | {"PresentationLUTShape": "INVERSE"}, [255, 255, 127, 77, 0, 0]),
+        (
+            RESCALE | WINDOW | NEGATIVE | {"PresentationLUTShape": "INVERSE"},
+            [255, 255, 127, 77, 0, 0],
+        ),
+    ],
+    ids=["table's depth", "padding range", "windowed", "inverted padding", "shape", "both"],
+)
+def test_tables_padding_and_the_presentation_shape_are_as_in_a_viewer(tmp_path, fields, expected):
+    assert shown(tmp_path, dicom(STORED, **fields))[0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [({}, [0, 0, 64, 255]), ({"WindowCenter": 0.25, "WindowWidth": 0.5}, [0, 0, 128, 255])],
+)
+def test_floating_point_pixels_are_read(tmp_path, fields, expected):
+    data = pydicom.dcmread(io.BytesIO(dicom(np.int16([[0, 0, 0, 0]]), **fields)))
+    del data.PixelData, data.BitsStored, data.HighBit, data.PixelRepresentation
+    data.BitsAllocated, data.FloatPixelData = 32, np.float32([np.nan, 0, 0.25, 1]).tobytes()
+    data.save_as(content := io.BytesIO())
+    assert shown(tmp_path, content.getvalue())[0].tolist() == expected
+
+
+def test_a_compression_without_its_decoder_is_named(tmp_path):
+    data = pydicom.dcmread(io.BytesIO(dicom(STORED)))
+    data.file_meta.TransferSyntaxUID = pydicom.uid.HTJ2KLossless
+    data.PixelData = pydicom.encaps.encapsulate([b"no matter"])
+    data["PixelData"].VR, data["PixelData"].is_undefined_length = "OB", True
+    data.save_as(content := io.BytesIO())
+    with pytest.raises(UserError, match=r"another decoder for High-Throughput.*openjpeg"):
+        shown(tmp_path, content.getvalue())

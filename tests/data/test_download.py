@@ -6,8 +6,8 @@ from importlib.metadata import version
 
 import pytest
 
-from medtokenbudget.data import download
-from medtokenbudget.data.catalogue import CATALOGUE, Download
+from medtokenbudget.data.official import download
+from medtokenbudget.data.official.catalogue import CATALOGUE, Download
 from medtokenbudget.errors import UserError
 from medtokenbudget.steps import download as step
 

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from medtokenbudget.data.decoding import decode
+from medtokenbudget.data.decoding import decode, read_upright, white_on_black
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import Augmentation, to_lesion_patches, to_pixels
+from medtokenbudget.data.reading.dataset import read_dataset
+from medtokenbudget.data.reading.sources import Sources
 from medtokenbudget.errors import UserError
 
 from support import encoded, save_zip
@@ -25,7 +27,7 @@ def test_every_kind_of_mask_gives_the_same_patches(mode):
         if mode == "0 and 1"
         else corner_mask().convert(mode)
     )
-    assert np.flatnonzero(to_lesion_patches(mask, 4)).tolist() == [0, 4]
+    assert np.flatnonzero(to_lesion_patches(white_on_black(mask), 4)).tolist() == [0, 4]
 
 
 @pytest.mark.parametrize("mode", ["P", "RGBA"])
@@ -45,19 +47,20 @@ def test_a_coloured_mask_gives_the_patches_of_the_white_one(tmp_path, mode, colo
     mask.putpalette(np.ravel(colours).tolist(), "RGBA")
     mask.convert(mode).save(tmp_path / "a.png")
     white = to_lesion_patches(Image.fromarray(255 * noise), 16)
-    assert (to_lesion_patches(decode(ImageFiles(tmp_path), "a.png"), 16) == white).all()
+    read = white_on_black(read_upright(ImageFiles(tmp_path), "a.png", mask=True))
+    assert (to_lesion_patches(read, 16) == white).all()
 
 
 @pytest.mark.parametrize(("value", "patches"), [(0, 0), (1, 16), (30, 0), (255, 16)])
 def test_a_mask_of_one_colour_is_all_or_nothing(value, patches):
-    assert to_lesion_patches(Image.new("L", (8, 8), value), 4).sum() == patches
+    assert to_lesion_patches(white_on_black(Image.new("L", (8, 8), value)), 4).sum() == patches
 
 
 @pytest.mark.parametrize("colour", ["red", "darkred", "blue", "lime"])
 def test_jpeg_does_not_shrink_a_coloured_lesion(colour):
     disc = Image.fromarray(np.hypot(*(np.indices((224, 224)) - 111.5)) < 50).convert("L")
     jpeg = Image.open(io.BytesIO(encoded(ImageOps.colorize(disc, "black", colour), "JPEG")))
-    assert to_lesion_patches(jpeg, 112).sum() == pytest.approx(
+    assert to_lesion_patches(white_on_black(jpeg), 112).sum() == pytest.approx(
         to_lesion_patches(disc, 112).sum(), rel=0.01
     )
 
@@ -65,7 +68,7 @@ def test_jpeg_does_not_shrink_a_coloured_lesion(colour):
 def test_a_palette_mask_is_averaged_and_not_sampled():
     speck = Image.new("L", (9, 9))
     speck.putpixel((4, 4), 255)
-    assert not to_lesion_patches(speck.convert("P"), 1).any()
+    assert not to_lesion_patches(white_on_black(speck.convert("P")), 1).any()
 
 
 @pytest.mark.parametrize("view", range(1, 6))
@@ -131,7 +134,7 @@ def test_sixteen_bit_files_give_the_pixels_of_the_eight_bit_image(tmp_path, kind
 def test_sixteen_bit_files_that_use_little_of_their_range_keep_their_greys(tmp_path, first, step):
     ramp = np.arange(256, dtype=np.uint16).reshape(16, 16)
     (tmp_path / "a").write_bytes(encoded(Image.fromarray(first + step * ramp)))
-    assert np.array_equal(decode(ImageFiles(tmp_path), "a"), ramp)
+    assert abs(np.int16(decode(ImageFiles(tmp_path), "a")) - ramp).max() <= 1
 
 
 @pytest.mark.parametrize(("padding", "grey"), [(0, 0), (65535, 255)])
@@ -139,12 +142,26 @@ def test_padding_does_not_cost_an_offset_ct_its_greys(tmp_path, padding, grey):
     ramp = np.arange(256, dtype=np.uint16).reshape(16, 16)
     padded = np.pad(32768 - 1024 + 8 * ramp, 2, constant_values=padding)
     (tmp_path / "a").write_bytes(encoded(Image.fromarray(padded)))
-    assert np.array_equal(decode(ImageFiles(tmp_path), "a"), np.pad(ramp, 2, constant_values=grey))
+    shown = np.int16(decode(ImageFiles(tmp_path), "a"))
+    assert abs(shown - np.pad(ramp, 2, constant_values=grey)).max() <= 1
 
 
-def test_the_ground_of_a_sixteen_bit_mask_is_no_padding(tmp_path):
-    (tmp_path / "a").write_bytes(encoded(Image.fromarray(np.uint16([[0, 60000, 64000]]))))
-    assert np.asarray(decode(ImageFiles(tmp_path), "a")).tolist() == [[0, 234, 250]]
+def test_a_studys_sixteen_bit_images_share_one_scale_that_a_hot_pixel_does_not_move(tmp_path):
+    found = {}
+    for number, most in enumerate([300, 4095, 4096, 8192, 9000, 9000]):
+        values = np.linspace(0, most, 32 * 32).astype(np.uint16).reshape(32, 32)
+        values[0, :2] = 256, 60000 * (number == 5)
+        found[f"{number % 2}/{number}.png"] = encoded(Image.fromarray(values))
+    archive = save_zip(tmp_path / "a.zip", found)
+    assert (scale := read_dataset(Sources(archive)).grey_scale) == (0, 2**14 - 1)
+    assert {decode(ImageFiles(archive), n, None, scale).getpixel((0, 0)) for n in found} == {4}
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_what_lies_under_a_transparent_pixel_is_not_read(tmp_path, mode):
+    image = Image.fromarray(np.uint8([[[200, 200, 200, 0], [102, 102, 102, 255]]]))
+    (image.quantize() if mode == "P" else image.convert(mode)).save(tmp_path / "a.png")
+    assert np.asarray(decode(ImageFiles(tmp_path), "a.png"))[0, :, 0].tolist() == [0, 102]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 import openpyxl
 import pytest
 
-from medtokenbudget.data.labels import Columns, read_labels
+from medtokenbudget.data.reading.sources import Columns
 from medtokenbudget.errors import UserError
+
+from shipped import read_labels
 
 CLEAN = "image,label,lesion_id\n007,NA,a\n008,é,\n"
 
@@ -31,6 +33,11 @@ def read(tmp_path, content):
         "Name,Skin study\n," + CLEAN.replace("\n0", "\n1,0"),
         "id," + CLEAN.replace("\n0", "\n1,0"),
         CLEAN + "007.png,NA,a\n",
+        CLEAN.replace(",", ";").replace("\n", "\r\n").encode("cp1252"),
+        CLEAN + ",,\nLegend,,\nNA,not assessed,,by us\n",
+        CLEAN + "Exported on Monday\n",
+        "image,NA,é,lesion_id\n007,X,,a\n008,,x,\n",
+        'image,label,lesion_id\n007,"{""choices"": [""NA""]}",a\n008,[é],\n',
     ],
 )
 def test_tables_as_people_save_them_read_alike(tmp_path, content):
@@ -88,7 +95,10 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
     table = read_labels(save_workbook(tmp_path / "a.xlsx", Notes=[["by", "me"]], Labels=rows))
     assert table.to_dict("list") == {"image": ["007", "008"], "label": ["NA", "2"]}
     with pytest.raises(UserError, match="tables in the sheets Old, New"):
-        read_labels(save_workbook(tmp_path / "b.xlsx", Old=rows, New=rows))
+        read_labels(save_workbook(tmp_path / "b.xlsx", Old=rows[:-1], New=rows))
+    assert read_labels(tmp_path / "b.xlsx", sheet="New").equals(table)
+    legend = [["Name", "Meaning"], ["NA", "not assessed"]]
+    assert read_labels(save_workbook(tmp_path / "b.xlsx", Key=legend, Labels=rows)).equals(table)
     (tmp_path / "c.xlsx").write_text(CLEAN)
     with pytest.raises(UserError, match="not xlsx"):
         read_labels(tmp_path / "c.xlsx")
@@ -130,10 +140,10 @@ def test_a_rarer_header_yields_to_a_usual_one(tmp_path):
 
 def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
     (path := tmp_path / "t.csv").write_text("image,Foto,label,Befund,Fall,Teil\nx,a,y,b,c,Valid\n")
-    table = read_labels(path, Columns("foto", "Befund", "Fall", "Teil"))
+    table = read_labels(path, columns=Columns("foto", "Befund", "Fall", "Teil"))
     assert table.iloc[0].to_dict() == {"image": "a", "lesion_id": "c", "split": "val", "label": "b"}
     with pytest.raises(UserError, match="no column named Klasse"):
-        read_labels(path, Columns(label="Klasse"))
+        read_labels(path, columns=Columns(label="Klasse"))
 
 
 @pytest.mark.parametrize(
@@ -158,9 +168,18 @@ def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
         ("image,level,eye\na,2,left\n", "--label-column.* Its headers are image, level, eye."),
         ("image,label\na,x\nb,x|rare\n", "row 3: more than one class.*--leave-out multilabel"),
         ("image,label\n", "at least one row"),
-        (CLEAN.encode("cp1252"), "not UTF-8 or UTF-16"),
+        ('image,label\na,"{""choices"": [""x"", ""y""]}"\n', "row 2: more than one class"),
+        ("image,label,patient\na,x,7.40001E+11\n", "row 2: a spreadsheet has rounded"),
+        ("image,label\na1,x\n\nb2,\n", "row 4: no class"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_its_cause(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize("name", ["€", "Größe", "naevus \N{EN DASH} atypisch", "ÄÖÜ"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_accents_survive_each_encoding(tmp_path, name, encoding):
+    text = "image;label\n" + "".join(f"{n};{name if n % 2 else 'x'}\n" for n in range(60))
+    assert set(read(tmp_path, text.encode(encoding))["label"]) == {"x", name}

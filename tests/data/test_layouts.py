@@ -10,13 +10,13 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 from medtokenbudget.cli.inspection import check_data
-from medtokenbudget.data.labels import read_labels
-from medtokenbudget.data.names import match_names
-from medtokenbudget.data.sources import Sources, join_sources
+from medtokenbudget.data.reading.dataset import read_dataset
+from medtokenbudget.data.reading.names import Index
+from medtokenbudget.data.reading.sources import Sources
 from medtokenbudget.errors import UserError
 from medtokenbudget.steps import unpack
 
-from shipped import CASES, lesion_sizes, mask, members, photo, save_table
+from shipped import CASES, lesion_sizes, mask, members, photo, read_labels, read_rows, save_table
 from support import ROOT, encoded, real_data, save_brain_mri, save_zip
 
 
@@ -32,7 +32,6 @@ from support import ROOT, encoded, real_data, save_brain_mri, save_zip
         ("{c}/img/{own}.png", "{c}/truth/{own}.png", {}),
         ("set/{c}/{n}.png", "set/drawn/{n}_lesion.png", {}),
         ("{c}/bus_{n}-l.png", "gt/mask_{n}-l.png", {}),
-        ("{c}/{n}_training.png", "first/{n}_manual1.gif", {"kind": "GIF"}),
         ("{c}/{n}.jpg", "{c}/{n}.png", {}),
         ("{c}/{n}.dcm", "{c}/{n}.png", {}),
         ("{c}/bus_{n}.png", "{c}/mask_{n}.png", {}),
@@ -42,9 +41,9 @@ from support import ROOT, encoded, real_data, save_brain_mri, save_zip
 )
 def test_masks_are_told_from_images_and_find_their_own(tmp_path, images, masks, drawing):
     archive = save_zip(tmp_path / "a b.zip", members(images, masks, **drawing))
-    with pytest.raises(UserError, match=f"look like masks.* add --masks '{archive}'"):
-        join_sources(Sources(archive))
-    rows = join_sources(Sources(archive, masks=[archive]))
+    with pytest.raises(UserError, match=f"seem to be masks.* add --masks '{archive}'"):
+        read_rows(Sources(archive))
+    rows = read_rows(Sources(archive, masks=[archive]))
     assert lesion_sizes(rows, archive) == {images.format(**case): case["n"] for case in CASES}
     assert dict(zip(rows["file"], rows["label"], strict=True)) == {
         images.format(**case): case["c"] for case in CASES
@@ -52,22 +51,22 @@ def test_masks_are_told_from_images_and_find_their_own(tmp_path, images, masks, 
 
 
 def test_masks_that_only_their_pixels_betray_are_warned_of(tmp_path, caplog):
-    join_sources(Sources(save_zip(tmp_path / "a.zip", members("{c}/{n}_0.png", "{c}/{n}_1.png"))))
+    read_rows(Sources(save_zip(tmp_path / "a.zip", members("{c}/{n}_0.png", "{c}/{n}_1.png"))))
     assert "look like masks: a/11_1.png" in caplog.text
 
 
 def test_a_layout_does_not_make_images_of_masks(tmp_path):
     archive = save_zip(tmp_path / "a.zip", members("{c}/{n}.jpg", "{c}/{n}_gt.png"))
-    with pytest.raises(UserError, match=r"look like masks.*If they are images, give --labels"):
-        join_sources(Sources(archive, layout="{class}/*"))
-    assert len(join_sources(Sources(archive, layout="{class}/*.jpg"))) == 12
+    with pytest.raises(UserError, match=r"seem to be masks.*If they are images, list them"):
+        read_rows(Sources(archive, layout="{class}/*"))
+    assert len(read_rows(Sources(archive, layout="{class}/*.jpg"))) == 12
 
 
 def test_a_mask_in_each_patients_folder_is_told(tmp_path):
     archive = save_zip(tmp_path / "a.zip", members("{c}/{word}/scan.png", "{c}/{word}/drawn.png"))
-    with pytest.raises(UserError, match=r"look like masks and not images: a/ccc/drawn\.png"):
-        join_sources(Sources(archive, layout="{class}/{group}/*"))
-    rows = join_sources(Sources(archive, masks=[archive], layout="{class}/{group}/*"))
+    with pytest.raises(UserError, match=r"seem to be masks.*: a/ccc/drawn\.png"):
+        read_rows(Sources(archive, layout="{class}/{group}/*"))
+    rows = read_rows(Sources(archive, masks=[archive], layout="{class}/{group}/*"))
     assert lesion_sizes(rows, archive) == {"{c}/{word}/scan.png".format(**c): c["n"] for c in CASES}
 
 
@@ -76,7 +75,7 @@ def test_masks_are_told_under_mixed_names(tmp_path):
     for case, form in zip(CASES, ["{n}_mask", "{n}-gt", "{n} roi", "{n}_tumor"] * 3, strict=True):
         found[f"{case['c']}/{form.format(**case)}.png"] = mask(case["n"])
     archive = save_zip(tmp_path / "a.zip", found)
-    rows = join_sources(Sources(archive, masks=[archive]))
+    rows = read_rows(Sources(archive, masks=[archive]))
     assert lesion_sizes(rows, archive) == {"{c}/{n}.png".format(**c): c["n"] for c in CASES}
 
 
@@ -88,7 +87,7 @@ def test_small_soft_masks_are_told(tmp_path, side, radius, blur):
         soft = Image.fromarray(disc).convert("L").filter(ImageFilter.GaussianBlur(blur))
         found["{c}/{n}_gt.jpg".format(**case)] = encoded(soft, "JPEG")
     archive = save_zip(tmp_path / "a.zip", found)
-    assert (join_sources(Sources(archive, masks=[archive]))["mask_file"] != "").sum() == 12
+    assert (read_rows(Sources(archive, masks=[archive]))["mask"] != "").sum() == 12
 
 
 @pytest.mark.parametrize("shaded", [[], [0], range(0, 48, 6)])
@@ -99,13 +98,13 @@ def test_line_drawings_are_images(tmp_path, shaded):
         ImageDraw.Draw(trace).line([0, 16, number + 8, 2, 63, 16])
         content = photo(number) if number in shaded else encoded(trace)
         found[f"{'ab'[number % 2]}/{number}.png"] = content
-    assert len(join_sources(Sources(save_zip(tmp_path / "a.zip", found)))) == 48
+    assert len(read_rows(Sources(save_zip(tmp_path / "a.zip", found)))) == 48
 
 
 def test_a_blank_slice_is_no_mask(tmp_path, caplog):
     found = members("{c}/{own}.png") | {"b/1.png": mask(0), "b/1_2.png": mask(0)}
-    assert len(join_sources(Sources(save_zip(tmp_path / "a.zip", found)))) == 13
-    assert "blank or look like masks: b/1.png, b/1_2.png." in caplog.text
+    assert len(read_rows(Sources(save_zip(tmp_path / "a.zip", found)))) == 13
+    assert "almost no contrast: b/1.png, b/1_2.png." in caplog.text
 
 
 def test_an_images_several_masks_are_joined(tmp_path):
@@ -113,21 +112,34 @@ def test_an_images_several_masks_are_joined(tmp_path):
     corner.paste(1, (6, 6, 8, 8))
     found = members("{c}/{n}.png", "{c}/{n}_mask.png") | {"a/3_mask_1.png": encoded(corner)}
     archive = save_zip(tmp_path / "a.zip", found)
-    assert lesion_sizes(join_sources(Sources(archive, masks=[archive])), archive)["a/3.png"] == 4
+    assert lesion_sizes(read_rows(Sources(archive, masks=[archive])), archive)["a/3.png"] == 4
 
 
 def test_a_mask_is_not_lent_to_an_image_of_its_name_elsewhere(tmp_path):
     found = members("{c}/images/{own}.png", "{c}/masks/{own}.png")
     archive = save_zip(tmp_path / "a.zip", {n: f for n, f in found.items() if "a/masks" not in n})
-    rows = join_sources(Sources(archive, masks=[archive]))
-    assert ((rows["mask_file"] != "") == (rows["label"] == "b")).all()
+    rows = read_rows(Sources(archive, masks=[archive]))
+    assert ((rows["mask"] != "") == (rows["label"] == "b")).all()
 
 
-def test_a_usual_mask_is_taken_alone(tmp_path, caplog):
+def test_a_usual_mask_is_not_picked_over_another(tmp_path):
     images = save_zip(tmp_path / "i.zip", members("{c}/{n}.png"))
     masks = save_zip(tmp_path / "m.zip", {"1.png": mask(1), "1_old.png": mask(9)})
-    assert lesion_sizes(join_sources(Sources(images, masks=[masks]))[:1], masks) == {"a/1.png": 1}
-    assert "no labelled image: 1_old.png" in caplog.text
+    with pytest.raises(UserError, match=r"different kinds, such as 1\.png and 1_old\.png"):
+        read_rows(Sources(images, masks=[masks]))
+
+
+@pytest.mark.parametrize("names", ["{n}", "{own}", "{own}_cell"])
+@pytest.mark.parametrize("layout", [None, "{class}/*"])
+def test_a_class_of_bright_spots_on_a_dark_ground_is_no_class_of_masks(tmp_path, names, layout):
+    cases = {f"{{c}}/{names}".format(**case): case for case in CASES}
+    images = {f"{n}.png": (photo if c["c"] == "a" else mask)(c["n"]) for n, c in cases.items()}
+    masks = {f"{name}_mask.png": mask(c["n"] + 1) for name, c in cases.items() if c["own"] > 2}
+    plain, both = save_zip(tmp_path / "a.zip", images), save_zip(tmp_path / "b.zip", images | masks)
+    assert read_rows(Sources(plain, layout=layout))["file"].tolist() == sorted(images)
+    rows = read_rows(Sources(both, masks=[both], layout=layout))
+    assert rows["file"].tolist() == sorted(images)
+    assert set(rows["mask"]) == {"", *masks}
 
 
 @pytest.mark.parametrize(
@@ -144,10 +156,10 @@ def test_a_path_gives_the_class_the_split_and_the_patient(tmp_path, images, layo
     cases = [case | {"split": "test" if case["own"] > 4 else "train"} for case in CASES]
     named = {images.format(**case): case for case in cases}
     archive = save_zip(tmp_path / "a.zip", {name: photo(c["n"]) for name, c in named.items()})
-    if layout:
+    if layout and "**" not in layout:
         with pytest.raises(UserError, match="--layout"):
-            join_sources(Sources(archive))
-    rows = join_sources(Sources(archive, layout=layout))
+            read_rows(Sources(archive))
+    rows = read_rows(Sources(archive, layout=layout))
     assert len(rows) == 12
     for row in rows.itertuples():
         assert (row.label, row.split) == (named[row.file]["c"], named[row.file]["split"])
@@ -166,8 +178,8 @@ def test_the_layout_that_an_error_suggests_reads_the_set(tmp_path, images, layou
     named = {images.format(**c, deeper="x/" * (c["own"] % 2)): c for c in CASES}
     archive = save_zip(tmp_path / "a.zip", {name: photo(c["n"]) for name, c in named.items()})
     with pytest.raises(UserError, match=re.escape(f"'{layout}', whose classes are a, b")):
-        join_sources(Sources(archive))
-    for row in join_sources(Sources(archive, layout=layout)).itertuples():
+        read_rows(Sources(archive))
+    for row in read_rows(Sources(archive, layout=layout)).itertuples():
         assert (row.label, row.patient_id) == (named[row.file]["c"], f"P{named[row.file]['n']}")
 
 
@@ -176,16 +188,17 @@ def in_folders(tmp_path, *folders):
     return save_zip(tmp_path / "a.zip", found)
 
 
-def test_outer_folders_that_may_be_the_classes_are_warned_of(tmp_path, caplog):
+def test_outer_folders_that_may_be_the_classes_stop_the_run(tmp_path):
     folders = map("/".join, product("ab", ["train", "test"], ["CC", "MLO"]))
-    assert set(join_sources(Sources(in_folders(tmp_path, *folders)))["label"]) == {"CC", "MLO"}
-    assert "'{class}/{split}/*/*', whose classes are a, b" in caplog.text
+    with pytest.raises(UserError, match=re.escape("'{class}/{split}/*/*', whose classes are a, b")):
+        read_rows(Sources(in_folders(tmp_path, *folders)))
 
 
 @pytest.mark.parametrize("classes", [("a", "b"), ("valid", "invalid")])
 def test_the_innermost_folder_that_is_no_class_sets_the_split(tmp_path, caplog, classes):
     splits = {"Training": "train", "Training/val": "val", "Testing": "test"}
-    rows = join_sources(Sources(in_folders(tmp_path, *map("/".join, product(splits, classes)))))
+    archive = in_folders(tmp_path, *map("/".join, product(splits, classes)))
+    rows = read_rows(Sources(archive, layout="{class}/*" if "valid" in classes else None))
     assert rows["split"].tolist() == [splits[file.rsplit("/", 2)[0]] for file in rows["file"]]
     assert not caplog.text
 
@@ -193,8 +206,8 @@ def test_the_innermost_folder_that_is_no_class_sets_the_split(tmp_path, caplog, 
 @pytest.mark.parametrize("images", ["P{n}/1.png", "P{n}_left.png"])
 def test_a_table_with_a_row_per_patient_is_named_as_such(tmp_path, images):
     table = save_table(tmp_path, ["P{n},{c}".format(**case) for case in CASES], "id,label")
-    with pytest.raises(UserError, match=r"row for each patient.*P1.*Give each image a row"):
-        join_sources(Sources(save_zip(tmp_path / "a.zip", members(images)), table))
+    with pytest.raises(UserError, match=r"P1 .*files are like P1.*a row with its whole name"):
+        read_rows(Sources(save_zip(tmp_path / "a.zip", members(images)), table))
 
 
 def test_one_name_in_two_splits_needs_its_folder(tmp_path):
@@ -204,11 +217,11 @@ def test_one_name_in_two_splits_needs_its_folder(tmp_path):
     )
     header = "image,label,split"
     table = save_table(tmp_path, ["{own},{c},{s}".format(**c) for c in cases], header)
-    with pytest.raises(UserError, match=r"folder before the name, as in test set/1\.png") as caught:
-        join_sources(Sources(archive, table))
+    with pytest.raises(UserError, match=r"list it as in test set/1\.png") as caught:
+        read_rows(Sources(archive, table))
     assert "multilabel" not in str(caught.value)
     save_table(tmp_path, ["{s} set/{own},{c},{s}".format(**c) for c in cases], header)
-    assert len(join_sources(Sources(archive, table))) == 12
+    assert len(read_rows(Sources(archive, table))) == 12
 
 
 def test_a_layout_chooses_among_files_of_one_name(tmp_path):
@@ -218,20 +231,22 @@ def test_a_layout_chooses_among_files_of_one_name(tmp_path):
         "image,label\n" + "".join("{n},{c}\n".format(**c) for c in CASES)
     )
     with pytest.raises(UserError, match=r"large/1\.png and small/1\.png.*--layout"):
-        join_sources(Sources(archive, tmp_path / "a.csv"))
-    rows = join_sources(Sources(archive, tmp_path / "a.csv", layout="small/*"))
+        read_rows(Sources(archive, tmp_path / "a.csv"))
+    rows = read_rows(Sources(archive, tmp_path / "a.csv", layout="small/*"))
     assert rows["file"].tolist() == [*small]
-    with pytest.raises(UserError, match=r"No file fits the layout tiny/\*\. They are like large/1"):
-        join_sources(Sources(archive, tmp_path / "a.csv", layout="tiny/*"))
+    with pytest.raises(
+        UserError, match=r"No file fits the layout tiny/\*\. The files are like large/1"
+    ):
+        read_rows(Sources(archive, tmp_path / "a.csv", layout="tiny/*"))
 
 
 def test_a_set_that_holds_a_copy_of_itself_reads_as_one(tmp_path):
     once = members("{c}/{own}.png", "{c}/{own}_mask.png")
     plain = save_zip(tmp_path / "a.zip", once)
     twice = save_zip(tmp_path / "b.zip", once | {f"0/{name}": f for name, f in once.items()})
-    rows, expected = (join_sources(Sources(own, masks=[own])) for own in (twice, plain))
+    rows, expected = (read_rows(Sources(own, masks=[own])) for own in (twice, plain))
     assert lesion_sizes(rows, twice) == lesion_sizes(expected, plain)
-    assert rows.attrs["left_out"] == {"copy": 12}
+    assert read_dataset(Sources(twice, masks=[twice])).left_out == {"copy": 12, "spare mask": 12}
 
 
 def test_several_sources_read_as_folders_side_by_side(tmp_path):
@@ -240,18 +255,16 @@ def test_several_sources_read_as_folders_side_by_side(tmp_path):
         save_zip(tmp_path / f"{c}.zip", {n[2:]: f for n, f in found.items() if n[0] == c})
         for c in "ab"
     ]
-    rows = join_sources(Sources(parts, masks=parts))
-    whole = join_sources(
-        Sources(save_zip(tmp_path / "set.zip", found), masks=[tmp_path / "set.zip"])
-    )
+    rows = read_rows(Sources(parts, masks=parts))
+    whole = read_rows(Sources(save_zip(tmp_path / "set.zip", found), masks=[tmp_path / "set.zip"]))
     assert rows[["file", "label", "checksum"]].equals(whole[["file", "label", "checksum"]])
-    assert rows["mask_source"].tolist() == [0] * 6 + [1] * 6
+    assert rows["mask"].tolist() == whole["mask"].tolist()
 
 
 def test_one_name_in_thousands_of_folders_finds_its_own_file():
     patients = range(3000)
     masks = [f"p{number}/masks/1.png" for number in patients]
-    found = match_names([f"p{number}/images/1" for number in patients], masks)
+    found = [*map(Index(masks).find, (f"p{number}/images/1" for number in patients))]
     assert found == [[name] for name in masks]
 
 
@@ -260,7 +273,7 @@ def test_a_name_that_is_not_utf_8_is_named(tmp_path, name):
     (file := tmp_path / os.fsdecode(name)).parent.mkdir()
     file.write_bytes(photo(0))
     with pytest.raises(UserError, match=r"not UTF-8.*\\xe9"):
-        join_sources(Sources(tmp_path))
+        read_rows(Sources(tmp_path))
 
 
 def test_the_brain_mri_is_unpacked_upright_with_its_patients(tmp_path):

@@ -8,13 +8,19 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from medtokenbudget.cli.inspection import class_counts, leakage
-from medtokenbudget.data.manifest import apply_protocol, to_targets
-from medtokenbudget.data.sources import Sources, join_sources
-from medtokenbudget.data.splits import link_groups, split_by_group, split_by_image, split_into_folds
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
+from medtokenbudget.data.reading.sources import Sources
+from medtokenbudget.data.splitting.protocols import apply_protocol, to_targets
+from medtokenbudget.data.splitting.splits import (
+    link_groups,
+    split_by_group,
+    split_by_image,
+    split_into_folds,
+)
 from medtokenbudget.errors import UserError
 from medtokenbudget.steps import manifest as step
 
+from shipped import read_rows
 from support import ROOT, encoded, real_data, save_own_data, save_zip
 
 
@@ -28,7 +34,7 @@ def picture(seed):
 def isic():
     data = real_data()
     tables = [data / f"ISIC_2019_Training_{name}.csv" for name in ("GroundTruth", "Metadata")]
-    return join_sources(Sources(None, *tables, [data / "ISIC2018_Task1_ids.txt"]))
+    return read_rows(Sources(None, *tables, [data / "ISIC2018_Task1_ids.txt"]))
 
 
 def test_the_paper_protocol_gives_the_published_table_6(isic):
@@ -79,7 +85,7 @@ def test_only_strict_joins_masks_without_the_downsampled_suffix(tmp_path):
     names = [f"i{n}" + "_downsampled" * (n == 1) for n in range(20)]
     (tmp_path / "labels.csv").write_text("image,label\n" + "".join(f"{n},x\n" for n in names))
     masks = save_zip(tmp_path / "m.zip", {f"m/i{n}_segmentation.png": encoded() for n in (0, 1)})
-    rows = join_sources(Sources(labels=tmp_path / "labels.csv", masks=[masks]))
+    rows = read_rows(Sources(labels=tmp_path / "labels.csv", masks=[masks]))
     assert [apply_protocol(rows, p)["has_mask"].sum() for p in ("paper", "strict")] == [1, 2]
 
 
@@ -89,7 +95,7 @@ def test_given_splits_are_kept(tmp_path):
         for s in ("train", "val", "test")
         for c in "ab"
     }
-    rows = join_sources(Sources(save_zip(tmp_path / "set.zip", members)))
+    rows = read_rows(Sources(save_zip(tmp_path / "set.zip", members)))
     manifest = apply_protocol(rows, "paper")
     assert manifest["split"].tolist() == ["test", "test", "train", "train", "val", "val"]
     assert to_targets(manifest, None).reported.tolist() == [0, 1]
@@ -97,7 +103,7 @@ def test_given_splits_are_kept(tmp_path):
 
 def test_shown_masks_are_a_fixed_draw_from_the_training_images(tmp_path):
     save_own_data(tmp_path, 60)
-    rows = join_sources(
+    rows = read_rows(
         Sources(tmp_path / "photos", tmp_path / "labels.csv", None, [tmp_path / "masks"])
     )
     first, again = (to_targets(apply_protocol(rows, "paper"), 5) for _ in range(2))
@@ -108,7 +114,7 @@ def test_shown_masks_are_a_fixed_draw_from_the_training_images(tmp_path):
 def test_images_may_be_missing_only_from_an_unofficial_download(tmp_path):
     save_own_data(tmp_path, 60)
     sources = Sources(tmp_path / "photos", tmp_path / "labels.csv")
-    whole = apply_protocol(join_sources(sources), "paper")
+    whole = apply_protocol(read_rows(sources), "paper")
     (tmp_path / "photos/003.png").unlink()
     with pytest.raises(UserError, match=r"1 labelled images are missing: 003 \(row 5"):
         step.run(tmp_path, sources, [], "own", ["paper"], None, 10, 0, None, {}, {})
@@ -131,7 +137,7 @@ def test_splits_given_beside_a_label_table_are_kept(tmp_path, table, folders):
         f"{folder}{name}.png": picture(ord(name))
         for folder, name in zip(folders.split(), "ab", strict=True)
     }
-    rows = join_sources(Sources(save_zip(tmp_path / "set.zip", members), tmp_path / "labels.csv"))
+    rows = read_rows(Sources(save_zip(tmp_path / "set.zip", members), tmp_path / "labels.csv"))
     assert apply_protocol(rows, "strict")["split"].tolist() == ["val", "train"]
 
 
@@ -139,9 +145,7 @@ def test_without_validation_images_some_training_lesions_are_held_out(tmp_path):
     members = {
         f"{'Testing' if n < 9 else 'Training'}/{n % 2}/{n}.png": picture(n) for n in range(49)
     }
-    manifest = apply_protocol(
-        join_sources(Sources(save_zip(tmp_path / "i.zip", members))), "strict"
-    )
+    manifest = apply_protocol(read_rows(Sources(save_zip(tmp_path / "i.zip", members))), "strict")
     assert manifest["split"].value_counts().to_dict() == {"train": 36, "test": 9, "val": 4}
     assert (manifest["file"].str.startswith("Testing") == (manifest["split"] == "test")).all()
 

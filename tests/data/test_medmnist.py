@@ -6,11 +6,11 @@ import pytest
 
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.labels import read_labels
-from medtokenbudget.data.medmnist import read_npz_labels, stream_images
+from medtokenbudget.data.official.medmnist import read_npz_labels, stream_images
 from medtokenbudget.errors import UserError
 from medtokenbudget.steps import unpack
 
+from shipped import read_labels
 from support import save_npz
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from medtokenbudget.data.digests import describe_inputs
+from medtokenbudget.data.official.digests import describe_inputs
 from medtokenbudget.steps import reduce
 
 from support import encoded, real_data, save_zip

@@ -1,19 +1,17 @@
 """Data sets as people have them, and what is said of faulty ones."""
 
 import shutil
-import zipfile
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from medtokenbudget.data import checks
-from medtokenbudget.data.mask_names import masked_image
-from medtokenbudget.data.names import match_names
-from medtokenbudget.data.sources import Sources, join_sources
+from medtokenbudget.data.reading.names import Index
+from medtokenbudget.data.reading.sources import Sources
 from medtokenbudget.errors import UserError
 from medtokenbudget.steps import manifest, masks
 
+from shipped import read_rows
 from support import encoded, save_own_data, save_zip
 
 
@@ -29,7 +27,7 @@ def data(clean, tmp_path):
 
 
 def join(folder, masks="masks"):
-    return join_sources(Sources(folder / "photos", folder / "labels.csv", None, [folder / masks]))
+    return read_rows(Sources(folder / "photos", folder / "labels.csv", None, [folder / masks]))
 
 
 def edit(file, old, new):
@@ -53,12 +51,12 @@ def test_every_problem_is_reported_at_once_with_its_file_or_row(data):
     expected = [
         "row 3: no class",
         "row 10, 62: an image listed twice",
+        "missing: 003 (row 5)",
         "truncated, damaged or not images: 004.JPG",
         "80,000,000 pixels: 005.png",
         "must be converted: 007.png",
         "sideways to their images, as a viewer shows those: 006.png",
         "too few to split: rare (1)",
-        "missing: 003 (row 5)",
     ]
     found = str(caught.value).splitlines()[1:]
     assert all(part in line for part, line in zip(expected, found, strict=True)), found
@@ -66,13 +64,12 @@ def test_every_problem_is_reported_at_once_with_its_file_or_row(data):
 
 def test_warnings_do_not_stop_a_run(data, caplog):
     Image.new("L", (64, 48)).save(data / "masks/002.png")
-    Image.fromarray(np.tile(np.uint8([0, 1, 2, 0]), (48, 16))).save(data / "masks/003.png")
     for name, value in (("040", 40_000), ("041", 4000), ("044", 1023)):
         Image.new("I;16", (64, 48), value).save(data / f"photos/{name}.png")
     (data / "photos/042.png").unlink()
     page = Image.new("L", (64, 48), 15)
     page.save(data / "photos/042.tif", append_images=[page], save_all=True)
-    (data / "masks/043.png").rename(data / "masks/043.nii.gz")
+    (data / "masks/043.png").rename(data / "masks/043.npy")
     for name in ("spare.png", "phone.jfif"):
         shutil.copy(data / "photos/001.png", data / "photos" / name)
     lines = (data / "labels.csv").read_text().splitlines()
@@ -85,14 +82,11 @@ def test_warnings_do_not_stop_a_run(data, caplog):
         "left out: phone.jfif, spare.png",
         "too dark to read: 002.png",
         "first page of these files is read: 042.tif",
-        "only its low bits: 042.tif, 044.png.",
-        "not read: 043.nii.gz",
+        "leaves these few greys: 040.png, 041.png, 044.png.",
+        "not read: 043.npy",
         "almost no contrast: 040.png",
         f"each counts as an image: 001 and {other}",
-        "only the brightest count as lesion: 003.png",
-        "brightened to the full range: 041.png",
         f"classes: 001 and {other}",
-        "which leaks",
     ):
         assert part in caplog.text
 
@@ -131,13 +125,13 @@ def test_masks_may_lie_among_the_images(data, clean, place):
         mask.rename(data / place / f"{mask.stem}_mask.png")
     rows = join(data, place)
     assert rows["checksum"].equals(join(clean)["checksum"])
-    assert (rows["mask_file"] == rows["image"] + "_mask.png").all()
+    assert (rows["mask"] == rows["image"] + "_mask.png").all()
 
 
 def test_one_folder_may_hold_a_folder_of_images_and_one_of_masks(data, clean):
-    rows = join_sources(Sources(data, data / "labels.csv", None, [data]))
+    rows = read_rows(Sources(data, data / "labels.csv", None, [data]))
     assert rows["checksum"].equals(join(clean)["checksum"])
-    assert (rows["mask_file"] == "masks/" + rows["image"] + ".png").all()
+    assert (rows["mask"] == "masks/" + rows["image"] + ".png").all()
 
 
 def in_folders(tmp_path, *folders):
@@ -147,7 +141,7 @@ def in_folders(tmp_path, *folders):
 
 
 def test_stray_spaces_in_a_folders_name_make_no_new_class(tmp_path):
-    rows = join_sources(Sources(in_folders(tmp_path, "a b", "a\xa0b ", "Mask")))
+    rows = read_rows(Sources(in_folders(tmp_path, "a b", "a\xa0b ", "Mask")))
     assert rows["label"].value_counts().to_dict() == {"a b": 6, "Mask": 3}
 
 
@@ -163,14 +157,14 @@ def test_stray_spaces_in_a_folders_name_make_no_new_class(tmp_path):
 def test_folders_that_only_look_like_a_split_are_named(tmp_path, caplog, folders, warned):
     rows = "".join(f"{number},{number % 2}\n" for number in range(3 * len(folders)))
     (tmp_path / "a.csv").write_text(f"image,label\n{rows}")
-    assert "split" not in join_sources(Sources(in_folders(tmp_path, *folders), tmp_path / "a.csv"))
+    assert "split" not in read_rows(Sources(in_folders(tmp_path, *folders), tmp_path / "a.csv"))
     assert (f"split anew: {', '.join(folders)}." in caplog.text) == warned
 
 
 def test_metadata_says_what_it_overrides_and_what_is_not_used(data, caplog):
     rows = "".join(f"{number:03d},{'other' * (number == 5)},x\n" for number in range(60))
     (data / "more.csv").write_text(f"image,lesion_id,Fall\n{rows}")
-    joined = join_sources(Sources(None, data / "labels.csv", data / "more.csv"))
+    joined = read_rows(Sources(None, data / "labels.csv", data / "more.csv"))
     assert joined["lesion_id"][5] == "other"
     assert "more.csv is used: 005." in caplog.text
     assert "more.csv are not used: Fall." in caplog.text
@@ -185,13 +179,13 @@ def test_names_that_repeat_in_class_folders_find_their_own_file_and_mask(tmp_pat
     windows = "".join(f"C:\\set\\{name[0]}\\{name[2:]},{name[0]}\n" for name in names)
     (tmp_path / "labels.csv").write_text(f"path,label\n{windows}")
     for labels in (None, tmp_path / "labels.csv"):
-        rows = join_sources(Sources(labels=labels, **given))
+        rows = read_rows(Sources(labels=labels, **given))
         assert rows["file"].tolist() == names
-        assert rows["mask_file"].tolist() == ["", "", *masks]
+        assert rows["mask"].tolist() == ["", "", *masks]
 
     (tmp_path / "labels.csv").write_text("image,label\n0,a\n")
     with pytest.raises(UserError, match=r"several files in .*: a/0\.png and b/0\.png"):
-        join_sources(Sources(given["images"], tmp_path / "labels.csv"))
+        read_rows(Sources(given["images"], tmp_path / "labels.csv"))
 
 
 def test_names_may_differ_only_in_their_extension(tmp_path):
@@ -200,31 +194,27 @@ def test_names_may_differ_only_in_their_extension(tmp_path):
     (tmp_path / "a.csv").write_text("file,label\n" + "".join(f"{n},{n[2:]}\n" for n in names))
     (tmp_path / "b.csv").write_text("file,patient\n" + "".join(f"{n},p{n}\n" for n in names[::-1]))
     archive = save_zip(tmp_path / "i.zip", images)
-    rows = join_sources(Sources(archive, tmp_path / "a.csv", tmp_path / "b.csv"))
+    rows = read_rows(Sources(archive, tmp_path / "a.csv", tmp_path / "b.csv"))
     assert rows["file"].tolist() == names
     assert rows["patient_id"].tolist() == [f"p{name}" for name in names]
 
     (tmp_path / "a.csv").write_text("file,label\n" + "".join(f"{n},x\n" for n in names[::2]))
     archive = save_zip(tmp_path / "j.zip", {name: images[name] for name in names[::2]})
-    rows = join_sources(Sources(archive, tmp_path / "a.csv", tmp_path / "b.csv"))
+    rows = read_rows(Sources(archive, tmp_path / "a.csv", tmp_path / "b.csv"))
     assert rows["patient_id"].tolist() == [f"p{name}" for name in names[::2]]
 
 
 def test_a_class_without_training_images_is_reported_with_the_other_problems(tmp_path):
     archive = save_zip(tmp_path / "i.zip", {"1.png": encoded(), "2.png": b"cut"})
     (tmp_path / "a.csv").write_text("image,label,split\n1,a,train\n2,b,test\n3,a,val\n")
-    with pytest.raises(UserError, match=r"(?s)truncated.*no training image: b\..*missing: 3"):
-        join_sources(Sources(archive, tmp_path / "a.csv"))
+    with pytest.raises(UserError, match=r"(?s)missing: 3.*truncated.*no training image: b\."):
+        read_rows(Sources(archive, tmp_path / "a.csv"))
 
 
 def test_a_name_never_finds_a_file_in_a_rival_folder():
-    assert match_names(["a/1", "b/1", "x/b/2", "2"], ["b/1.png", "a/9.png", "b/2.png"]) == [
-        [],
-        ["b/1.png"],
-        ["b/2.png"],
-        ["b/2.png"],
-    ]
-    assert match_names(["a/1", "b/2"], ["m/b/1_mask.png"], masked_image) == [[], []]
+    index = Index(["b/1.png", "a/9.png", "b/2.png"])
+    found = [*map(index.find, ["a/1", "b/1", "x/b/2", "2"])]
+    assert found == [[], ["b/1.png"], ["b/2.png"], ["b/2.png"]]
 
 
 def test_ids_from_both_tables_and_in_any_case_keep_a_patient_together(data, clean):
@@ -234,7 +224,7 @@ def test_ids_from_both_tables_and_in_any_case_keep_a_patient_together(data, clea
         for n in rows["image"]
     )
     (data / "more.csv").write_text(f"file,lesion_id\n{ids}")
-    joined = join_sources(Sources(data / "photos", data / "labels.csv", data / "more.csv"))
+    joined = read_rows(Sources(data / "photos", data / "labels.csv", data / "more.csv"))
     assert joined["group"][10] == joined["group"][50]
     untouched = rows.index.drop([10, 50])
     assert joined["lesion_id"][untouched].tolist() == rows["lesion_id"][untouched].tolist()
@@ -242,16 +232,16 @@ def test_ids_from_both_tables_and_in_any_case_keep_a_patient_together(data, clea
 
 def test_folders_that_would_be_misread_are_refused(data):
     archive = save_zip(data / "set.zip", {"2023/a/1.png": encoded(), "2024/b/2.png": encoded()})
-    with pytest.raises(UserError, match=r"train, val and test; found 2023/a/1\.png, 2024"):
-        join_sources(Sources(archive))
+    with pytest.raises(UserError, match=r"These do not: 2023/a/1\.png, 2024"):
+        read_rows(Sources(archive))
     archive = save_zip(data / "set.zip", {"train/1.png": encoded(), "test/2.png": encoded()})
-    with pytest.raises(UserError, match="name splits and no classes"):
-        join_sources(Sources(archive))
+    with pytest.raises(UserError, match="must lie in its class's folder"):
+        read_rows(Sources(archive))
     members = {
         f"{c}/{n}{end}.png": encoded() for c in "aA" for n in "123" for end in ("", "_Mask_1")
     }
-    with pytest.raises(UserError, match=r"(?s)look like masks.*A/1_Mask_1.*letter case: A, a"):
-        join_sources(Sources(save_zip(data / "set.zip", members)))
+    with pytest.raises(UserError, match=r"(?s)seem to be masks.*A/1_Mask_1.*letter case: A, a"):
+        read_rows(Sources(save_zip(data / "set.zip", members)))
     with pytest.raises(UserError, match="No mask in"):
         join(data, masks="photos")
     (data / "photos/more").symlink_to(data / "masks")
@@ -259,9 +249,8 @@ def test_folders_that_would_be_misread_are_refused(data):
         join(data)
 
 
-def test_an_archive_is_refused_by_the_size_that_it_declares(tmp_path, monkeypatch):
-    monkeypatch.setattr(checks, "MAX_IMAGE_BYTES", 10**6)
-    with zipfile.ZipFile(tmp_path / "i.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("a/big.png", bytes(10**6 + 1))
-    with pytest.raises(UserError, match=r"big\.png in .* more than the limit of 1\.0 MB"):
-        join_sources(Sources(tmp_path / "i.zip"))
+def test_names_that_lost_their_zeros_find_their_files(data, clean):
+    header, *lines = (data / "labels.csv").read_text().splitlines()
+    (data / "labels.csv").write_text("\n".join([header, *(f"{int(n[:3])}{n[3:]}" for n in lines)]))
+    columns = ["file", "label", "mask"]
+    assert join(data)[columns].equals(join(clean)[columns])

@@ -7,7 +7,7 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.evaluation import calibration, clinical
 from medtokenbudget.evaluation.bootstrap import Bootstrap
 from medtokenbudget.evaluation.measures import MEASURES

@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import save
 
 from medtokenbudget.data.files import file_checksum
-from medtokenbudget.data.sources import Sources, join_sources
+from medtokenbudget.data.reading.sources import Sources
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.label_files import LabelFiles
 from medtokenbudget.evaluation.probabilities import read_arrays, shortened
@@ -17,7 +17,7 @@ from medtokenbudget.evaluation.provenance import PROBABILITIES, PROVENANCE
 from medtokenbudget.evaluation.verification import Unverifiable, verify
 from medtokenbudget.spreadsheets import read_csv, write_csv
 
-from shipped import mask, photo
+from shipped import mask, photo, read_rows
 from support import save_brain_mri, save_npz, save_zip
 
 
@@ -138,7 +138,7 @@ def test_labels_in_a_zip_of_class_folders_with_masks_beside_the_images(tmp_path)
         members[f"set/{'ba'[number % 2]}/{number}.png"] = photo(number)
         members[f"set/{'ba'[number % 2]}/{number}_mask.png"] = mask(number)
     file = save_zip(tmp_path / "set.zip", members)
-    rows = join_sources(Sources(file, masks=[file]))
+    rows = read_rows(Sources(file, masks=[file]))
     found = label_files([file], ["a", "b"], masks=["official:set.zip"]).labels(
         "strict", rows["row"]
     )

@@ -16,9 +16,9 @@ from timm.models import save_for_hf
 
 from medtokenbudget import hardware
 from medtokenbudget.backbone.passes import Pass
-from medtokenbudget.data.listings import PLACES
+from medtokenbudget.data.manifest.listings import PLACES
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.data.synthetic import generate
-from medtokenbudget.data.targets import Targets
 from medtokenbudget.evaluation.speed import throughput_and_latency
 from medtokenbudget.hardware.cards import survey
 from medtokenbudget.hardware.footprint import head_mb, pass_mb

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from safetensors.numpy import load_file, save_file
 
 from medtokenbudget import accelerate
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.before.boxes import Box
 from medtokenbudget.methods.observation import build, count_gflops, observe

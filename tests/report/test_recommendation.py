@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation import frontier
 from medtokenbudget.evaluation.provenance import read_provenance

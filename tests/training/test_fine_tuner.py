@@ -4,8 +4,8 @@ import timm
 import torch
 
 from medtokenbudget import accelerate
-from medtokenbudget.data.pixels import PIXELS, Pixels
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.pixels import PIXELS, Pixels
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.runtime import Compute
 from medtokenbudget.training.fine_tuning import FineTuner, Recipe

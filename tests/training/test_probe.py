@@ -4,7 +4,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.loss import ClassLoss

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 
 from medtokenbudget.backbone.features import write_shard
 from medtokenbudget.config import validate_params
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.runtime import Compute

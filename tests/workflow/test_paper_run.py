@@ -133,7 +133,7 @@ def a_finding_fails(project):
 def test_a_download_is_fetched_once_whatever_the_mirror_or_the_code(miniature, tmp_path):
     project, name = miniature.clone(tmp_path / "clone"), "ISIC_2019_Training_Metadata.csv"
     content, target = b"image,lesion_id\n", f"snakemake work/downloads/{name}/{name}"
-    catalogue = "src/medtokenbudget/data/catalogue.py"
+    catalogue = "src/medtokenbudget/data/official/catalogue.py"
     project.edit(
         catalogue,
         '1_214_351, "8ca5fdef200ffd8579f48c823b504f7e"',
@@ -143,7 +143,7 @@ def test_a_download_is_fetched_once_whatever_the_mirror_or_the_code(miniature, t
         project.configure(mirror=mirror.url, allow_unofficial=False)
         assert project.run(target).costly == {f"download/{name}"}
     project.configure(mirror="http://127.0.0.1:9")
-    project.edit("src/medtokenbudget/data/download.py", "ATTEMPTS = 6", "ATTEMPTS = 1")
+    project.edit("src/medtokenbudget/data/official/download.py", "ATTEMPTS = 6", "ATTEMPTS = 1")
     shutil.rmtree(project.root / "work")
     assert not project.run(target).made
     files = [file for file in project.root.rglob("*.csv") if file.is_file()]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from medtokenbudget.data.catalogue import CATALOGUE
+from medtokenbudget.data.official.catalogue import CATALOGUE
 from medtokenbudget.data.synthetic import generate
 
 from project import TINY, Project
@@ -62,7 +62,7 @@ def test_brain_mri_from_a_mirror_that_lacks_one_file(tmp_path):
     project.configure_study(backbone="data/vit", methods=["lats", "oracle"], **SMALL)
     with Mirror({CATALOGUE[last.name].url.rpartition("/")[2]: last.read_bytes()}) as publisher:
         last.unlink()
-        catalogue = "src/medtokenbudget/data/catalogue.py"
+        catalogue = "src/medtokenbudget/data/official/catalogue.py"
         project.edit(catalogue, "https://ndownloader.figshare.com/files", publisher.url)
         refused = project.run("snakemake --cores 2", fails=True).output
         assert f"To fetch, unless the store has it: {publisher.url}/" in refused

@@ -1,6 +1,6 @@
 # Which jobs a study has. That follows from its settings and, once it is made, its manifest.
 
-from medtokenbudget.data.parts import fold_number
+from medtokenbudget.data.manifest.parts import fold_number
 from medtokenbudget.hardware.footprint import pass_mb
 from medtokenbudget.seeding import seed_for
 from medtokenbudget.settings import read_summary

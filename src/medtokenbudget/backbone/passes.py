@@ -10,9 +10,9 @@ import torch
 from timm.models import VisionTransformer
 
 from medtokenbudget.backbone.loading import keep_blocks, load_backbone
-from medtokenbudget.data.batches import DECODERS, read_batches
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.listings import read_listing
+from medtokenbudget.data.manifest.batches import DECODERS, read_batches
+from medtokenbudget.data.manifest.listings import read_listing
 from medtokenbudget.folders import Folder
 from medtokenbudget.runtime import Compute
 

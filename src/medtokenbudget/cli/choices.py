@@ -54,7 +54,7 @@ def _methods(rows: pd.DataFrame) -> list[str]:
     specs = {name: METHODS[name] for name in CHOICES}
     methods = [name for name, spec in specs.items() if spec.after or spec.role != "variant"]
     left_out = {}
-    if (rows["mask_file"] == "").all():
+    if (rows["mask"] == "").all():
         # A variant that differs only in ignoring the masks would repeat its method.
         idle = [n for n, s in specs.items() if s.masks == "all" or "mask_weight" in s.options]
         left_out["Without masks, there are no lesion measures"] = idle + with_scorers(specs)

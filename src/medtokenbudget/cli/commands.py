@@ -13,7 +13,7 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.report.table import Table, number
 
 if TYPE_CHECKING:
-    from medtokenbudget.data.sources import Sources
+    from medtokenbudget.data.reading.sources import Sources
 
 SHOWN_DIFFERENCES = 50
 

@@ -17,11 +17,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from medtokenbudget.cli.choices import choose_candidates, choose_settings
 from medtokenbudget.cli.inspection import check_data
-from medtokenbudget.data.checks import refuse_undecodable
 from medtokenbudget.data.files import as_paths
-from medtokenbudget.data.manifest import to_targets
-from medtokenbudget.data.masks import is_listing
-from medtokenbudget.data.sources import Sources
+from medtokenbudget.data.reading.sources import Sources, is_listing
+from medtokenbudget.data.reading.survey import refuse_undecodable
+from medtokenbudget.data.splitting.protocols import to_targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.migrate import FOLDER_FORMAT
 from medtokenbudget.project import PROJECT, folder_pipeline

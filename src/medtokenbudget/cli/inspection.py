@@ -9,14 +9,14 @@ from pathlib import Path
 import pandas as pd
 import typer
 
-from medtokenbudget.data.catalogue import packed_parts
 from medtokenbudget.data.files import as_paths
-from medtokenbudget.data.groups import has_id
-from medtokenbudget.data.manifest import apply_protocol
-from medtokenbudget.data.omissions import describe
-from medtokenbudget.data.problems import collecting
-from medtokenbudget.data.sources import Sources, join_sources, missing_images
-from medtokenbudget.data.splits import SPLITS
+from medtokenbudget.data.official.catalogue import packed_parts
+from medtokenbudget.data.reading.columns import GROUP_COLUMNS
+from medtokenbudget.data.reading.dataset import Dataset, read_dataset
+from medtokenbudget.data.reading.omissions import describe
+from medtokenbudget.data.reading.sources import Sources
+from medtokenbudget.data.splitting.protocols import apply_protocol
+from medtokenbudget.data.splitting.splits import SPLITS
 from medtokenbudget.errors import UserError
 from medtokenbudget.report.table import Table, count
 from medtokenbudget.spreadsheets import write_csv
@@ -28,18 +28,17 @@ def check_data(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Print the counts. Returns the joined rows, and the manifest."""
     with unpacked(sources) as plain:
-        rows = join_sources(plain)
-    with collecting() as problems:
-        if sources.images and (missing := missing_images(rows)):
-            problems.add(missing)
-        manifest = apply_protocol(rows, protocol)
-        _print_counts(manifest, protocol)
-        _print_leakage(manifest)
-        if left_out := describe(rows.attrs["left_out"]):
+        dataset = read_dataset(plain)
+    manifest = apply_protocol(dataset.rows, protocol)
+    _print_counts(manifest, protocol)
+    _print_leakage(manifest, dataset)
+    for other_files in (False, True):
+        if left_out := describe(dataset.left_out, other_files):
             typer.echo(left_out)
-        if out:
-            write_csv(manifest, out)
-    return rows, manifest
+    if out:
+        write_csv(manifest, out)
+        write_csv(dataset.unused, out.with_suffix(".left-out.csv"))
+    return dataset.rows, manifest
 
 
 @contextmanager
@@ -52,7 +51,7 @@ def unpacked(sources: Sources) -> Iterator[Sources]:
         raise UserError(f"{images[0]} holds its own labels. Leave --labels out.")
     with tempfile.TemporaryDirectory() as name:
         unpack.run(scratch := Path(name), images)
-        masks = [*sources.masks, *[scratch / "masks.zip"] * ("masks" in parts)]
+        masks = [*sources.masks, scratch / "masks.zip"] if "masks" in parts else sources.masks
         yield replace(
             sources, images=scratch / "images.zip", labels=scratch / "labels.csv", masks=masks
         )
@@ -68,15 +67,20 @@ def _print_counts(manifest: pd.DataFrame, protocol: str) -> None:
     Table(caption, ["class", *counts], [rows]).show()
 
 
-def _print_leakage(manifest: pd.DataFrame) -> None:
+def _print_leakage(manifest: pd.DataFrame, dataset: Dataset) -> None:
     """Only ids can show that there is none."""
-    unknown = int((~has_id(manifest)).sum())
+    unknown = int((~dataset.rows["identified"]).sum())
     for name, (seen, size) in leakage(manifest).items():
         if seen or not unknown:
             share = f"{'at least ' * bool(unknown)}{seen:,} of {size:,}"
             typer.echo(f"Leakage: {share} {name} images share a group with training.")
     if unknown:
-        typer.echo(f"Leakage is not ruled out: {unknown:,} images have no lesion or patient id.")
+        lacking = f"{unknown:,} images have no lesion or patient id"
+        if unknown == len(manifest) and manifest.columns.isin(GROUP_COLUMNS).any():
+            lacking = "no id is used twice, so each may be an image's and not a patient's"
+        typer.echo(
+            f"Leakage is not ruled out: {lacking}. Give ids with --group-column or --layout."
+        )
 
 
 def class_counts(manifest: pd.DataFrame) -> pd.DataFrame:

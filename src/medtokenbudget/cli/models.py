@@ -10,7 +10,7 @@ from medtokenbudget.cli.options import with_data_options
 from medtokenbudget.errors import UserError
 
 if TYPE_CHECKING:
-    from medtokenbudget.data.sources import Sources
+    from medtokenbudget.data.reading.sources import Sources
 
 _FOLDER = "A folder results/<study>/models/<method>"
 AnyModel = Annotated[Path, typer.Argument(help=f"{_FOLDER}, or a file made by `mtb export`.")]
@@ -89,8 +89,8 @@ def evaluate(
 ) -> None:
     """The clinical measures of a model on labelled images that it was not trained on."""
     from medtokenbudget.cli.inspection import unpacked
-    from medtokenbudget.data.external import External
-    from medtokenbudget.data.names import class_name
+    from medtokenbudget.data.reading.external import External
+    from medtokenbudget.data.reading.names import class_name
     from medtokenbudget.serving import evaluation
     from medtokenbudget.serving.model import load_model
 

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
-from medtokenbudget.data.omissions import Reason
+from medtokenbudget.data.reading.omissions import Reason
+from medtokenbudget.data.reading.sources import Columns, Sources
 from medtokenbudget.errors import UserError
-
-if TYPE_CHECKING:
-    from medtokenbudget.data.sources import Sources
 
 _IMAGES = "A folder or zip of images (repeatable), or a MedMNIST npz."
 _LABELS = "A CSV, TSV or xlsx table. Without it, folders name the classes."
 _LAYOUT = "How the images' paths end, such as '{class}/{group}/*'. Other files are left out."
-_MASK_LAYOUT = "How the paths of the masks to read end, such as '*_lesion.png'."
+_MASK_LAYOUT = "How the paths of the masks to read end, such as '{image}_lesion.png'."
+_MASK_VALUE = "In masks that mark several things, a value that is lesion. Repeatable."
+_RESPLIT = "Ignore the split that came with the data."
 _METADATA = "A table of lesion or patient ids."
 _MASKS = "A folder or zip of masks, which may be that of the images. Repeatable."
 _LEAVE_OUT = f"Go on without, and count, images that are: {', '.join(Reason)}. Repeatable."
@@ -36,20 +36,23 @@ def _sources(
     label_column: Annotated[Text, Option(help="The header over the classes.")] = None,
     group_column: Annotated[Text, Option(help="The header over lesion or patient ids.")] = None,
     split_column: Annotated[Text, Option(help="The header over train, val and test.")] = None,
+    sheet: Annotated[Text, Option(help="The workbook's sheet with the labels.")] = None,
+    mask_value: Annotated[list[int] | None, Option(metavar="N", help=_MASK_VALUE)] = None,
+    resplit: Annotated[bool, Option("--resplit", help=_RESPLIT)] = False,
     leave_out: Annotated[list[Reason] | None, Option(metavar="REASON", help=_LEAVE_OUT)] = None,
     leave_out_class: Annotated[list[str] | None, Option(metavar="NAME", help=_CLASS)] = None,
-) -> "Sources":
-    from medtokenbudget.data.labels import Columns
-    from medtokenbudget.data.sources import Sources
-
+) -> Sources:
     return Sources(
         images=images,
         labels=_only(labels, "--labels"),
         metadata=_only(metadata, "--metadata"),
         masks=masks or [],
         columns=Columns(image_column, label_column, group_column, split_column),
+        sheet=sheet,
         layout=layout,
         mask_layout=mask_layout,
+        mask_values=mask_value or [],
+        resplit=resplit,
         leave_out=leave_out or [],
         leave_out_classes=leave_out_class or [],
     )

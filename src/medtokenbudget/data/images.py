@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageEnhance, ImageOps
 
-from medtokenbudget.data.decoding import decode, turned, white_on_black
+from medtokenbudget.data.decoding import read_upright, turned, white_on_black
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.progress import track
 from medtokenbudget.seeding import seed_for
@@ -60,34 +60,32 @@ def read_lesions(
     small_lesions: bool = False,
 ) -> NDArray[np.bool_]:
     """[views, images, side * side], of the masks `listed`; None stands for an image without one."""
-    files = [ImageFiles(source) for source in sources]
-    lesion = np.zeros((views, len(listed), side * side), bool)
+    files, lesion = ImageFiles(sources), np.zeros((views, len(listed), side * side), bool)
     for row, entry in enumerate(track(listed, "masks")):
         if entry is not None:
-            source = files[entry["source"]]
-            mask = _joined([turned(decode(source, *file), turn) for *file, turn in entry["files"]])
+            mask = _joined(files, entry["files"], entry["values"])
             for view in range(views):
                 augmentation = Augmentation.draw(entry["image_checksum"], view)
                 lesion[view, row] = to_lesion_patches(mask, side, augmentation, small_lesions)
     return lesion
 
 
-def _joined(masks: list[Image.Image]) -> Image.Image:
-    """Lesion wherever any of them is."""
-    if len(masks) == 1:
-        return masks[0]
-    alike = (white_on_black(mask).resize(masks[0].size, BILINEAR) for mask in masks)
-    return reduce(ImageChops.lighter, alike)
+def _joined(files: ImageFiles, listed: list[Any], values: list[int]) -> Image.Image:
+    """White wherever any of them has lesion."""
+    masks = [
+        white_on_black(turned(read_upright(files, name, checksum, mask=True), turn), values)
+        for name, checksum, turn in listed
+    ]
+    return reduce(ImageChops.lighter, (mask.resize(masks[0].size, BILINEAR) for mask in masks))
 
 
 def to_lesion_patches(
     mask: Image.Image, side: int, augmentation: Augmentation | None = None, small: bool = False
 ) -> NDArray[np.bool_]:
-    """Which patches are more than half lesion, as [side * side] in raster order.
+    """Which patches are more than half white, as [side * side] in raster order.
 
     With `small`, a lesion that has no such patch marks the one that it covers most.
     """
-    mask = white_on_black(mask)
     if augmentation:  # the image is rotated once it is square, so its mask must be too
         mask = augmentation.move(mask.resize((16 * side, 16 * side), BILINEAR))
     patches = np.asarray(mask.resize((side, side), BILINEAR)).ravel() > 127

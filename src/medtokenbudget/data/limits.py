@@ -1,4 +1,4 @@
-"""Sizes far beyond real use, past which a file is refused before it is unpacked."""
+"""Sizes far beyond real use. Past them, input is refused before it is unpacked."""
 
 import zipfile
 from pathlib import Path
@@ -9,18 +9,17 @@ from medtokenbudget.errors import UserError
 
 MAX_PIXELS = 80_000_000
 MAX_IMAGE_BYTES = 1_000_000_000
-MAX_WORKBOOK_BYTES = 200_000_000
+MAX_TABLE_BYTES = 200_000_000
 MAX_ARCHIVE_BYTES = 500_000_000_000
+MAX_CELLS, MAX_MERGED_CELLS = 20_000_000, 200_000
+MAX_CLASSES = 250
 
 
-def refuse_oversized(path: Path, limit: int = MAX_ARCHIVE_BYTES, each: int | None = None) -> None:
-    """By the sizes that a zip declares: zipfile never unpacks more than those."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        sizes = {member.filename: member.file_size for member in archive.infolist()}
-    if sum(sizes.values()) > limit:
-        raise UserError(f"{path} unpacks to more than the limit of {decimal(limit)}.")
-    for name, size in sizes.items():
-        if each and size > each:
-            raise UserError(f"{name} in {path} unpacks to more than the limit of {decimal(each)}.")
+def refuse_oversized(path: Path, limit: int = MAX_ARCHIVE_BYTES) -> None:
+    """A zip counts by the sizes that it declares: zipfile never unpacks more than those."""
+    size = path.stat().st_size
+    if size <= limit and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    if size > limit:
+        raise UserError(f"{path} holds more than the limit of {decimal(limit)}.")

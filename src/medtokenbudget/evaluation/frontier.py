@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from medtokenbudget.data.targets import load_folds
+from medtokenbudget.data.manifest.targets import load_folds
 from medtokenbudget.evaluation.classification import Floats
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.truth import Truth

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from medtokenbudget.data.brain_mri import read_slices
-from medtokenbudget.data.catalogue import OFFICIAL, packed_parts
-from medtokenbudget.data.external import join_classes
 from medtokenbudget.data.files import file_checksum
-from medtokenbudget.data.labels import Columns, read_labels
-from medtokenbudget.data.medmnist import read_npz_labels
-from medtokenbudget.data.parts import EXTERNAL
-from medtokenbudget.data.sources import Sources, labels_in_paths
+from medtokenbudget.data.manifest.parts import EXTERNAL
+from medtokenbudget.data.official.brain_mri import read_slices
+from medtokenbudget.data.official.catalogue import OFFICIAL, packed_parts
+from medtokenbudget.data.official.medmnist import read_npz_labels
+from medtokenbudget.data.reading.external import join_classes
+from medtokenbudget.data.reading.labels import Columns, read_labels
+from medtokenbudget.data.reading.sources import Sources, labels_in_paths
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.classification import Labels
 

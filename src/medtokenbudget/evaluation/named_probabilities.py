@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from medtokenbudget.data.targets import load_folds
+from medtokenbudget.data.manifest.targets import load_folds
 from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.methods.budgets import nearest
 from medtokenbudget.spreadsheets import read_csv, write_csv

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.evaluation import clinical, contrasts
 from medtokenbudget.evaluation.classification import Labels
 from medtokenbudget.evaluation.contrasts import Side, Sides

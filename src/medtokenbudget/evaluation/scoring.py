@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from medtokenbudget.data.parts import EXTERNAL
-from medtokenbudget.data.targets import lesion_file
+from medtokenbudget.data.manifest.parts import EXTERNAL
+from medtokenbudget.data.manifest.targets import lesion_file
 from medtokenbudget.evaluation import statistics
 from medtokenbudget.evaluation.claims import BUDGET, SMALL_BUDGET, SUBJECT, judge_claims
 from medtokenbudget.evaluation.predictions import find_runs

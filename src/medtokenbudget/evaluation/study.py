@@ -8,7 +8,7 @@ from operator import itemgetter
 
 import pandas as pd
 
-from medtokenbudget.data.parts import EXTERNAL
+from medtokenbudget.data.manifest.parts import EXTERNAL
 from medtokenbudget.evaluation import by_class, clinical, contrasts, curves, preservation
 from medtokenbudget.evaluation.bootstrap import ESTIMATE
 from medtokenbudget.evaluation.contrasts import Side, Sides

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from medtokenbudget.data.targets import Targets, load_folds
+from medtokenbudget.data.manifest.targets import Targets, load_folds
 from medtokenbudget.evaluation import classification
 from medtokenbudget.evaluation.bootstrap import Bootstrap
 from medtokenbudget.spreadsheets import read_csv

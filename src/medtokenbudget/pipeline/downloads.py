@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from medtokenbudget.config import Params, validate_params
-from medtokenbudget.data.catalogue import CATALOGUE, is_url
+from medtokenbudget.data.official.catalogue import CATALOGUE, is_url
 from medtokenbudget.pipeline import job, store
 from medtokenbudget.places import download_source, is_lenient
 

@@ -13,7 +13,7 @@ import yaml
 from rich.filesize import decimal
 
 from medtokenbudget.config import PAPER
-from medtokenbudget.data.catalogue import CATALOGUE, is_url
+from medtokenbudget.data.official.catalogue import CATALOGUE, is_url
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
 from medtokenbudget.pipeline import store

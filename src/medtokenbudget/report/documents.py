@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from medtokenbudget.data.listings import read_listing
+from medtokenbudget.data.manifest.listings import read_listing
 from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.report.figures.clinical import reliability_plots, roc_curves
 from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles, Paths
 from medtokenbudget.data.images import to_pixels
-from medtokenbudget.data.targets import lesion_file, load_folds
+from medtokenbudget.data.manifest.targets import lesion_file, load_folds
 from medtokenbudget.evaluation.predictions import Prediction, Run
 from medtokenbudget.report.results import Results
 from medtokenbudget.spreadsheets import read_csv

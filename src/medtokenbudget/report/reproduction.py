@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from medtokenbudget.data.omissions import describe
+from medtokenbudget.data.reading.omissions import describe
 from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, NOT_JUDGED, WORTHWHILE
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.provenance import FRONTIER, PUBLISHED

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget import migrate
-from medtokenbudget.data.omissions import describe
-from medtokenbudget.data.parts import EXTERNAL
+from medtokenbudget.data.manifest.parts import EXTERNAL
+from medtokenbudget.data.reading.omissions import describe
 from medtokenbudget.evaluation.provenance import (
     PROVENANCE,
     PUBLISHED,

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from medtokenbudget.data.parts import EXTERNAL
+from medtokenbudget.data.manifest.parts import EXTERNAL
 from medtokenbudget.evaluation.claims import NOT_JUDGED
 from medtokenbudget.evaluation.frontier import CHOSEN_BY, RUNTIMES, ranked
 from medtokenbudget.methods.registry import METHODS, method_name

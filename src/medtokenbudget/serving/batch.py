@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
-from medtokenbudget.data.checks import Survey, refuse_undecodable
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
-from medtokenbudget.data.names import without_ending
-from medtokenbudget.data.problems import collecting
+from medtokenbudget.data.reading.names import without_ending
+from medtokenbudget.data.reading.problems import collecting
+from medtokenbudget.data.reading.survey import Survey, refuse_undecodable
 from medtokenbudget.errors import UserError
 from medtokenbudget.serving.model import load_model
 from medtokenbudget.spreadsheets import write_csv

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget.data.decoding import decode
-from medtokenbudget.data.external import External, label_external
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.omissions import describe
+from medtokenbudget.data.reading.external import External, label_external
+from medtokenbudget.data.reading.omissions import describe
 from medtokenbudget.evaluation import clinical
 from medtokenbudget.evaluation.classification import Floats
 from medtokenbudget.evaluation.measures import MEASURES

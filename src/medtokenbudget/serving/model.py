@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from medtokenbudget.data.decoding import as_shown, decode, loaded
+from medtokenbudget.data.decoding.unreadable import Unreadable
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
-from medtokenbudget.data.unreadable import Unreadable
 from medtokenbudget.errors import UserError
 from medtokenbudget.serving.card import Card
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.evaluation.encodings import (
     classify,
     own_head_layer,

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from medtokenbudget.data.download import fetch_official
+from medtokenbudget.data.official.download import fetch_official
 
 
 def run(out: Path, name: str, location: str, allow_unofficial: bool) -> None:

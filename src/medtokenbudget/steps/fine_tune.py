@@ -8,8 +8,8 @@ from typing import Any
 from safetensors.torch import save
 
 from medtokenbudget.backbone.passes import study_backbone
-from medtokenbudget.data.pixels import Pixels
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.pixels import Pixels
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.evaluation.encodings import read_variant
 from medtokenbudget.folders import Folder
 from medtokenbudget.methods.observation import build

@@ -11,8 +11,8 @@ from safetensors.numpy import load_file
 
 from medtokenbudget.backbone.extraction import batch_size
 from medtokenbudget.backbone.passes import study_backbone
-from medtokenbudget.data.pixels import Pixels
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.pixels import Pixels
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.evaluation.encodings import classify
 from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.folders import Folder

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from medtokenbudget.data.images import read_lesions
-from medtokenbudget.data.listings import read_listing
+from medtokenbudget.data.manifest.listings import read_listing
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.evaluation.encodings import read_looks, read_pooled
 from medtokenbudget.folders import Folder
 from medtokenbudget.runtime import Compute

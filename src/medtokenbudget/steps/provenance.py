@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from medtokenbudget.data.digests import digest_of
+from medtokenbudget.data.official.digests import digest_of
 from medtokenbudget.evaluation.provenance import FORMAT, PROVENANCE
 from medtokenbudget.folders import Folder
 from medtokenbudget.pipeline.fingerprints import digest

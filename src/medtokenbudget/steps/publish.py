@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from medtokenbudget.data.digests import describe_inputs
+from medtokenbudget.data.official.digests import describe_inputs
 from medtokenbudget.evaluation.provenance import UNFINISHED
 from medtokenbudget.folders import Folder
 from medtokenbudget.pipeline.publishing import copy, files_in, mirror

@@ -4,7 +4,7 @@ from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.reduction import reduce_image
+from medtokenbudget.data.official.reduction import reduce_image
 from medtokenbudget.progress import track
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from medtokenbudget.data.batches import read_batches
 from medtokenbudget.data.files import ImageFiles
-from medtokenbudget.data.listings import read_listing
-from medtokenbudget.data.pixels import PIXELS
+from medtokenbudget.data.manifest.batches import read_batches
+from medtokenbudget.data.manifest.listings import read_listing
+from medtokenbudget.data.manifest.pixels import PIXELS
 
 BATCH = 16
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from medtokenbudget.data.pixels import Pixels
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.pixels import Pixels
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.folders import Folder
 from medtokenbudget.progress import track
 from medtokenbudget.runtime import Compute

@@ -10,7 +10,7 @@ from safetensors.torch import save
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.backbone.passes import Pass
 from medtokenbudget.data.images import read_lesions
-from medtokenbudget.data.listings import read_listing
+from medtokenbudget.data.manifest.listings import read_listing
 from medtokenbudget.methods.observation import build
 
 

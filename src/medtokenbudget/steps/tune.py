@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.evaluation.encodings import classify, own_head_layer, read_encoded, read_probe
 from medtokenbudget.folders import Folder
 from medtokenbudget.methods.priors import Setting

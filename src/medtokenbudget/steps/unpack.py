@@ -4,7 +4,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from medtokenbudget.data.files import Paths, as_paths
-from medtokenbudget.data.unpacking import unpack_matlab, unpack_npz
+from medtokenbudget.data.official.unpacking import unpack_matlab, unpack_npz
 
 
 def run(out: Path, packed: Paths) -> None:

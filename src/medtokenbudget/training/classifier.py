@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from torch import Generator, Tensor, nn
 
 from medtokenbudget.backbone.features import FeatureStore
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.folders import Folder
 from medtokenbudget.methods.base import Borrowing, Method, Reduction
 from medtokenbudget.methods.budgets import token_count

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from medtokenbudget.backbone.loading import normalise
-from medtokenbudget.data.pixels import Pixels
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.pixels import Pixels
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.accelerated import Accelerated
 from medtokenbudget.methods.budgets import half_cosine

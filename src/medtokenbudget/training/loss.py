@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 
 
 class ClassLoss:

@@ -10,7 +10,7 @@ import torch
 from torch import Generator, Tensor
 
 from medtokenbudget.backbone.features import FeatureStore
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.methods.budgets import token_count
 from medtokenbudget.runtime import Compute, generator_for
 from medtokenbudget.training.classifier import Classifier, reduce_rows

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.methods.budgets import half_cosine
 from medtokenbudget.training.adamw import AdamW
 from medtokenbudget.training.epochs import Epoch, batches_of

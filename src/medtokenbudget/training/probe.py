@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from medtokenbudget.data.targets import Targets
+from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.budgets import half_cosine
 from medtokenbudget.training.adamw import AdamW, Optimiser

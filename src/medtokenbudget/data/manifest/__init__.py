@@ -1,0 +1,1 @@
+"""The files in which a study hands its images and splits to later jobs."""

@@ -1,0 +1,1 @@
+"""The public data sets: where they are published, and how they are unpacked."""

@@ -1,0 +1,1 @@
+"""From folders and tables to one row for each image. Every file and row is accounted for."""

@@ -1,0 +1,70 @@
+"""Keeping images together by their names, as for `7_left` and `7_right`, or augmented copies."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import pandas as pd
+
+from medtokenbudget.data.reading.names import folder_of, stem_of
+from medtokenbudget.data.splitting.splits import link_groups
+
+_FEWEST_STEMS, _FEWEST_SHARED = 10, 5  # fewer are more likely classes, clinics or views
+_LARGEST_SHARE, _LARGEST = 0.2, 1000  # of one patient's images
+_CHANCE = 0.02  # the share of random names that may begin alike
+_GLUED = re.compile(r"(?<![^\W_])([^\W\d_]*\d+)([^\W\d_]+)(?![^\W_])")  # as 7L or img7left
+
+Words = dict[int, list[str]]  # by row
+
+
+def joined_by_names(rows: pd.DataFrame, images: pd.Series, groups: pd.Series) -> pd.Series:
+    """The `groups` of all `images`, joined wherever the names of `rows` give many small ones."""
+    paths = rows["file"].where(rows["file"] != "", rows["image"]).str.replace("\\", "/")
+    folders, names = paths.map(folder_of), paths.map(stem_of)
+    # Where numbering starts again in each folder, a name means nothing outside its own.
+    scope = folders if names.duplicated().mean() > 0.1 else pd.Series("", rows.index)
+    # A shared end, as in flip_7, counts only among like images: cat_7 and dog_7 merely count up.
+    kind = folders + rows["label"].astype(str) + rows.get("split", "")
+    words = names.map(_words)
+    readings = [
+        (rows["lesion_id"] + " " + rows["patient_id"]).map(_words),
+        scope.map(lambda folder: [folder, ""]) + words,
+        folders.map(lambda folder: [folder]),
+        kind.map(lambda name: [name, ""]) + words.map(lambda found: found[::-1]),
+    ]
+    largest = min(_LARGEST, max(2, _LARGEST_SHARE * len(images)))
+    for reading in readings:
+        stems = _shared_stems(reading.to_dict(), rows["label"].to_dict(), largest)
+        if stem_by_row := {row: str(number) for number, stem in enumerate(stems) for row in stem}:
+            links = pd.DataFrame({"group": groups, "stem": pd.Series(stem_by_row)}).fillna("")
+            joined = link_groups(images, links)
+            if joined.value_counts().max() <= max(largest, groups.value_counts().max()):
+                groups = joined
+    return groups
+
+
+def _shared_stems(words: Words, labels: dict[int, str], largest: float) -> Iterator[list[int]]:
+    """The rows of each shortest start that parts its siblings into many small groups."""
+    class_sizes = Counter(labels.values())
+
+    def is_small(rows: list[int]) -> bool:
+        held = Counter(labels[row] for row in rows)
+        return len(rows) <= largest and all(2 * held[c] <= max(8, class_sizes[c]) for c in held)
+
+    def within(rows: list[int], depth: int) -> Iterator[list[int]]:
+        branches = defaultdict(list)
+        for row in rows:
+            branches[tuple(words[row][depth : depth + 1])].append(row)
+        shared = {word: branch for word, branch in branches.items() if word and len(branch) > 1}
+        small = [word for word, branch in shared.items() if is_small(branch)]
+        many = len(branches) >= _FEWEST_STEMS and len(small) >= _FEWEST_SHARED
+        if many and sum(len(shared[word]) for word in small) > _CHANCE * len(rows):
+            yield from map(shared.pop, small)
+        for branch in shared.values():
+            yield from within(branch, depth + 1)
+
+    return within([*words], 0)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", _GLUED.sub(r"\1 \2", name.casefold()))
