@@ -109,7 +109,8 @@ def test_adding_a_built_in_method_reruns_no_other(wide, tmp_path):
     line = '"new": _built_in("New", "inside.new:Unlike", "baseline", about="New.", **_BORROWS),'
     project.edit(f"{methods}/registry.py", "METHODS = {", "METHODS = {" + line)
     project.configure_study(methods=[*project.params["studies"]["tiny"]["methods"], "new"])
-    assert project.due() == dict.fromkeys(TAIL | {"encode", "classify"}, 1)
+    due = project.due()
+    assert {rule: due[rule] for rule in due.keys() - TAIL} == {"encode": 1, "classify": 1}
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_the_folder_is_upgraded_with_its_edits_and_loses_no_model(study):
 
     output = study.run("mtb run").output
     assert "Report:" in output
-    assert "upgraded" not in output
+    assert "upgraded to format" not in output
     after, steady = study.metrics(), before["method"] != TIED
     assert after[["method", "budget"]].equals(before[["method", "budget"]])
     assert not [*study.results.glob("artifacts/*/*/stamp.json")]

@@ -61,6 +61,7 @@ def edit(name, column, value, **key):
 
 def edit_record(**changes):
     record = json.loads((STUDY / "provenance.json").read_bytes())
+    record["data"] = changes.pop("data", record["data"])
     for key, value in changes.items():
         record[key] = record.get(key, {}) | value if isinstance(value, dict) else value
     (STUDY / "provenance.json").write_text(json.dumps(record))

@@ -226,8 +226,8 @@ def test_each_study_has_the_settings_that_its_results_record(name):
     now = json.loads(json.dumps(settings.record))
     record = read_provenance(ROOT / "results" / name / "provenance.json")
     assert now["compute"]["precision"] == record["compute"]["precision"]
-    # A mirror of the copies needs the first. The second was the same commit, and not recorded.
-    unrecorded = {"allow_unofficial", "revision"}
+    # A mirror of the copies needs the first. The others are the same, but not recorded there.
+    unrecorded = {"allow_unofficial", "revision", "pinned"}
     for part in ("params", "study"):
         for key in record[part].keys() - unrecorded:
             assert without_reduce(now[part][key]) == without_reduce(record[part][key]), key

@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from project import TAIL
 
 pytestmark = pytest.mark.slow
 METRICS = "metrics.json"
+PICTURES = [".pictures.json", "figure3-strict.pdf"]  # in neither git nor DVC
 TRAINING = {"train", "predict"} | TAIL
 LOSSES = "src/medtokenbudget/methods/after/lats.py"
 
@@ -72,7 +74,7 @@ def test_budget_experiments_run_at_most_the_tail(tracked, reference):
     assert recorded(tracked, "quarter") == headline(quarter)
 
     tracked.run("dvc exp apply quarter")
-    assert tracked.differences_from(quarter) == []
+    assert [Path(name).name for name in tracked.differences_from(quarter)] == PICTURES
     assert tracked.run("snakemake --cores 2 all").steps == TAIL
     assert tracked.differences_from(quarter) == []
 
@@ -128,9 +130,7 @@ def test_a_pull_brings_results_and_models(tracked, reference, tmp_path):
     clone = tracked.clone(tmp_path / "clone")
     clone.run("dvc pull")
     assert "per-image probabilities; 0 differ" in clone.run("mtb verify").output
-    assert all(
-        "figure3" in name or "pictures" in name for name in clone.differences_from(reference)
-    )
+    assert [Path(name).name for name in clone.differences_from(reference)] == PICTURES
 
 
 def test_experiments_spare_users_files_among_the_models(tracked):

@@ -100,7 +100,7 @@ def test_killed_while_publishing_every_command_names_the_state(project):
     project.configure(budget=0.5)
     expected = project.from_scratch()
     (project.root / "src/sitecustomize.py").write_text(KILL_WHILE_PUBLISHING)
-    project.run(ALL, fails=True)
+    project.run(ALL, fails=True, warm=False)
     (project.root / "src/sitecustomize.py").unlink()
     predict = "mtb predict results/tiny/models/lats data/photos/001.png"
     for command in ("mtb verify", predict, "snakemake tables"):
