@@ -170,6 +170,9 @@ class _Handler(BaseHTTPRequestHandler):
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         self.server.ranges.append(start)
         self.server.agents.add(self.headers["User-Agent"])
+        if fault in (200, 202, 204):  # and no body
+            self.send_response(fault)
+            return self.end_headers()
         if content is None or isinstance(fault, int):
             return self.send_error(fault or 404)
         if fault == "no ranges":

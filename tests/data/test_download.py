@@ -83,6 +83,22 @@ def test_a_failure_says_how_to_use_a_mirror(faults, requests, mirror, tmp_path):
     assert len(mirror.ranges) == requests
 
 
+@pytest.mark.parametrize("status", [200, 202, 204, 416])
+def test_an_answer_without_the_file_leaves_a_partial_download(status, mirror, archive, tmp_path):
+    (tmp_path / NAME).write_bytes(archive[:1000])
+    mirror.faults += [status] * download.ATTEMPTS
+    with pytest.raises(UserError, match="Run again to resume"):
+        fetch(tmp_path, mirror)
+    assert (tmp_path / NAME).read_bytes() == archive[:1000]
+
+
+def test_a_refusing_proxy_is_named(mirror, tmp_path, monkeypatch):
+    for name, value in {"https_proxy": mirror.url, "no_proxy": "", "NO_PROXY": ""}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(UserError, match=r"(?s)proxy.*`mirror`"):
+        step.run(tmp_path, NAME, mirror.url.replace("http", "https"), allow_unofficial=False)
+
+
 def test_what_the_mirror_lacks_comes_from_the_publisher(mirror, archive, tmp_path, caplog):
     with Mirror({}) as partial:
         CATALOGUE[NAME] = replace(CATALOGUE[NAME], url=f"{mirror.url}/{NAME}")

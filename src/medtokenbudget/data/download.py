@@ -120,19 +120,25 @@ def _download_rest(url: str, target: Path) -> None:
     headers |= {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
     with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
         if held and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            if response.headers.get("Content-Range") != f"bytes */{held}":
+            size = response.headers.get("Content-Range", "").removeprefix("bytes */")
+            if size.isdigit() and 0 < int(size) < held:
                 target.unlink()
                 _download_rest(url, target)
             return
         response.raise_for_status()
-        if response.status_code != HTTPStatus.PARTIAL_CONTENT:
-            held = 0  # the server ignored the range
-        total = held + int(response.headers.get("Content-Length") or 0)
-        meter = Meter(total // MB, "MB", held // MB)
-        with target.open("ab" if held else "wb") as file:
+        if response.status_code not in (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT):
+            raise requests.RequestException(f"the answer was {response.status_code}, and no file")
+        # What is held is never cut. Where the server ignores the range, that much is passed over.
+        position = held if response.status_code == HTTPStatus.PARTIAL_CONTENT else 0
+        total = position + int(response.headers.get("Content-Length") or 0)
+        meter = Meter(total // MB, "MB", position // MB)
+        with target.open("ab") as file:
             for block in response.iter_content(1 << 16):
-                held += file.write(block)
-                meter.reach(held // MB)
+                file.write(block[max(0, held - position) :])
+                position += len(block)
+                meter.reach(position // MB)
+        if position < held:
+            raise requests.RequestException(f"the answer was shorter than {target} is already")
 
 
 def _is_transient(error: BaseException) -> bool:
