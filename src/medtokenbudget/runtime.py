@@ -3,11 +3,13 @@
 import ctypes
 import os
 import platform
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import torch
 
 from medtokenbudget.errors import UserError
@@ -71,10 +73,20 @@ def stock_algorithms() -> Iterator[None]:
 
 @contextmanager
 def seeded(*purpose: str | int) -> Iterator[None]:
-    """For building layers, which draw their weights from the global generator."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed_for(*purpose))  # a card's is left alone
-        yield
+    """For code that draws from the global generators: new layers, and users' methods."""
+    seed, python, numpy = seed_for(*purpose), random.getstate(), np.random.get_state()
+    cards = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(cards, device_type="cuda"):
+        torch.default_generator.manual_seed(seed)
+        if cards:
+            torch.cuda.manual_seed(seed)
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        try:
+            yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)
 
 
 def generator_for(*purpose: str | int) -> torch.Generator:

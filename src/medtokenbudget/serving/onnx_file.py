@@ -1,6 +1,7 @@
 """What an ONNX file of ours records about itself, and running it."""
 
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,14 +30,15 @@ def metadata(card: Card, int8: bool) -> dict[str, str]:
 
 def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    # Left to choose, ONNX Runtime puts a thread on each of the machine's cores, allowed or not.
+    options.intra_op_num_threads = threads or len(os.sched_getaffinity(0))
     # Idle threads would keep their cores busy, and slow whatever the caller runs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 def open_onnx(path: Path, threads: int = 0) -> tuple[Card, "Run"]:
-    """By default on every core."""
+    """By default on every core that this process may use."""
     try:
         session = open_session(path, threads)
     except Exception as error:  # onnxruntime's errors have no narrower base in common
