@@ -10,11 +10,13 @@ source = Path(workflow.basedir) / "src"
 if (source / "medtokenbudget").is_dir():
     sys.path.insert(0, str(source))
     os.environ.update(PYTHONPATH=str(source))
+    for name in [name for name in sys.modules if name.partition(".")[0] == "medtokenbudget"]:
+        del sys.modules[name]  # the profile has imported it
 
-from medtokenbudget.project import params_file
+from medtokenbudget.config_files import checked
 
 
-configfile: params_file()
+configfile: checked("params.yaml")
 
 
 include: "workflow/rules/common.smk"
@@ -36,4 +38,4 @@ rule all:
 
 
 onstart:
-    plain_errors()(workspace.refuse_second_run)()
+    plain_errors()(workspace.begin_run)()

@@ -2,17 +2,18 @@
 # results/dvc.yaml or paper/dvc.yaml. The graph of jobs lives in the Snakefile.
 stages:
   # Only the chosen study's models go into DVC's cache, because a checkout fails on a cached output
-  # that has not been made. The study's own stage has shown the figures already.
+  # that has not been made. The stage lists them and the artifacts in models.dvc, file by file.
+  # The study's own stage has shown the figures already.
   models:
     cmd: snakemake models > /dev/null && cp results/${study}/metrics.json metrics.json
     deps:
       - results/${study}/metrics.json
+      - src
+      - workflow
     params:
       - params.yaml:
     outs:
-      - results/${study}/artifacts: &kept {persist: true}
-      - results/${study}/models: *kept
-      - results/${study}/report.html: *kept
+      - results/${study}/report.html: {persist: true}
     metrics:
       - metrics.json: {cache: false}
 

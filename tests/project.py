@@ -27,7 +27,17 @@ from warm import REDIRECTION
 CHECKOUT = "Snakefile constraints.txt dvc.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore"
 CHECKOUT += " Makefile paper/main.tex paper/published.csv paper/dvc.yaml results/dvc.yaml"
 CHECKOUT += " profiles src workflow"
-OUTPUT = (".store", ".snakemake", "work", "logs", "results", "generated", ".dvc", ".git")
+OUTPUT = (
+    ".store",
+    ".snakemake",
+    "work",
+    "logs",
+    "results",
+    "model-history",
+    "generated",
+    ".dvc",
+    ".git",
+)
 COSTLY = {"download", "extract", "train"}
 TAIL = {"evaluate", "provenance", "render", "export"}
 RELINK = {"backbone", "manifest"} | TAIL  # fills work/ again, while the rest comes from the store
@@ -255,6 +265,12 @@ class Project:
             finally:
                 pause.unlink()
                 process.output = process.stdout.read()
+
+    def staged(self):
+        """What `git add -A` gives git, by name."""
+        self.run("git add -A")
+        names = self.run("git ls-files -z").output.split("\0")[:-1]
+        return {name: (self.root / name).read_bytes() for name in names}
 
     def is_clean(self):
         return not self.run("git status --porcelain").output

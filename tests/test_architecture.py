@@ -4,7 +4,8 @@ from medtokenbudget.pipeline import fingerprints
 
 # A module may import those of its own line and of the lines above.
 LAYERS = [
-    "errors messages seeding progress hardware runtime spreadsheets folders",
+    "errors messages seeding progress hardware runtime folders privacy",
+    "spreadsheets config_files",
     "data",
     "backbone",
     "methods",

@@ -1,13 +1,15 @@
 import re
+import shutil
 
 import pytest
-from snakemake.utils import update_config
 
 from medtokenbudget.config import validate_params
+from medtokenbudget.config_files import checked, override
 from medtokenbudget.errors import UserError
-from medtokenbudget.project import params_file
+from medtokenbudget.places import Places
 from medtokenbudget.settings import StudySettings
 
+from project import Project
 from support import ROOT, default_params
 
 
@@ -69,6 +71,9 @@ def test_every_key_has_a_comment_where_it_first_appears():
         (b"train:\n\tlr: 1\n", r'"params.yaml", line 2'),
         (b"", "params.yaml is empty"),
         (b"# only a comment\n", "params.yaml is empty"),
+        (b"a: &a [*a]", "too long"),
+        pytest.param(b"a: " + b"[" * 5000, "cannot be read", id="deep"),
+        pytest.param(b"#" * 200_000, "limit is 100,000 characters", id="long"),
         (b"- budget\n", "params.yaml holds no lines of the form"),
     ],
 )
@@ -78,7 +83,7 @@ def test_a_faulty_params_file_is_refused_with_its_cause(
     monkeypatch.chdir(tmp_path)
     (tmp_path / "params.yaml").write_bytes(content)
     with pytest.raises(SystemExit):
-        params_file()
+        checked("params.yaml")
     assert re.search(message, capsys.readouterr().err)
 
 
@@ -87,8 +92,65 @@ def test_a_studys_batch_size_leaves_the_paper_protocol_alone():
     assert [settings.optimiser(name)["batch_size"] for name in ("paper", "strict")] == [64, 16]
 
 
-def test_a_later_file_clears_a_mapping_with_null():
-    cleared = dict.fromkeys(["fine_tuning", "external", "frontier"])
-    update_config(params := default_params(), {"studies": {"ham10000": cleared}})
-    study = validate_params(params).studies["ham10000"]
+@pytest.mark.parametrize("nothing", [None, {}])
+def test_a_later_file_clears_a_mapping(nothing):
+    cleared = {"ham10000_frontier": {"fine_tuning": nothing, "external": nothing, "frontier": None}}
+    params = validate_params(override(default_params(), {"studies": cleared}))
+    study = params.studies["ham10000_frontier"]
     assert (study.fine_tuning, study.external) == ({}, {})
+
+
+def test_a_later_file_leaves_an_alias_of_what_it_changes():
+    shared = {"lats": 1, "probe": 2}
+    changed = override({"a": shared, "b": shared}, {"a": {"lats": 3}})
+    assert changed == {"a": {"lats": 3, "probe": 2}, "b": {"lats": 1, "probe": 2}}
+
+
+def test_the_default_claim_budget_must_be_evaluated():
+    with pytest.raises(UserError, match=r"claim_budget must be one of budgets, but is 0\.3"):
+        validate_params(default_params() | {"budget": 0.5, "budgets": [0.5]})
+
+
+def test_a_users_head_is_never_tested_in_folds():
+    own = {"keep_head": True, "methods": ["tome"], "folds": 5}
+    with pytest.raises(UserError, match="keep_head does not suit folds"):
+        validate_params(override(default_params(), {"studies": {"demo": own}}))
+
+
+@pytest.mark.parametrize("given", [["Smith_1", "Jones 2"], "names.txt"])
+def test_images_that_are_left_out_by_name_are_not_recorded(given, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "names.txt").write_bytes(b"Smith_1\r\n\r\nJones 2\r\n")
+    external = {"external": {"clinic": {"images": "clinic", "leave_out_images": given}}}
+    study = StudySettings(
+        validate_params(override(default_params(), {"studies": {"demo": external}}))
+    )
+    assert "Smith" not in str(study.record)
+    assert Places(study.given, "demo").external["clinic"]["leave_out_images"] == [
+        "Smith_1",
+        "Jones 2",
+    ]
+
+
+def nested_aliases(form):
+    lines = [f"a{n}: &a{n} " + form.replace("*", f"*a{n - 1} ") for n in range(1, 40)]
+    return "\n".join(["a0: &a0 {x: 1}", *lines])
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("params.yaml", nested_aliases("[*, *]"), "params.yaml is too long"),
+        ("x.yaml", nested_aliases("{a: *, b: *}"), "x.yaml is too long"),
+        ("x.yaml", nested_aliases("{<<: [*, *]}"), "x.yaml is too long"),
+        ("x.yaml", "budget: 0.5", "no file all in .* put targets before it"),
+    ],
+    ids=["lists", "mappings", "merges", "a target"],
+)
+def test_snakemake_refuses_a_file_of_settings_before_it_reads_it(tmp_path, file, text, message):
+    shutil.copy(ROOT / "Snakefile", tmp_path)
+    shutil.copytree(ROOT / "profiles", tmp_path / "profiles")
+    (tmp_path / file).write_text(text)
+    options = "--configfile x.yaml all" if file == "x.yaml" else ""
+    limited = f"prlimit --as={2 << 30} --cpu=10 snakemake -n {options}"
+    assert re.search(message, Project(tmp_path).run(limited, fails=True).output)

@@ -1,6 +1,8 @@
 # Snakemake applies this to every run.
 __use_yte__: true
-__definitions__: [import os]
+__definitions__:
+  - import os
+  - from medtokenbudget.config_files import check_command_line; check_command_line()
 cores: all
 resources:
   # Running jobs claim at most this machine's memory. --resources mem_mb=... sets another limit.

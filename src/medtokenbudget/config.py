@@ -55,7 +55,7 @@ def _listed(value: object) -> object:
 
 
 def _emptied(value: object) -> object:
-    """Snakemake merges a later file's mapping into the earlier one, so only null can clear it."""
+    """In a later file, null clears a mapping as `{}` does."""
     return {} if value is None else value
 
 
@@ -186,7 +186,7 @@ class External(Sources):
     """A test set from elsewhere. `classes` gives, for one of its own, those of the study."""
 
     classes: dict[Name, Annotated[list[Name], BeforeValidator(_listed), *_A_SET]] = {}
-    leave_out_images: list[Name] = []
+    leave_out_images: list[Name] | str = []  # or a text file of them
 
     @model_validator(mode="after")
     def _of_image_files(self) -> Self:
@@ -283,6 +283,8 @@ class Study(Section):
             raise ValueError("give either sources or synthetic_images")
         if self.head_classes and not self.keep_head:
             raise ValueError("head_classes needs keep_head: true")
+        if self.keep_head and self.folds:
+            raise ValueError("keep_head does not suit folds, which test on its training images too")
         lookers = [name for name in self.methods if name in METHODS and METHODS[name].looks]
         if self.keep_head and (own := ", ".join([*lookers, *self.fine_tuning])):
             raise ValueError(f"keep_head does not suit {own}, which need their own")
@@ -353,9 +355,9 @@ class Params(Section):
         deployable = study.deployable
         if unknown := ", ".join(name for name in study.frontier or [] if name not in deployable):
             raise ValueError(f"frontier: {unknown} is none of {', '.join(deployable)}")
-        evaluated = {*self.budgets, self.budget}
-        if "claim_budget" in study.model_fields_set and study.claim_budget not in evaluated:
-            raise ValueError("claim_budget must be one of budgets")
+        has_heads = any(spec.after for spec in study.specs.values())
+        if has_heads and study.claim_budget not in {*self.budgets, self.budget}:
+            raise ValueError(f"claim_budget must be one of budgets, but is {study.claim_budget}")
         for name, spec in study.specs.items():
             if spec.priors and not any(suits(vars(p), spec.priors) for p in self.priors.candidates):
                 raise ValueError(f"priors.candidates: none suits {name}")

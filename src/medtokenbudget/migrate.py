@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.methods.spec import Spec
+from medtokenbudget.privacy import keep_from_git
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -241,8 +242,7 @@ def upgrade_folder(project: Path, pipeline: Fields) -> str:
     """
     from ruamel.yaml import YAML
 
-    EARLIER.mkdir(exist_ok=True)
-    (EARLIER / ".gitignore").write_text("*\n")
+    keep_from_git(EARLIER)
     for record in Path("results").glob("*/provenance.json"):
         _keep_results(record.parent)
 
@@ -294,6 +294,9 @@ def _is_ours(name: str, stage: Fields) -> bool:
 def _keep_results(results: Path) -> None:
     """Also lists what the stamps vouch for in today's record, so that the next run clears it."""
     shutil.copytree(results, EARLIER / results.name, dirs_exist_ok=True)
+    # DVC deletes a folder that it tracks no longer, unless a file in it has changed.
+    for file in [*results.glob("models/*/model.json"), *results.glob("artifacts/*/*/stamp.json")]:
+        file.touch()
     listed: dict[str, str] = {}
     artifacts = results / "artifacts"
     for stamp in artifacts.glob("*/*-" + "[0-9a-f]" * 16 + "/stamp.json"):

@@ -5,6 +5,7 @@ from typing import Any
 from medtokenbudget.config import Params, Sources, Study
 from medtokenbudget.data.catalogue import CATALOGUE, OFFICIAL, is_url, packed_parts
 from medtokenbudget.errors import UserError
+from medtokenbudget.messages import plain_errors
 from medtokenbudget.project import locate
 
 
@@ -36,8 +37,16 @@ def _located(given: Sources) -> dict[str, Any]:
     found = given.model_dump(exclude={"reduce"})
     folder = "reduced" if given.reduce else "downloads"
     found["images"] = [_place(source, folder) for source in given.image_sources]
+    if isinstance(file := found.get("leave_out_images"), str):
+        found["leave_out_images"] = _lines_of(file)
     found["masks"] = [*map(_place, given.masks)]
     return found | {role: found[role] and _place(found[role]) for role in ("labels", "metadata")}
+
+
+@plain_errors()
+def _lines_of(file: str) -> list[str]:
+    lines = locate(file).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    return [*filter(None, map(str.strip, lines))]
 
 
 def _place(source: str, folder: str = "downloads") -> str:

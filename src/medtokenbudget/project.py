@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 
 from medtokenbudget import migrate
 from medtokenbudget.errors import UserError
@@ -13,6 +13,35 @@ from medtokenbudget.messages import plain_errors
 
 _PACKAGE = Path(__file__).parent
 PROJECT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
+_ALLOWED = """\
+# Git holds only what is listed here, so that no image, file name or id is staged by accident.
+# To add a file of your own, give it a line at the end, such as !/notes/plan.txt
+*
+!*/
+!/*.dvc
+!/*.md
+!/*.py
+!/*.smk
+!/.dvc/.gitignore
+!/.dvc/config
+!/.dvcignore
+!/.gitattributes
+!/.gitignore
+!/Snakefile
+!/dvc.lock
+!/dvc.yaml
+!/params.yaml
+!/profiles/*/config.yaml
+!/workflow/plots/*.json
+!/paper/*.tex
+!/paper/generated/*/*.tex
+!/paper/generated/*/.*.json
+!/paper/generated/*/figure*.pdf
+!/paper/generated/*/figure*.svg
+!/results/*/speed.csv
+!/results/*/frontier.csv
+!/results/*/frontier_leads.csv
+"""
 
 
 @plain_errors()
@@ -20,6 +49,7 @@ def snakefile(folder_format: int) -> str:
     """What the Snakefile of a study folder includes. An earlier folder is upgraded first."""
     migrate.refuse_newer(folder_format, migrate.FOLDER_FORMAT, Path.cwd())
     if folder_format < migrate.FOLDER_FORMAT:
+        write_gitignore(Path())
         print(migrate.upgrade_folder(PROJECT, folder_pipeline()), file=sys.stderr, flush=True)
         if "DVC_STAGE" in os.environ:
             raise UserError("DVC has read the earlier dvc.yaml. Run the same command again.")
@@ -28,31 +58,29 @@ def snakefile(folder_format: int) -> str:
 
 
 def folder_pipeline() -> dict[str, Any]:
-    """A study folder's dvc.yaml: the checkout's two stages as one, which always runs."""
+    """A study folder's dvc.yaml: the checkout's two stages as one, which always runs.
+
+    So it needs no `params`, which DVC would copy to dvc.lock.
+    """
     pipeline = YAML(typ="safe").load(PROJECT / "dvc.yaml")
-    studies = (PROJECT / "results/dvc.yaml").read_text().replace("${key}", "${study}")
-    in_git = YAML(typ="safe").load(studies)["stages"]["study"]["do"]["outs"]
-    models = pipeline["stages"]["models"]
-    stage = {"cmd": "snakemake all", "always_changed": True, "params": models["params"]}
-    pipeline["stages"] = {"study": stage | {"outs": models["outs"] + in_git}}
-    return pipeline | {"metrics": ["results/${study}/artifacts/results/metrics.json"]}
+    outs = pipeline["stages"]["models"]["outs"] + _results_in_git("${study}")
+    stage = {"cmd": "snakemake models", "always_changed": True, "outs": outs}
+    metrics = ["results/${study}/artifacts/results/metrics.json"]
+    return pipeline | {"stages": {"study": stage}, "metrics": metrics}
 
 
-@plain_errors()
-def params_file() -> str:
-    """Read first as DVC reads it: Snakemake names no faulty line, and lets a repeated key win."""
-    try:
-        with Path("params.yaml").open(encoding="utf-8-sig") as file:
-            settings = YAML(typ="safe").load(file)
-    except UnicodeDecodeError as error:
-        raise UserError("params.yaml is not UTF-8 text. Save it as UTF-8.") from error
-    except YAMLError as error:
-        problem = str(error).partition("\n\n")[0]  # what follows is advice to programmers
-        raise UserError(f"params.yaml cannot be read: {problem}") from error
-    if not isinstance(settings, dict):
-        found = "is empty" if settings is None else "holds no lines of the form `key: value`"
-        raise UserError(f"params.yaml {found}. {PROJECT / 'params.yaml'} shows every setting.")
-    return file.name
+def write_gitignore(folder: Path) -> None:
+    """A study folder's lists what git may hold. The lines that it had follow, and so still hold."""
+    results = [path for out in _results_in_git("*") for path in out if path.startswith("results")]
+    allowed = _ALLOWED + "".join(f"!/{path}\n" for path in results)
+    ours = f"{allowed}\n".encode() + (PROJECT / ".gitignore").read_bytes()
+    earlier = file.read_bytes() if (file := folder / ".gitignore").exists() else b""
+    file.write_bytes(ours + earlier.removeprefix(ours))
+
+
+def _results_in_git(study: str) -> list[dict[str, Any]]:
+    stages = (PROJECT / "results/dvc.yaml").read_text().replace("${key}", study)
+    return YAML(typ="safe").load(stages)["stages"]["study"]["do"]["outs"]
 
 
 def home() -> Path:

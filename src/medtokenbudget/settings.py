@@ -72,6 +72,12 @@ class StudySettings:
         self.methods = {name: spec.record for name, spec in specs.items()}
         self.record = {"params": shared, "study": given.model_dump(), "compute": self.compute}
         self.record["methods"] = self.methods
+        self.listed_images = []  # the keys under which the settings name a user's images
+        for name, external in self.record["study"]["external"].items():
+            if set(given.external[name].named) & set(self.own_data):
+                names = external.pop("leave_out_images")  # git holds the record
+                if names and isinstance(names, list):
+                    self.listed_images.append(f"external.{name}.leave_out_images")
 
     def note_other_hardware(self, then: dict[str, Any], note: Callable[[str], None]) -> None:
         """`then` is the `compute` of the study's results so far."""
@@ -183,11 +189,7 @@ class MethodSettings:
             "keep_head": self.own_head,
             "blocks": self.blocks,
             "fine_tuned": self.fine_tuned,
-            "backbone": {
-                "name": given.backbone,
-                "revision": given.revision,
-                "local": bool(study.own_backbone),
-            },
+            "backbone": {"name": given.backbone, "local": bool(study.own_backbone)},
             "preprocessing": {
                 "image_size": self.detail_size,
                 "neighbours": params.features.neighbours,

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from medtokenbudget.errors import UserError
+
 DECIMALS = 4
 _NAMES = ["image", "label", "group", "class", "method", "against", "level", "used_by"]
 _NAMES += ["lesion_id", "patient_id", "carried_by", "predicted", "model"]
@@ -24,7 +26,10 @@ def write_csv(table: pd.DataFrame, path: Path, decimals: int = DECIMALS) -> None
 def read_csv(path: Path) -> pd.DataFrame:
     """The inverse of `write_csv`. Only an empty cell is missing: a class may be named NA."""
     as_text = dict.fromkeys(_NAMES, str)
-    table = pd.read_csv(path, dtype=as_text, keep_default_na=False, na_values=[""])
+    try:
+        table = pd.read_csv(path, dtype=as_text, keep_default_na=False, na_values=[""])
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: {error}. Restore it, or delete it.") from error
     for column in table.columns.intersection(_NAMES):
         table[column] = table[column].str.replace(f"^'(?={_FORMULA.pattern})", "", regex=True)
     return table

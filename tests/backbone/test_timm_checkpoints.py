@@ -19,8 +19,14 @@ from torch import nn
 
 import medtokenbudget as mtb
 from medtokenbudget.backbone import finding
+from medtokenbudget.config import validate_params
 from medtokenbudget.errors import UserError
+from medtokenbudget.serving.card import read_card, write_card
+from medtokenbudget.settings import StudySettings
 from medtokenbudget.steps import backbone
+
+from project import Project
+from support import Mirror, default_params
 
 SMALL = {"embed_dim": 32, "depth": 2, "num_heads": 2}
 TINY = SMALL | {"patch_size": 8}
@@ -142,19 +148,19 @@ def test_a_foundation_model_accelerates(hub, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "forgotten", "hint"),
+    ("name", "forgotten", "message"),
     [
-        ("MahmoodLab/UNI", ["init_values"], "needs init_values: 1e-5"),
-        ("MahmoodLab/UNI2-h", ["reg_tokens", "no_embed_class"], "tokens: 8, no_embed_class: true"),
-        ("MahmoodLab/UNI2-h", ["mlp_ratio", *SWIGLU], r"needs mlp_ratio: 5\.3125, mlp_layer"),
-        ("paige-ai/Virchow2", SWIGLU, r"needs mlp_layer: SwiGLUPacked, act_layer: silu\."),
+        ("MahmoodLab/UNI", ["init_values"], "no place for blocks.0.ls1.gamma"),
+        ("MahmoodLab/UNI2-h", ["reg_tokens", "no_embed_class"], "no place for reg_token"),
+        ("MahmoodLab/UNI2-h", ["mlp_ratio", *SWIGLU], "Shapes differ for blocks.0.mlp.fc1"),
+        ("paige-ai/Virchow2", SWIGLU, "Shapes differ for blocks.0.mlp.fc2"),
         ("paige-ai/Virchow2", ["act_layer"], "give act_layer too"),
-        ("prov-gigapath/prov-gigapath", ["depth"], r"needs depth: 2\."),
+        ("prov-gigapath/prov-gigapath", ["depth"], "lacks blocks.2"),
     ],
 )
-def test_a_forgotten_argument_is_named(hub, name, forgotten, hint):
+def test_without_an_argument_the_weights_that_do_not_fit_are_named(hub, name, forgotten, message):
     _, card = publish(hub, name)
-    with pytest.raises(UserError, match=hint):
+    with pytest.raises(UserError, match=message):
         mtb.load_backbone(name, **{key: card[key] for key in card if key not in forgotten})
 
 
@@ -262,7 +268,7 @@ def test_what_a_config_leaves_open_is_noted(tmp_path, caplog):
 def test_a_head_of_several_layers_is_left_out_only_on_request(caplog):
     theirs = tiny_vit()
     theirs.head = nn.Sequential(nn.Linear(32, 8), nn.ReLU(), nn.Linear(8, 3))
-    with pytest.raises(UserError, match="needs num_classes: 0"):
+    with pytest.raises(UserError, match=r"no place for head\.0"):
         load_file_of(theirs.state_dict())
     ours = load_file_of(theirs.state_dict(), num_classes=0)
     assert theirs.head(ours(IMAGES)).equal(theirs(IMAGES))
@@ -304,12 +310,12 @@ def test_other_kinds_of_vit_load_from_half_precision(architecture):
     [
         ({}, {"architecture": None}, "needs an architecture"),
         ({}, {"architecture": "vit_no_such"}, "not a timm VisionTransformer"),
-        ({}, {"patch_size": None}, r"needs patch_size: 8\."),
-        ({}, {"embed_dim": 64}, "needs embed_dim: 32, and its num_heads"),
+        ({}, {"patch_size": None}, "differ for .*patch_embed.proj.weight"),
+        ({}, {"embed_dim": 64}, "differ for cls_token"),
         ({}, {"num_classes": 5}, "head would be random"),
         ({"num_classes": 0}, {"num_classes": 5}, "head would be random"),
-        ({"global_pool": "avg"}, {}, "needs global_pool: avg"),
-        ({"img_size": (16, 40)}, {}, "needs img_size"),
+        ({"global_pool": "avg"}, {}, "no place for fc_norm"),
+        ({"img_size": (16, 40)}, {}, "differ for pos_embed"),
         ({}, {"mlp_layer": "os.system"}, "no layer of timm"),
         ({}, {"act_layer": "functional"}, "no layer of timm"),
         ({}, {"init_value": 1}, "cannot build .*init_value"),
@@ -321,6 +327,35 @@ def test_other_kinds_of_vit_load_from_half_precision(architecture):
 def test_a_file_that_does_not_fit_is_refused(trained, given, message):
     with pytest.raises(UserError, match=message):
         load_file_of(tiny_vit(**trained).state_dict(), **given)
+
+
+@pytest.mark.parametrize("name", ["blocks.0.attn.qkv.lora_A.default.weight", "lora.down.weight"])
+def test_adapters_are_refused_within_the_vit_and_beside_it(name):
+    weights = prefixed("vit.", OTHER) | {name.replace("blocks", "vit.blocks"): torch.ones(2, 32)}
+    with pytest.raises(UserError, match="Merge them"):
+        load_file_of(weights)
+
+
+@pytest.mark.parametrize("revision", [None, "main"])
+def test_a_models_card_has_the_commit_that_was_fetched(hub, tmp_path, revision):
+    config = {"architecture": VIT, "model_args": TINY | {"img_size": 32}}
+    save(hub("some/vit"), tiny_vit(), config)
+    (entry := tmp_path / "entry").mkdir()
+    backbone.run(entry, "some/vit", revision, {}, 32, False, None)
+    card = StudySettings(validate_params(default_params())).method("lats").card
+    write_card(tmp_path, card, {"origin": "own", "classes": ["a", "b"]}, entry)
+    assert read_card(tmp_path).backbone.revision == "a" * 40
+
+
+def test_a_refusing_proxy_is_named(tmp_path):
+    script = "from medtokenbudget.backbone.finding import find_checkpoint as find\n"
+    script += "from medtokenbudget.messages import plain_errors\n"
+    script += "plain_errors()(find)('some/vit')"
+    with Mirror({}) as proxy:  # which knows no CONNECT
+        hub = {"HF_ENDPOINT": proxy.url.replace("http", "https"), "HF_HOME": str(tmp_path)}
+        proxies = {"https_proxy": proxy.url, "no_proxy": "", "NO_PROXY": "", "HF_HUB_OFFLINE": "0"}
+        outcome = Project(tmp_path).run(f'python -c "{script}"', fails=True, **hub, **proxies)
+    assert "fetching it from the hub failed: 501" in outcome.output
 
 
 class MakesAFolder:

@@ -128,7 +128,7 @@ def test_the_folder_is_upgraded_with_its_edits_and_loses_no_model(study):
 
     output = study.run("mtb run").output
     assert "Report:" in output
-    assert "upgraded" not in output
+    assert "upgraded to" not in output
     after, steady = study.metrics(), before["method"] != TIED
     assert after[["method", "budget"]].equals(before[["method", "budget"]])
     assert not [*study.results.glob("artifacts/*/*/stamp.json")]
@@ -143,7 +143,7 @@ def test_the_folder_is_upgraded_with_its_edits_and_loses_no_model(study):
     study.run("git init -q")
     assert not study.run("dvc repro").made
     assert (study.root / "mine.txt").exists()
-    assert "before-upgrade" not in study.run("git status --short").output
+    assert not [name for name in study.staged() if re.search("before-upgrade|mine|notes", name)]
 
 
 def files_in(folder):

@@ -59,7 +59,7 @@ def test_nothing_is_overwritten_and_overlays_are_not_classified(wide, photos, tm
     shutil.copy(photos[0], tmp_path / "a.png")
     tables = [predict_files(wide.results / "models/lats", [tmp_path], tmp_path, None) for _ in "12"]
     assert [len(pd.read_csv(table)) for table in tables] == [1, 1]
-    assert len(list(tmp_path.iterdir())) == 5
+    assert len(list(tmp_path.glob("[!.]*"))) == 5
 
 
 def test_files_of_a_type_that_is_not_read_are_named(wide, photos, tmp_path, caplog):

@@ -1,6 +1,8 @@
 """DVC as the front door."""
 
 import json
+import re
+import shutil
 import time
 
 import pytest
@@ -30,6 +32,13 @@ def headline(project):
     return json.loads((project.results / "metrics.json").read_text())
 
 
+def differences_but_pictures(project, other):
+    """Neither git nor DVC holds the figures that show images."""
+    return [
+        name for name in project.differences_from(other) if not re.search("figure3|pictures", name)
+    ]
+
+
 def recorded(project, name):
     """The metrics that `dvc exp show` lists for an experiment."""
     shown = json.loads(project.run("dvc exp show --json").output)
@@ -50,7 +59,7 @@ def test_dvc_and_then_snakemake(locked, tracked, reference):
 
 def test_snakemake_and_then_dvc(project, locked):
     assert not project.run("dvc repro").made
-    for name in ("dvc.lock", "results/dvc.lock"):
+    for name in ("dvc.lock", "results/dvc.lock", "models.dvc"):
         assert (project.root / name).read_text() == (locked.root / name).read_text()
 
 
@@ -72,7 +81,7 @@ def test_budget_experiments_run_at_most_the_tail(tracked, reference):
     assert recorded(tracked, "quarter") == headline(quarter)
 
     tracked.run("dvc exp apply quarter")
-    assert tracked.differences_from(quarter) == []
+    assert differences_but_pictures(tracked, quarter) == []
     assert tracked.run("snakemake --cores 2 all").steps == TAIL
     assert tracked.differences_from(quarter) == []
 
@@ -128,19 +137,27 @@ def test_a_pull_brings_results_and_models(tracked, reference, tmp_path):
     clone = tracked.clone(tmp_path / "clone")
     clone.run("dvc pull")
     assert "per-image probabilities; 0 differ" in clone.run("mtb verify").output
-    assert all(
-        "figure3" in name or "pictures" in name for name in clone.differences_from(reference)
-    )
+    assert differences_but_pictures(clone, reference) == []
 
 
-def test_experiments_spare_users_files_among_the_models(tracked):
-    names = ["models/lats/model.onnx", "models/notes.txt", "artifacts/train/plot.png", "mine.csv"]
-    for file in (mine := [tracked.results / name for name in names]):
-        file.write_text("mine")
-    tracked.run("dvc exp run -n half -S budget=0.5")
-    tracked.run("git reset -q --hard")
-    tracked.run("dvc exp apply half")
-    assert [file.read_text() for file in mine] == ["mine"] * 4
+def test_dvc_spares_users_files_and_restores_the_models(project):
+    """The results are not committed, and DVC has not seen them yet."""
+    shutil.copytree(project.results / "models/lats", project.results / "models/lats-backup")
+    names = ["models/lats/model.onnx", "models/NOTES", "artifacts/train/mine.csv", "mine.csv"]
+    for name in names:
+        (project.results / name).write_text("mine")
+    files = [*project.results.glob("models/lats-backup/*"), *(project.results / n for n in names)]
+    mine = {file: file.read_bytes() for file in files}
+    card = project.results / "models/lats/model.json"
+
+    project.run("dvc exp run -n first")
+    assert "Replaced, and kept in" in project.run("dvc exp run -S budget=0.5").output
+    project.run("dvc exp apply first")
+    assert json.loads(card.read_text())["budget"] == 0.3
+    project.run("dvc exp run -S study=other")
+    project.run("dvc checkout")
+    assert {file: file.read_bytes() for file in files} == mine
+    assert not any("model-history" in name for name in project.staged())
 
 
 def test_a_stage_on_a_users_own_data_must_always_run(tracked):

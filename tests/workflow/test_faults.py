@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 
 import pytest
 
@@ -88,7 +89,7 @@ KILL_WHILE_PUBLISHING = """
 import os, shutil
 
 def copy_or_die(source, target, copy=shutil.copyfile):
-    if str(target).endswith("models/lats/model.json"):
+    if str(source).endswith("export/lats/model.json"):
         os.killpg(0, 9)
     copy(source, target)
 
@@ -109,7 +110,7 @@ def test_killed_while_publishing_every_command_names_the_state(project):
     assert project.differences_from(expected) == []
 
 
-def test_a_second_run_is_refused_until_the_first_and_its_jobs_have_ended(project, reference):
+def test_a_second_run_is_refused_while_the_first_goes_on(project):
     with project.paused_at("predict", "mtb run --config budget=0.4") as first:
         for command in ("mtb run --config budget=0.3", "snakemake tables"):
             assert "Another run" in project.run(command, fails=True).output
@@ -117,11 +118,13 @@ def test_a_second_run_is_refused_until_the_first_and_its_jobs_have_ended(project
     assert first.returncode == 0
     assert re.search(r"lats +0\.4 ", first.output)
 
-    with project.paused_at("predict", f"{ALL} --config budget=0.45") as first:
-        first.kill()
-        first.wait()
-        assert "a job that outlived its run" in project.run(ALL, fails=True).output
-    assert not project.run(ALL).costly
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["kill", "kill -9"])
+def test_a_killed_run_takes_its_jobs_along_and_the_next_is_not_refused(project, reference, how):
+    with project.paused_at("predict", "mtb run --cores 1 --config budget=0.45") as first:
+        first.send_signal(how)
+        first.wait(30)
+        assert not project.run(ALL).costly
     assert project.differences_from(reference) == []
 
 

@@ -10,8 +10,11 @@ import zipfile
 
 import pandas as pd
 import pytest
+from PIL import ImageOps
 
 from medtokenbudget.config import validate_params
+from medtokenbudget.data.synthetic import generate
+from medtokenbudget.evaluation.provenance import RESULT_FILES
 from medtokenbudget.methods.registry import ACCELERATORS
 
 from project import CANDIDATES, TINY, Project
@@ -86,3 +89,35 @@ def test_init_run_predict_and_then_both_front_doors(tmp_path, installed):
     (tmp_path / "masks/001.png").unlink()
     assert "masks" in study.run("dvc exp run -S budget=0.5", **installed).steps
     assert "0 differ" in study.run("mtb verify --labels ../labels.xlsx", **installed).output
+
+
+@pytest.mark.slow
+def test_whatever_lies_in_a_study_folder_git_gets_nothing_of_a_patient(tmp_path):
+    study = Project(tmp_path / "study")
+    save_own_data(tmp_path, 64)
+    save_tiny_vit(study.root / "vit")
+    for number, sample in enumerate(generate(8)):
+        (folder := study.root / "results/clinic" / sample.label).mkdir(parents=True, exist_ok=True)
+        ImageOps.mirror(sample.image).save(folder / f"Smith{number}.png")
+    Project(tmp_path).run("mtb init study --images photos --labels labels.csv")
+    (study.root / "private.yaml").write_text("Smith0")
+    (study.root / "left-out.txt").write_text("Smith0")
+    clinic = {"images": "results/clinic", "leave_out_images": "left-out.txt"}
+    small = {key: TINY[key] for key in ("image_size", "epochs", "min_steps")} | {"fine_tuning": {}}
+    study.configure(seeds=[42], store="cache")
+    study.configure_study(backbone="vit", methods=["centre"], external={"clinic": clinic}, **small)
+
+    study.commit().run("dvc exp run -n first")
+    (notes := study.results / "models/NOTES").write_text("Smith")
+    study.run("dvc exp apply first")
+    assert notes.exists()
+    model = "results/study/models/centre"
+    study.run(f"mtb predict {model} results/clinic --out paper/generated/study")
+    study.run(f"mtb evaluate {model} --images results/clinic --out results/again")
+
+    staged = study.staged()
+    assert [name for name in staged if b"Smith" in name.encode() + staged[name]] == []
+    tables = {f"results/study/{name}" for name in (*RESULT_FILES, "provenance.json")}
+    assert {name for name in staged if name.startswith("results/")} == tables
+    assert {"dvc.lock", "models.dvc", "paper/generated/study/report.tex"} <= staged.keys()
+    assert not [name for name in staged if re.search("figure3|cache|vit", name)]

@@ -167,7 +167,7 @@ def test_dvc_shows_the_papers_studies_in_a_fresh_clone_and_applies_an_experiment
     outcome = project.commit().run("dvc exp run -n quarter -S budget=0.25")
     assert "snakemake --cores 8 all --config study=paper" in outcome.output
     changed = {line[3:] for line in project.run("git status --porcelain").output.splitlines()}
-    assert changed == {"dvc.lock", "results/dvc.lock", "params.yaml", "metrics.json"}
+    assert changed == {"dvc.lock", "results/dvc.lock", "models.dvc", "params.yaml", "metrics.json"}
     assert all("SYNTHETIC" in file.read_text() for file in project.generated.glob("*.tex"))
     published = project.published()
     project.run("git reset -q --hard")

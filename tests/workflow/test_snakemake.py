@@ -53,6 +53,13 @@ def test_a_new_budget_retrains_nothing(project):
     assert r"$\beta$ = 0.4" in (project.generated / "table3-strict.tex").read_text()
 
 
+def test_files_of_settings_apply_in_turn_and_an_empty_mapping_clears(project):
+    (project.root / "a.yaml").write_text("studies: {tiny: {fine_tuning: {tuned: {steps: 1}}}}")
+    (project.root / "b.yaml").write_text("studies: {tiny: {fine_tuning: {}}}")
+    assert "fine_tune" in project.due("--configfile b.yaml a.yaml")
+    assert not project.due("--configfile a.yaml b.yaml")
+
+
 def test_edited_and_deleted_results_are_put_right_and_a_users_file_stays(project, reference):
     project.edit("results/tiny/metrics.csv", "100.0", "999.0")
     (project.generated / "table1-strict.tex").rename(project.generated / "table1-paper.tex")

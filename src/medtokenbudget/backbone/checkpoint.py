@@ -11,6 +11,7 @@ from medtokenbudget.errors import UserError
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
 SAFETENSORS, PICKLED = "model.safetensors", "pytorch_model.bin"
 ARGUMENTS = "backbone_args.json"  # only in a study's own copy
+COMMIT = "commit.json"  # as is this
 SUFFIXES = (".safetensors", ".bin", ".pth", ".pt", ".pth.tar", ".ckpt")
 # The first that matches counts. A folder often holds the same weights in two formats.
 WEIGHT_PATTERNS = ([SAFETENSORS], [PICKLED], [f"*{suffix}" for suffix in SUFFIXES])
@@ -21,6 +22,7 @@ class Checkpoint:
     files: dict[str, Path]  # by their usual names, whatever they are called
     arguments: dict[str, Any] = field(default_factory=dict)  # for timm, beyond the config's
     pinned: bool = False  # a study's own copy
+    commit: str | None = None  # of the repository that it came from
 
     @classmethod
     def at(cls, path: Path) -> "Checkpoint":

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import timm
 from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError
 
 from medtokenbudget.backbone.checkpoint import (
     CONFIG,
@@ -69,10 +68,10 @@ def _fetch(repository: str, revision: str | None, cached: bool) -> Checkpoint:
                 ignore_patterns="*/*",
                 local_files_only=cached,
             )
-        except (OSError, HFValidationError) as error:
+        except Exception as error:  # its HTTP client's errors pass through, and are no OSError
             raise UserError(
                 f"{repository} is not a local folder, and fetching it from the hub failed: {error}"
             ) from error
         if matching(Path(folder), patterns):
             break
-    return Checkpoint.at(Path(folder))
+    return replace(Checkpoint.at(Path(folder)), commit=Path(folder).name)

@@ -1,8 +1,6 @@
-"""Checking that weights fit a ViT exactly and, if not, working out which argument is missing."""
+"""Checking that weights fit a ViT exactly, and naming those that do not."""
 
 import math
-import re
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -17,19 +15,11 @@ from medtokenbudget.errors import UserError
 PATCH_KERNEL = "patch_embed.proj.weight"
 _HEADS = ("head.", "head_dist.")
 _PREFIX_TOKENS = ("cls_token", "dist_token", "reg_token")
+_ADVICE = (
+    "Give timm's arguments as they were in training, to load_backbone or as a study's "
+    "backbone_args. A published model's card lists them."
+)
 Shapes = dict[str, tuple[int, ...]]
-
-# A weight, and the argument to give when the checkpoint has it, and when it has not.
-_SWITCHES = {
-    "blocks.0.ls1.gamma": ("init_values: 1e-5", "init_values: 0"),
-    "blocks.0.attn.qkv.bias": ("qkv_bias: true", "qkv_bias: false"),
-    "blocks.0.attn.q_norm.weight": ("qk_norm: true", "qk_norm: false"),
-    "norm_pre.weight": ("pre_norm: true", "pre_norm: false"),
-    "fc_norm.weight": ("global_pool: avg", "fc_norm: false"),
-    "attn_pool.latent": ("global_pool: map", "global_pool: token"),
-    "cls_token": ("class_token: true", "class_token: false"),
-    "dist_token": ("architecture: a distilled DeiT", "architecture: one that is not distilled"),
-}
 
 
 def shapes(weights: Weights) -> Shapes:
@@ -62,7 +52,7 @@ def check_image_size(model: VisionTransformer) -> None:
         raise UserError(f"The image size, {size}, is below the backbone's patch size, {patch}.")
 
 
-def check_fit(found: Shapes, wanted: Shapes, hints: list[str] | None = None) -> None:
+def check_fit(found: Shapes, wanted: Shapes) -> None:
     faults = {
         "The checkpoint lacks": [name for name in wanted if name not in found],
         "The model has no place for": [name for name in found if name not in wanted],
@@ -73,18 +63,13 @@ def check_fit(found: Shapes, wanted: Shapes, hints: list[str] | None = None) -> 
         ],
     }
     lines = [f"{fault} {_some(names)}." for fault, names in faults.items() if names]
-    if lines and (hints := [*_hints(found, wanted), *(hints or [])]):
-        lines.append(
-            f"It probably needs {', '.join(hints)}. Give timm's arguments to load_backbone, "
-            "or as a study's backbone_args; the model's card lists them."
-        )
     if lines:
-        raise UserError("\n  ".join(["The weights do not fit the model.", *lines]))
+        raise UserError("\n  ".join(["The weights do not fit the model.", *lines, _ADVICE]))
 
 
 def check_timm_fit(found: Shapes, outline: VisionTransformer, given: dict[str, Any]) -> int | None:
     """If the position embeddings are for another size than the outline's, that size."""
-    wanted, hints, size = shapes(outline.state_dict()), [], None
+    wanted, size = shapes(outline.state_dict()), None
     kernel = found.get(PATCH_KERNEL, ())
     if len(kernel) == 4 and PATCH_KERNEL in wanted:  # timm adapts it, which must be asked for
         width, channels, *patch = wanted[PATCH_KERNEL]
@@ -95,20 +80,12 @@ def check_timm_fit(found: Shapes, outline: VisionTransformer, given: dict[str, A
         prefix = sum(found[name][1] for name in _PREFIX_TOKENS if name in found)
         patches = positions if outline.no_embed_class else positions - prefix
         saved_grid = get_pretrained_grid_size(outline, torch.empty(kernel, device="meta"), patches)
-        if saved_grid or _is_square(patches):
+        if saved_grid or (patches > 0 and math.isqrt(patches) ** 2 == patches):
             wanted["pos_embed"] = (1, positions, outline.embed_dim)
             if type(outline.patch_embed) is PatchEmbed and kernel:
                 size = math.isqrt(patches) * kernel[-1]
-        elif _is_square(positions) or _is_square(positions - prefix):
-            hints = [f"no_embed_class: {not outline.no_embed_class}".lower()]
-        else:
-            hints = ["img_size: the height and width that it was trained at"]
-    check_fit(found, wanted, hints)
+    check_fit(found, wanted)
     return size
-
-
-def _is_square(number: int) -> bool:
-    return number > 0 and math.isqrt(number) ** 2 == number
 
 
 def check_unseen(
@@ -130,32 +107,4 @@ def check_unseen(
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:2]) + (f" and {len(names) - 2} more" if len(names) > 2 else "")
-
-
-def _hints(found: Shapes, wanted: Shapes) -> Iterator[str]:
-    for name, (present, absent) in _SWITCHES.items():
-        if (name in found) != (name in wanted):
-            yield present if name in found else absent
-    if "head.weight" not in found and any(name.startswith(_HEADS) for name in found):
-        yield "num_classes: 0, to leave out a head that is not one linear layer"
-    theirs, ours = _arguments(found), _arguments(wanted)
-    yield from (f"{name}: {value}" for name, value in theirs.items() if value != ours.get(name))
-    if theirs.get("embed_dim") != ours.get("embed_dim"):
-        yield "and its num_heads, which weights do not show"
-
-
-def _arguments(weights: Shapes) -> dict[str, object]:
-    """Those that the shapes give away."""
-    blocks = {match[1] for name in weights if (match := re.match(r"blocks\.(\d+)", name))}
-    found: dict[str, object] = {"depth": len(blocks)}
-    found["reg_tokens"] = weights.get("reg_token", (1, 0))[1]
-    if len(kernel := weights.get(PATCH_KERNEL, ())) == 4:
-        found |= {"in_chans": kernel[1], "patch_size": kernel[2]}
-    first, second = (weights.get(f"blocks.0.mlp.{name}.weight") for name in ("fc1", "fc2"))
-    if first and second:
-        (hidden, width), gated = first, first[0] == 2 * second[1]
-        found["mlp_ratio"] = math.ceil(10**5 * hidden / width) / 10**5  # timm rounds down
-        found["mlp_layer"] = "SwiGLUPacked, act_layer: silu" if gated else "Mlp, act_layer: gelu"
-        found["embed_dim"] = width
-    return found
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

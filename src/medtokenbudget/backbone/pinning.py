@@ -8,6 +8,7 @@ from typing import Any
 
 from timm.models import VisionTransformer
 
+from medtokenbudget.backbone.checkpoint import COMMIT
 from medtokenbudget.backbone.finding import find_checkpoint
 from medtokenbudget.backbone.loading import load_checkpoint
 from medtokenbudget.backbone.own_head import OwnHead
@@ -41,6 +42,7 @@ def pin_backbone(
     (out / "head.json").write_text(json.dumps(asdict(_head(model))))
     checksums = {file.name: file_checksum(file) for file in sorted(out.iterdir())}
     (out / "weights.json").write_text(json.dumps(checksums))  # later jobs depend on this alone
+    (out / COMMIT).write_text(json.dumps(found.commit))  # another with the same files is no change
     return model
 
 

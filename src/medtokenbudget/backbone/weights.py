@@ -61,6 +61,11 @@ def read_weights(file: Path, notes: list[str]) -> Weights:
     while inner := [key for key, value in saved.items() if _holds_model(value)]:
         saved = saved[choose_model(inner, notes)]
     tensors = {name: value for name, value in saved.items() if isinstance(value, Tensor)}
+    if adapters := [name for name in tensors if re.search(r"(?i)(?<![a-z])lora(?![a-z])", name)]:
+        raise UserError(
+            f"{file} holds LoRA adapters, such as {adapters[0]}, but not their scale. Merge them "
+            "into the weights and save again; peft does so with merge_and_unload()."
+        )
     return {_WRAPPERS.sub("", name): tensor for name, tensor in tensors.items()}
 
 

@@ -2,9 +2,10 @@
 
 import typer
 
-from medtokenbudget.cli.commands import bench, init, inspect, run, verify
+from medtokenbudget.cli.commands import bench, init, inspect, verify
 from medtokenbudget.cli.compare import compare
 from medtokenbudget.cli.models import evaluate, export, predict, recommend
+from medtokenbudget.cli.run import run
 from medtokenbudget.messages import plain_errors
 
 app = typer.Typer(

@@ -1,7 +1,6 @@
 """The commands and their options. Each imports what it needs itself, so that help is quick."""
 
-import subprocess
-import sys
+import glob
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +9,7 @@ import typer
 
 from medtokenbudget.cli.options import with_data_options
 from medtokenbudget.errors import UserError
+from medtokenbudget.privacy import keep_from_git
 from medtokenbudget.report.table import Table, number
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ def inspect(
 
     if out and out.resolve() in [path.resolve() for path in sources.paths]:
         raise UserError(f"--out would overwrite {out}, which is an input.")
+    if out and not out.is_char_device() and not out.is_fifo():  # such as /dev/stdout
+        keep_from_git(out.resolve().parent, glob.escape(out.resolve().name))
     check_data(sources, protocol, out)
 
 
@@ -52,24 +54,11 @@ def init(
     start_study(folder, sources, protocol)
 
 
-_ARGUMENTS = typer.Argument(
-    metavar="[DIR] ...", help="The study's folder, then Snakemake's arguments."
-)
 _RESULTS = typer.Argument(metavar="[DIR]", help="results/<study>, or a project for all of them.")
 _LABELS = typer.Option(
     metavar="FILE",
     help="A table, npz or zip of labels: check the intervals without DVC's files. Repeatable.",
 )
-
-
-def run(arguments: Annotated[list[str] | None, _ARGUMENTS] = None) -> None:
-    """Run a study's workflow, and show its results."""
-    arguments = list(arguments or [])
-    folder = Path(arguments.pop(0) if arguments and not arguments[0].startswith("-") else ".")
-    if not (folder / "params.yaml").exists():
-        raise UserError(f"{folder} has no params.yaml. Start a study with `mtb init`.")
-    command = [sys.executable, "-P", "-m", "snakemake", *arguments]
-    raise typer.Exit(subprocess.run(command, cwd=folder, check=False).returncode)
 
 
 def verify(

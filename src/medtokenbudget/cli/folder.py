@@ -1,6 +1,5 @@
 """Writing a study folder."""
 
-import glob
 import json
 import os
 import re
@@ -24,7 +23,7 @@ from medtokenbudget.data.masks import is_listing
 from medtokenbudget.data.sources import Sources
 from medtokenbudget.errors import UserError
 from medtokenbudget.migrate import FOLDER_FORMAT
-from medtokenbudget.project import PROJECT, folder_pipeline
+from medtokenbudget.project import PROJECT, folder_pipeline, write_gitignore
 
 COPIED = (
     "profiles/default/config.yaml",
@@ -35,7 +34,6 @@ COPIED = (
     ".dvc/.gitignore",
     ".dvcignore",
     ".gitattributes",
-    ".gitignore",
 )
 WRITTEN = ("params.yaml", "dvc.yaml", "Snakefile")
 
@@ -87,10 +85,10 @@ def _write_study(folder: Path, sources: Sources, protocol: str, chosen: dict[str
     for file in WRITTEN:
         template = environment.get_template(f"{file}.jinja")
         texts[file] = template.render(values, protocol=protocol, **chosen)
-    texts[".gitignore"] += _private_files(folder, sources)
     for file, text in texts.items():
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         (folder / file).write_text(text, encoding="utf-8")
+    write_gitignore(folder)
     try:
         Repo.discover(folder.resolve())
     except NotGitRepository:  # DVC works only in a repository
@@ -103,11 +101,3 @@ def _seen_from(folder: Path, path: Path | None) -> str | None:
         return None
     folder, path = folder.resolve(), path.parent.resolve() / path.name
     return os.path.relpath(path, folder) if path.is_relative_to(folder.parent) else str(path)
-
-
-def _private_files(folder: Path, sources: Sources) -> str:
-    """Lines for .gitignore."""
-    root, given = folder.resolve(), dict.fromkeys(map(Path.resolve, sources.paths))
-    within = [p.relative_to(root).as_posix() for p in given if root in p.parents]
-    lines = "".join(f"/{glob.escape(path)}\n" for path in ["predictions", *within])
-    return f"\n# Your data, and pictures of it.\n{lines}"

@@ -40,6 +40,8 @@ def announce(settings: Callable[[str], StudySettings], name: str, chosen: str, c
     _held.append(store.hold())
     study = settings(name)
     _refuse_unwatched([*study.own_files, *study.method_files])
+    for listed in study.listed_images:
+        say(f"Note: git may hold the names in {listed}. Give a file of them in their place.")
     with suppress(UserError, FileNotFoundError):  # the run replaces whatever is there
         earlier = read_provenance(Path("results", name, PROVENANCE))
         study.note_other_hardware(earlier["compute"], say)
@@ -63,7 +65,7 @@ def _announce(studies: tuple[StudySettings, ...], cores: int) -> None:
         say(f"To fetch, unless the model hub's cache has it: {backbones}.")
     if timed := [study for study in new if study.given.core_hours]:
         seconds = 3600 * sum(study.given.core_hours or 0 for study in timed)
-        cores, names = min(cores, os.cpu_count() or 1), [study.params.study for study in timed]
+        cores, names = min(cores, len(os.sched_getaffinity(0))), [s.params.study for s in timed]
         say(f"To run: {', '.join(names)}. That takes {about(seconds / cores)} on {cores} core(s).")
 
 

@@ -2,13 +2,18 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from medtokenbudget.pipeline.store import RECEIPT, content, write_atomically
+from medtokenbudget.pipeline.fingerprints import digest
+from medtokenbudget.pipeline.store import RECEIPT, checksums, content, replacing, write_atomically
+from medtokenbudget.privacy import keep_from_git
 
 FORMAT = 1  # of the records
+MODELS, ARTIFACTS = Path("models/.export.json"), Path("artifacts/.published.json")
+HISTORY = Path("model-history")
 
 
 def files_in(folder: Path, prefix: Path | str = "") -> dict[Path, Path]:
@@ -20,7 +25,7 @@ def files_in(folder: Path, prefix: Path | str = "") -> dict[Path, Path]:
 def mirror(files: dict[Path, Path], record: Path) -> None:
     """Make the folder of `record` hold `files`, in place of those that it lists."""
     folder = record.parent
-    for name, checksum in _listed(record):
+    for name, checksum in listed(record).items():
         stray = folder / name
         if (
             name not in files
@@ -31,8 +36,8 @@ def mirror(files: dict[Path, Path], record: Path) -> None:
             stray.unlink()
             with suppress(OSError):  # unless it is empty
                 stray.parent.rmdir()
-    listed = {name.as_posix(): content(files[name]) for name in sorted(files)}
-    write_atomically(record, json.dumps({"format": FORMAT, "files": listed}, indent=1) + "\n")
+    made = {name.as_posix(): content(files[name]) for name in sorted(files)}
+    write_atomically(record, json.dumps({"format": FORMAT, "files": made}, indent=1) + "\n")
     for name, source in files.items():
         copy(source, folder / name)
 
@@ -40,13 +45,48 @@ def mirror(files: dict[Path, Path], record: Path) -> None:
 def copy(source: Path, target: Path) -> None:
     """Unless it is the same already. Times say nothing, since git and DVC both replace files."""
     if not (target.is_file() and content(target) == content(source)):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.unlink(missing_ok=True)  # and so not write through a link
-        shutil.copyfile(source, target)
+        with replacing(target) as scratch:
+            shutil.copyfile(source, scratch)
 
 
-def _listed(record: Path) -> Iterator[tuple[Path, str]]:
-    with suppress(FileNotFoundError, ValueError, KeyError):  # then it vouches for nothing
-        for name, checksum in json.loads(record.read_bytes())["files"].items():
-            if not Path(name).is_absolute() and ".." not in Path(name).parts:
-                yield Path(name), checksum
+def listed(record: Path) -> dict[Path, str]:
+    """Checksums by name. A record that is missing or damaged vouches for nothing."""
+    try:
+        files = {Path(name): key for name, key in json.loads(record.read_bytes())["files"].items()}
+    except (FileNotFoundError, ValueError, KeyError):
+        return {}
+    return {name: files[name] for name in files if not (name.is_absolute() or ".." in name.parts)}
+
+
+def publish_models(files: dict[Path, Path], results: Path) -> list[Path]:
+    """Returns where the models that these replace are kept.
+
+    The new ones are kept at once too, since DVC may replace them before the next run does.
+    """
+    earlier = _keep_models({*listed(results / MODELS), *files}, results)
+    mirror(files, results / MODELS)
+    return sorted(earlier - _keep_models(files, results))
+
+
+def _keep_models(names: Iterable[Path], results: Path) -> set[Path]:
+    """The copies lie as deep as the models do, and so find a local backbone too."""
+    keep_from_git(HISTORY)
+    by_model, copies = defaultdict(list), set()
+    for name in names:
+        by_model[results / MODELS.parent / name.parent].append(name.name)
+    for model, files in by_model.items():
+        if present := checksums(model, files):
+            kept = HISTORY / results.name / "models" / f"{model.name}-{digest(present)[:8]}"
+            for file in present:
+                copy(model / file, kept / file)
+            copies.add(kept)
+    return copies
+
+
+def shield(folder: Path) -> None:
+    """`dvc exp apply` deletes a folder that was never committed, with the files that git ignores.
+
+    Its libgit2 spares one that holds a `.git`. Git itself passes over an empty one.
+    """
+    for parent in (folder, *folder.parents[:-1]):
+        (parent / ".git").mkdir(parents=True, exist_ok=True)

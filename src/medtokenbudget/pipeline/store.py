@@ -5,12 +5,14 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
+from medtokenbudget.privacy import keep_from_git
 
 CACHE_VARIABLE = "SNAKEMAKE_OUTPUT_CACHE"
 RECEIPT = "receipt.json"  # among a job's outputs: their checksums, and what made them
@@ -22,7 +24,7 @@ def open_store(root: Path) -> None:
     """Make it the store of this run and its jobs."""
     cache = root / "cache"
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)  # Snakemake lets all write to its files
-    (cache / ".gitignore").write_text("*\n")
+    keep_from_git(cache)
     os.environ[CACHE_VARIABLE] = str(cache)
 
 
@@ -123,10 +125,17 @@ def lock(path: Path, mode: int = fcntl.LOCK_EX) -> IO[str]:
 
 
 def write_atomically(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which then takes the place of `path`. A full disk leaves the earlier one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        scratch.write_text(text, encoding="utf-8")
+        yield scratch
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -4,6 +4,8 @@ import fcntl
 import json
 import os
 import shutil
+import signal
+import threading
 import uuid
 from collections.abc import Callable
 from functools import cache, wraps
@@ -13,6 +15,7 @@ from typing import IO, Any
 from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline.fingerprints import digest
 from medtokenbudget.pipeline.store import lock, write_atomically
+from medtokenbudget.privacy import keep_from_git
 
 WORK = Path("work")
 _PLAN = WORK / ".plan"
@@ -20,6 +23,7 @@ ALWAYS = str(_PLAN / "run")  # every run writes it anew, so a rule with this inp
 _RUN = "MEDTOKENBUDGET_RUN"  # the same text, in the environment of the run and its jobs
 IS_JOB = _RUN in os.environ
 _LOCKED = Path(".snakemake/run")
+_ALIVE = Path(".snakemake/alive")  # locked by the run alone
 _held: list[IO[str]] = []
 
 
@@ -30,8 +34,9 @@ def open_for_run() -> None:
         return
     try:
         _held.append(lock(_LOCKED, fcntl.LOCK_EX | fcntl.LOCK_NB))
-    except BlockingIOError:  # a dry run may go on; `refuse_second_run` stops any other
+    except BlockingIOError:  # a dry run may go on; `begin_run` stops any other
         return
+    _held.append(lock(_ALIVE))
     _discard_foreign_work()
     shutil.rmtree(_PLAN, ignore_errors=True)
     os.environ[_RUN] = uuid.uuid4().hex
@@ -39,9 +44,16 @@ def open_for_run() -> None:
     fcntl.flock(_held[0], fcntl.LOCK_SH)
 
 
-def refuse_second_run() -> None:
+def begin_run() -> None:
     if _RUN not in os.environ:
         raise UserError("Another run, or a job that outlived its run, is using this folder.")
+    signal.signal(signal.SIGTERM, _stop)
+
+
+def _stop(*_: object) -> None:
+    """As Ctrl-C does. Snakemake would let its jobs finish first, which can take hours."""
+    _held[1].close()
+    raise KeyboardInterrupt
 
 
 def join_run() -> None:
@@ -49,6 +61,13 @@ def join_run() -> None:
     _held.append(lock(_LOCKED, fcntl.LOCK_SH))
     if Path(ALWAYS).read_text() != os.environ.get(_RUN):
         raise UserError("Another run has begun since this job was submitted.")
+    if "SLURM_JOB_ID" not in os.environ:  # Slurm's jobs are Slurm's to end
+        threading.Thread(target=_end_with_run, daemon=True).start()
+
+
+def _end_with_run() -> None:
+    lock(_ALIVE, fcntl.LOCK_SH)
+    os._exit(1)
 
 
 def frozen(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -83,4 +102,4 @@ def _discard_foreign_work() -> None:
     for folder in WORK.glob("[!.]*/"):
         shutil.rmtree(folder)
     write_atomically(origin, here)
-    (WORK / ".gitignore").write_text("*\n")
+    keep_from_git(WORK)

@@ -17,6 +17,7 @@ from medtokenbudget.data.images import to_pixels
 from medtokenbudget.data.names import without_ending
 from medtokenbudget.data.problems import collecting
 from medtokenbudget.errors import UserError
+from medtokenbudget.privacy import keep_from_git
 from medtokenbudget.serving.model import load_model
 from medtokenbudget.spreadsheets import write_csv
 
@@ -29,7 +30,7 @@ def predict_files(
     """Write overlays and a CSV to `out`, for images in files, folders or zips. Returns the CSV."""
     listed = list_images(paths, out)
     loaded = load_model(model, backbone=backbone, trust_code=trust_code)
-    out.mkdir(parents=True, exist_ok=True)
+    keep_from_git(out, "predictions*.csv", "*_kept*.png")
 
     records = []
     for folder, files, name in listed:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from medtokenbudget import migrate
-from medtokenbudget.backbone.checkpoint import Checkpoint
+from medtokenbudget.backbone.checkpoint import COMMIT, Checkpoint
 from medtokenbudget.errors import UserError
 
 FORMAT = migrate.MODEL_FORMAT
@@ -70,6 +70,7 @@ def write_card(folder: Path, given: dict[str, Any], data: dict[str, Any], backbo
     pinned = Checkpoint.at(backbone)
     given["backbone"]["checksums"] = {name: checksums[name] for name in sorted(pinned.files)}
     given["backbone"]["arguments"] = pinned.arguments
+    given["backbone"]["revision"] = json.loads((backbone / COMMIT).read_bytes())
     preprocessing = given["preprocessing"]
     preprocessing |= {name: shape[name] for name in ("mean", "std")}
     preprocessing["backbone_size"] = shape["image_size"] if preprocessing["image_size"] else None

@@ -13,6 +13,7 @@ from medtokenbudget.evaluation import clinical
 from medtokenbudget.evaluation.classification import Floats
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.truth import Record, Truth
+from medtokenbudget.privacy import keep_from_git
 from medtokenbudget.progress import track
 from medtokenbudget.report.table import Table, count, with_interval
 from medtokenbudget.serving.batch import unused
@@ -39,7 +40,7 @@ def evaluate(model: Model, external: External, out: Path) -> tuple[Table, Path]:
         "roc": pd.DataFrame(clinical.roc(probabilities[None], truth)),
         "reliability": pd.DataFrame(clinical.reliability(probabilities[None], truth)),
     }
-    (folder := unused(out.resolve().parent, out.resolve().name, "")).mkdir(parents=True)
+    keep_from_git(folder := unused(out.resolve().parent, out.resolve().name, ""))
     for name, table in results.items():
         write_csv(table, folder / f"{name}.csv")
     return _table(results["intervals"], rows), folder

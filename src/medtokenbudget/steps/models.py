@@ -1,28 +1,55 @@
-"""Gather the models that DVC keeps."""
+"""Hand the models to DVC."""
 
+import os
+import subprocess
+import sys
 from html import escape
 from pathlib import Path
 
+import yaml
+
+from medtokenbudget.errors import UserError
 from medtokenbudget.folders import Folder
-from medtokenbudget.pipeline.publishing import mirror
+from medtokenbudget.pipeline.publishing import ARTIFACTS, MODELS, listed, mirror, shield
 
 _PAPER = Path("results/paper")
+_TRACKED = "models.dvc"
 
 
 def run(studies: list[Folder], paper: bool) -> None:
+    if paper:
+        _gather(studies)
+    if "DVC_STAGE" in os.environ:
+        _track(_PAPER if paper else studies[0])
+
+
+def _gather(studies: list[Path]) -> None:
     """The paper gets what any study has: models, artifacts and a page."""
-    if not paper:
-        return
+    shield(_PAPER)
     models = {
-        Path(f"{study.name}-{file.parent.name}", file.name): file
+        Path(f"{study.name}-{name}"): study / MODELS.parent / name
         for study in studies
-        for file in study.glob("models/*/*")
+        for name in listed(study / MODELS)
     }
-    mirror(models, _PAPER / "models/.export.json")
+    mirror(models, _PAPER / MODELS)
     metrics = {Path(study.name, "metrics.json"): study / "metrics.json" for study in studies}
-    mirror(metrics, _PAPER / "artifacts/.published.json")
+    mirror(metrics, _PAPER / ARTIFACTS)
     names = (escape(study.name) for study in studies)
     links = "".join(f'<li><a href="../{name}/report.html">{name}</a>\n' for name in names)
     (_PAPER / "report.html").write_text(
         f"<!doctype html><title>The paper</title><ul>\n{links}</ul>\n"
     )
+
+
+def _track(results: Path) -> None:
+    """File by file. DVC deletes a folder that it tracks as a whole, whatever .dvcignore says."""
+    records = results / MODELS, results / ARTIFACTS
+    files = [*records, *(record.parent / name for record in records for name in listed(record))]
+    outs = [{"path": file.as_posix(), "hash": "md5"} for file in files]
+    Path(_TRACKED).write_text(yaml.safe_dump({"outs": outs}))
+    commands = [[sys.executable, "-P", "-m", "dvc", "commit", "--force", _TRACKED]]
+    if "DVC_EXP_BASELINE_REV" in os.environ:  # an experiment holds only the files that git knows
+        commands.append(["git", "add", _TRACKED])
+    for command in commands:
+        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+            raise UserError(f"{_TRACKED} could not be recorded: {done.stderr}")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from medtokenbudget.backbone.checkpoint import COMMIT
 from medtokenbudget.data.digests import digest_of
 from medtokenbudget.evaluation.provenance import FORMAT, PROVENANCE
 from medtokenbudget.folders import Folder
@@ -40,6 +41,7 @@ def run(
             record["inputs"] |= read_receipt(folder)["files"]
     record["inputs"].pop("download.json", None)
     record["weights"] = json.loads((backbone / "weights.json").read_bytes())
+    record["study"]["revision"] = json.loads((backbone / COMMIT).read_bytes())
 
     folders = [*(data or []), backbone, manifest, *passes, *archived, evaluation]
     codes = [code for folder in folders if (code := read_receipt(folder)["code"])]

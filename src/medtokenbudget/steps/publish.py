@@ -5,7 +5,14 @@ from pathlib import Path
 from medtokenbudget.data.digests import describe_inputs
 from medtokenbudget.evaluation.provenance import UNFINISHED
 from medtokenbudget.folders import Folder
-from medtokenbudget.pipeline.publishing import copy, files_in, mirror
+from medtokenbudget.pipeline.publishing import (
+    ARTIFACTS,
+    copy,
+    files_in,
+    mirror,
+    publish_models,
+    shield,
+)
 from medtokenbudget.pipeline.store import RECEIPT
 from medtokenbudget.report.results import load_results
 from medtokenbudget.report.tables.headline import headline
@@ -27,6 +34,8 @@ def run(
     has_paper: bool,
 ) -> None:
     results, paper = Path("results", study), Path("paper/generated", study)
+    shield(results)
+    shield(paper)
     (results / UNFINISHED).write_text("Run the study again to complete these files.\n")
     tables = {file.name: file for file in files if file.name != RECEIPT}
 
@@ -36,10 +45,10 @@ def run(
         artifacts |= files_in(folder, folder.relative_to(manifest.parent))
     for name in ("metrics.json", "summary.csv"):  # DVC compares only what git or its cache holds
         artifacts[Path("results", name)] = tables[name]
-    mirror(artifacts, results / "artifacts/.published.json")
+    mirror(artifacts, results / ARTIFACTS)
 
     models = {name: file for job in exports or [] for name, file in files_in(job, job.name).items()}
-    mirror(models, results / "models/.export.json")
+    replaced = publish_models(models, results)
     for kind in ("latex", "figures", "pictures"):
         made = files_in(rendered / kind)
         if page := made.pop(Path("report.html"), None):
@@ -54,6 +63,9 @@ def run(
     record = protocol.provenance
     lines = [describe_inputs(record["data"], record["study"]["pinned"])]
     lines += [f"Report: {results.absolute()}/report.html", f"Models: {results.absolute()}/models"]
+    if replaced:
+        names = ", ".join(folder.name for folder in replaced)
+        lines.append(f"Replaced, and kept in {replaced[0].parent.absolute()}: {names}")
     if has_paper and record["origin"] == "synthetic":
         lines.append(_NEXT)
     print(*filter(None, lines), sep="\n")
