@@ -13,10 +13,10 @@ if (source / "medtokenbudget").is_dir():
     for name in [name for name in sys.modules if name.partition(".")[0] == "medtokenbudget"]:
         del sys.modules[name]  # the profile has imported it
 
-from medtokenbudget.config_files import checked
+from medtokenbudget.config_files import override, read_settings
 
-
-configfile: checked("params.yaml")
+# So far, `config` has what --configfile and --config gave.
+config = override(read_settings("params.yaml"), config)
 
 
 include: "workflow/rules/common.smk"

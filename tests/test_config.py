@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from medtokenbudget.config import validate_params
-from medtokenbudget.config_files import checked, override
+from medtokenbudget.config_files import override, read_settings
 from medtokenbudget.errors import UserError
 from medtokenbudget.places import Places
 from medtokenbudget.settings import StudySettings
@@ -83,7 +83,7 @@ def test_a_faulty_params_file_is_refused_with_its_cause(
     monkeypatch.chdir(tmp_path)
     (tmp_path / "params.yaml").write_bytes(content)
     with pytest.raises(SystemExit):
-        checked("params.yaml")
+        read_settings("params.yaml")
     assert re.search(message, capsys.readouterr().err)
 
 

@@ -286,8 +286,8 @@ class Study(Section):
             raise ValueError("give either sources or synthetic_images")
         if self.head_classes and not self.keep_head:
             raise ValueError("head_classes needs keep_head: true")
-        if self.keep_head and self.folds:
-            raise ValueError("keep_head does not suit folds, which test on its training images too")
+        if self.keep_head and (self.folds or (self.sources and self.sources.resplit)):
+            raise ValueError("keep_head does not suit folds or resplit, which test its own images")
         lookers = [name for name in self.methods if name in METHODS and METHODS[name].looks]
         if self.keep_head and (own := ", ".join([*lookers, *self.fine_tuning])):
             raise ValueError(f"keep_head does not suit {own}, which need their own")

@@ -1,7 +1,6 @@
 """params.yaml and Snakemake's --configfile: checking them as text, and laying one over another."""
 
 import argparse
-from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -25,12 +24,12 @@ def check_command_line() -> None:
                 f"--configfile: there is no file {name} in {Path.cwd()}. "
                 "Every word after that option is taken for a file, so put targets before it."
             )
-        checked(name)
+        read_settings(name)
 
 
 @plain_errors()
-def checked(name: str) -> str:
-    """Read first as DVC reads it: Snakemake names no faulty line, and lets a repeated key win."""
+def read_settings(name: str) -> dict[str, Any]:
+    """As DVC reads it: Snakemake names no faulty line, and lets a repeated key win."""
     try:
         with Path(name).open(encoding="utf-8-sig") as file:
             if len(file.read(MOST_CHARACTERS + 1)) > MOST_CHARACTERS or _expands_too_far(name):
@@ -48,7 +47,7 @@ def checked(name: str) -> str:
     if not isinstance(settings, dict):
         found = "is empty" if settings is None else "holds no lines of the form `key: value`"
         raise UserError(f"{name} {found}.")
-    return name
+    return settings
 
 
 def _expands_too_far(name: str) -> bool:
@@ -62,8 +61,10 @@ def _expands_too_far(name: str) -> bool:
     return size > MOST_CHARACTERS
 
 
-def override(settings: Any, changes: Any) -> Any:
+def override(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """As Snakemake merges, but `{}` empties a mapping, and no alias of one changes with it."""
-    if not (changes and isinstance(changes, Mapping) and isinstance(settings, Mapping)):
-        return changes
-    return {**settings, **{key: override(settings.get(key), changes[key]) for key in changes}}
+    merged = dict(settings)
+    for key, value in changes.items():
+        is_nested = value and isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = override(merged[key], value) if is_nested else value
+    return merged

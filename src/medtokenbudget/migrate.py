@@ -22,8 +22,9 @@ from medtokenbudget.privacy import keep_from_git
 
 if TYPE_CHECKING:
     import pandas as pd
+    from PIL import Image
 
-RESULTS_FORMAT, MODEL_FORMAT, ONNX_FORMAT, FOLDER_FORMAT = 4, 2, 1, 2
+RESULTS_FORMAT, MODEL_FORMAT, ONNX_FORMAT, FOLDER_FORMAT = 4, 3, 1, 2
 Fields = dict[str, Any]
 
 
@@ -63,7 +64,7 @@ _STUDY: Fields = {
     "explored_groups": None,
 }
 _SOURCES: Fields = {"layout": None, "mask_layout": None, "leave_out": [], "leave_out_classes": []}
-_SOURCES["reduce"] = False
+_SOURCES |= {"reduce": False, "mask_values": [], "sheet": None, "resplit": False}
 _TABLES_SINCE_3 = {
     "intervals.csv": "budget class measure mean low high",
     "roc.csv": "budget class specificity sensitivity",
@@ -92,6 +93,7 @@ def provenance(stored: Fields, path: Path) -> Fields:
         record["study"] = study = _STUDY | stored["study"]
         if study["sources"]:
             study["sources"] = _SOURCES | study["sources"]
+        study["external"] = {name: _SOURCES | given for name, given in study["external"].items()}
         record["models"] = models_digest(record)
     return record
 
@@ -194,6 +196,27 @@ def predictions(record: Fields, entries: list[Path], patches: int, scratch: Path
 
 
 # Exported models and ONNX files.
+# Before format 3, each 16-bit image had a scale of its own, and the models were trained on that.
+
+BY_DEPTH = "by depth"
+
+
+def greys_by_depth(image: "Image.Image") -> "Image.Image":
+    """As 8, 12 or 16 bits or, if that leaves under 32 greys, from darkest to brightest."""
+    import numpy as np
+    from PIL import Image
+
+    if image.mode[0] != "I":
+        return image
+    body = values = np.asarray(image)
+    shift = next(bits for bits in (8, 12, 16) if values.max() < 2**bits) - 8
+    if np.ptp(values) >= 32 << shift:
+        inner = values[(values != 0) & (values != 2**16 - 1)]
+        body = inner if len(np.unique(inner)) >= 32 else values
+    if shift and 0 < np.ptp(body) < 32 << shift:
+        greys = np.interp(values, (body.min(), body.max()), [0, 255]).round()
+        return Image.fromarray(greys.astype(np.uint8))
+    return Image.fromarray((values >> shift).astype(np.uint8))
 
 
 def card(stored: Fields, path: Path) -> Fields:
@@ -202,7 +225,7 @@ def card(stored: Fields, path: Path) -> Fields:
     fields = {"keep_head": False, "blocks": None, "fine_tuned": False} | stored
     fields["backbone"] = {"arguments": {}, "local": False} | stored["backbone"]
     fields["preprocessing"] = {"backbone_size": None, "attention": "applied"}
-    fields["preprocessing"] |= stored["preprocessing"]
+    fields["preprocessing"] |= {"grey_scale": BY_DEPTH} | stored["preprocessing"]
     return fields | {"format": MODEL_FORMAT}
 
 

@@ -1,13 +1,10 @@
 # What the rules share. `w` is a job's wildcards.
 
-from functools import cache, reduce
+from functools import cache
 from itertools import product
-
-from snakemake.common.configfile import load_configfile
 
 from medtokenbudget import hardware
 from medtokenbudget.config import validate_params
-from medtokenbudget.config_files import override
 from medtokenbudget.messages import plain_errors
 from medtokenbudget.pipeline import fingerprints, notices, store, workspace
 from medtokenbudget.pipeline.store import RECEIPT
@@ -15,16 +12,9 @@ from medtokenbudget.pipeline.workspace import ALWAYS, frozen
 from medtokenbudget.project import home, locate
 from medtokenbudget.settings import StudySettings
 
-
-@frozen
-def merged_config():
-    layers = [*map(load_configfile, ["params.yaml", *workflow.overwrite_configfiles])]
-    return reduce(override, filter(None, [*layers, workflow.config_settings.config]))
-
-
 with plain_errors():
     workspace.open_for_run()
-    config = merged_config()
+    config = frozen(lambda: config)()
     PARAMS = validate_params(config)
     store.open_store(home() / PARAMS.store.expanduser())
 

@@ -33,12 +33,13 @@ def inspect(
     out: Annotated[Path | None, typer.Option(help="Write the manifest to this CSV.")] = None,
 ) -> None:
     """Check a data set, and count its classes, masks and leakage."""
-    from medtokenbudget.cli.inspection import check_data
+    from medtokenbudget.cli.inspection import LEFT_OUT, check_data
 
     if out and out.resolve() in [path.resolve() for path in sources.paths]:
         raise UserError(f"--out would overwrite {out}, which is an input.")
     if out and not out.is_char_device() and not out.is_fifo():  # such as /dev/stdout
-        keep_from_git(out.resolve().parent, glob.escape(out.resolve().name))
+        names = out.resolve().name, out.resolve().with_suffix(LEFT_OUT).name
+        keep_from_git(out.resolve().parent, *map(glob.escape, names))
     check_data(sources, protocol, out)
 
 

@@ -22,6 +22,8 @@ from medtokenbudget.report.table import Table, count
 from medtokenbudget.spreadsheets import write_csv
 from medtokenbudget.steps import unpack
 
+LEFT_OUT = ".left-out.csv"
+
 
 def check_data(
     sources: Sources, protocol: str, out: Path | None = None
@@ -37,7 +39,8 @@ def check_data(
             typer.echo(left_out)
     if out:
         write_csv(manifest, out)
-        write_csv(dataset.unused, out.with_suffix(".left-out.csv"))
+    if out and out.is_file():  # and not a pipe
+        write_csv(dataset.unused, out.resolve().with_suffix(LEFT_OUT))
     return dataset.rows, manifest
 
 

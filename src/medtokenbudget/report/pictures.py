@@ -25,6 +25,11 @@ class Pictures:
         self._runs = [run for run in runs if run.protocol == results.protocol]
         folds = load_folds(manifest, results.protocol)
         reported = np.concatenate([fold.reported for fold in folds])
+        # A name may be in the pixels of these. They are shown only for lack of others, and blank.
+        burnt_in = np.isin(reported, json.loads((manifest / "burnt-in.json").read_bytes()))
+        self._blank = burnt_in.all()
+        self._shown = np.flatnonzero(self._blank | ~burnt_in)
+        reported = reported[self._shown]
         shards = sorted(manifest.glob("all-[0-9]*.json"))
         listed = [image for shard in shards for image in json.loads(shard.read_bytes())]
         self._listed = [listed[row] for row in reported]
@@ -43,7 +48,7 @@ class Pictures:
         runs = (run for run in self._runs if specs[run.name].after == after)
         runs = (run for run in runs if run.name not in self.results.candidates)  # of other keeps
         return {
-            run.name: {budget: _first_seed(found) for budget, found in run.read().items()}
+            run.name: {budget: self._first_seed(found) for budget, found in run.read().items()}
             for run in runs
             if after or specs[run.name].role not in plain or not specs[run.name].traced
         }
@@ -59,12 +64,14 @@ class Pictures:
 
     def pixels(self, index: int) -> NDArray[np.uint8]:
         size = self.results.provenance["study"]["image_size"]
+        if self._blank:
+            return np.full((size, size, 3), 200, np.uint8)
         return to_pixels(decode(self._files, *self._listed[index]), size)
 
     def lesion(self, index: int) -> NDArray[np.bool_] | None:
         """[N], if the image has a mask."""
         return self.lesions[index] if self._has_mask[index] else None
 
-
-def _first_seed(found: Prediction) -> Prediction:
-    return Prediction(**{name: a[:1].copy() for name, a in vars(found).items() if a is not None})
+    def _first_seed(self, found: Prediction) -> Prediction:
+        arrays = {name: a for name, a in vars(found).items() if a is not None and a.ndim > 1}
+        return Prediction(**{name: array[:1, self._shown] for name, array in arrays.items()})

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
-from medtokenbudget.data.decoding import decode
+from medtokenbudget.data.decoding import read_upright
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
 from medtokenbudget.data.reading.names import without_ending
@@ -34,7 +34,7 @@ def predict_files(
 
     records = []
     for folder, files, name in listed:
-        image = decode(files, name)
+        image = loaded._shown(read_upright(files, name))
         probabilities, owners = loaded._run(to_pixels(image, loaded.image_size)[None])
         record = {"image": str(folder / name), "label": loaded.classes[probabilities.argmax()]}
         by_class = zip(loaded.classes, probabilities[0].tolist(), strict=True)
@@ -66,10 +66,11 @@ def list_images(
 def _images_in(path: Path, out: Path | None) -> tuple[Path, Survey]:
     """With the place that their names start from. Overlays in `out` are not among them."""
     if path.is_file() and path.suffix.lower() != ".zip":
-        return path.parent, Survey(ImageFiles(path.parent), [path.name])
-    images = Survey.of(path)
+        return path.parent, Survey(path.parent, only=path.name)
+    images = Survey(path)
     overlays = {str(file.resolve()) for file in (out.glob("*_kept*.png") if out else [])}
-    images.names = images.pictures(n for n in images.names if images.files.place(n) not in overlays)
+    images.set_aside([n for n in images.names if images.files.place(n) in overlays], "overlay")
+    images.set_reports_aside()
     if not images.names:
         raise UserError(f"{path} holds no images.")
     return path, images

@@ -30,6 +30,8 @@ class Preprocessing(BaseModel):
     resize: Literal["whole image, bilinear"] = "whole image, bilinear"
     mean: list[float]  # this and std are the backbone's, recorded for other programs
     std: list[float]
+    # The 16-bit values that are black and white. None, if the study had no such images.
+    grey_scale: tuple[int, int] | Literal["by depth"] | None
     neighbours: Literal["raster", "grid"]
     attention: Literal["applied", "authors"]
 
@@ -73,6 +75,7 @@ def write_card(folder: Path, given: dict[str, Any], data: dict[str, Any], backbo
     given["backbone"]["revision"] = json.loads((backbone / COMMIT).read_bytes())
     preprocessing = given["preprocessing"]
     preprocessing |= {name: shape[name] for name in ("mean", "std")}
+    preprocessing["grey_scale"] = data["grey_scale"]
     preprocessing["backbone_size"] = shape["image_size"] if preprocessing["image_size"] else None
     preprocessing["image_size"] = preprocessing["image_size"] or shape["image_size"]
     given["trained_on"]["origin"] = data["origin"]

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from medtokenbudget.data.decoding import decode
+from medtokenbudget.data.decoding import read_upright
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.reading.external import External, label_external
 from medtokenbudget.data.reading.omissions import describe
@@ -24,9 +24,12 @@ from medtokenbudget.spreadsheets import write_csv
 def evaluate(model: Model, external: External, out: Path) -> tuple[Table, Path]:
     """Returns a table to show, and the folder of CSV files: `out`, or else a new one beside it."""
     assert external.images
-    rows, targets = label_external(external, model.classes)
+    scale = model._scale if isinstance(model._scale, tuple) else None
+    dataset, targets = label_external(external, model.classes, scale)
+    rows = dataset.rows
     files, classes = ImageFiles(external.images), list(rows["label"].cat.categories)
-    images = (decode(files, name) for name in track(rows["file"], "images"))
+    images = (read_upright(files, name) for name in track(rows["file"], "images"))
+    images = (model._shown(image, dataset.grey_scale) for image in images)
     probabilities = targets.as_labelled(model.predict(images))
     truth = Truth(rows, [targets], np.zeros((len(rows), 1), bool), classes)
 
@@ -43,7 +46,7 @@ def evaluate(model: Model, external: External, out: Path) -> tuple[Table, Path]:
     keep_from_git(folder := unused(out.resolve().parent, out.resolve().name, ""))
     for name, table in results.items():
         write_csv(table, folder / f"{name}.csv")
-    return _table(results["intervals"], rows), folder
+    return _table(results["intervals"], rows, describe(dataset.left_out)), folder
 
 
 def _intervals(probabilities: Floats, truth: Truth) -> pd.DataFrame:
@@ -58,7 +61,7 @@ def _intervals(probabilities: Floats, truth: Truth) -> pd.DataFrame:
     return pd.DataFrame([*clinical.intervals(probabilities[None], drawn, truth), *plain])
 
 
-def _table(intervals: pd.DataFrame, rows: pd.DataFrame) -> Table:
+def _table(intervals: pd.DataFrame, rows: pd.DataFrame, left_out: str) -> Table:
     images, groups = rows["label"].value_counts(), []
     for name, own in intervals.groupby("class", sort=False):
         title = f"{name} ({count(images[name])})" if name else "All"
@@ -70,7 +73,7 @@ def _table(intervals: pd.DataFrame, rows: pd.DataFrame) -> Table:
     )
     caption += "taken against the rest. All but Brier and log-loss are in %."
     header = ["Class (images)", "Measure", "With 95% interval"]
-    return Table(caption, header, groups, 2, describe(rows.attrs["left_out"]))
+    return Table(caption, header, groups, 2, left_out)
 
 
 def _cells(row: Record) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
@@ -10,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from medtokenbudget.data.decoding import as_shown, decode, loaded
-from medtokenbudget.data.decoding.unreadable import Unreadable
+from medtokenbudget import migrate
+from medtokenbudget.data.decoding import as_shown, read_upright, upright
+from medtokenbudget.data.decoding.greys import Scale, in_eight_bits
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
 from medtokenbudget.errors import UserError
@@ -29,7 +31,13 @@ class Model:
 
     def __init__(self, card: Card, run: Run) -> None:
         self.classes, self.image_size = list(card.classes), card.preprocessing.image_size
-        self._run = run
+        self._run, self._scale = run, card.preprocessing.grey_scale
+
+    def _shown(self, image: Image.Image, otherwise: Scale | None = None) -> Image.Image:
+        """As its training images were. `otherwise` is the scale, if those had none."""
+        if isinstance(self._scale, str):
+            return as_shown(image, migrate.greys_by_depth)
+        return as_shown(image, partial(in_eight_bits, scale=self._scale or otherwise))
 
     def predict(self, images: Iterable[Picture]) -> NDArray[np.float32]:
         """Probabilities [images, classes], in the order of `classes`.
@@ -41,7 +49,8 @@ class Model:
         single = isinstance(images, str | bytes | np.ndarray) or not isinstance(images, Iterable)
         if single and not is_batch:
             raise UserError("predict takes a list of images. For one, write predict([image]).")
-        pixels = (to_pixels(_opened(*each), self.image_size) for each in enumerate(images))
+        shown = (self._shown(_opened(*each)) for each in enumerate(images))
+        pixels = (to_pixels(image, self.image_size) for image in shown)
         found = [np.empty((0, len(self.classes)), np.float32)]
         while batch := [*islice(pixels, BATCH)]:
             found.append(np.array(self._run(np.stack(batch))[0]))
@@ -81,7 +90,7 @@ def _opened(index: int, image: Any) -> Image.Image:
     if isinstance(image, str | os.PathLike):
         if not (path := Path(image).expanduser()).is_file():
             raise UserError(f"{path} is not a file.")
-        return decode(ImageFiles(path.parent), path.name)
+        return read_upright(ImageFiles(path.parent), path.name)
     if isinstance(image, np.ndarray):
         if image.dtype != np.uint8:
             raise UserError(f"Image {index} is of {image.dtype}. Give uint8, from 0 to 255.")
@@ -96,6 +105,6 @@ def _opened(index: int, image: Any) -> Image.Image:
             f"Image {index} is a {type(image).__name__}. Give a path, a PIL image or a NumPy array."
         )
     try:
-        return as_shown(loaded(image))
+        return upright(image)
     except Unreadable as fault:
         raise UserError(f"Image {index} is among the images that {fault}.") from fault

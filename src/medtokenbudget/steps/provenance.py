@@ -14,7 +14,7 @@ from medtokenbudget.pipeline.fingerprints import digest
 from medtokenbudget.pipeline.store import read_receipt
 
 _OF_THE_DATA = ["origin", "images", "missing_images", "left_out", "classes", "reported_split"]
-_OF_THE_DATA += ["external", "data"]
+_OF_THE_DATA += ["external", "data", "leakage_check"]
 
 
 def run(
