@@ -48,6 +48,19 @@ def test_timms_export_to_onnx(method, tmp_path):
     assert_same_at_any_batch(onnx_model(tmp_path / "fast.onnx"), fast, images)
 
 
+@pytest.mark.parametrize(
+    ("method", "pool", "opset"),
+    [("tome", "avg", 14), ("spatial_tome", "", 15), ("evit", "", 14), ("downscale", "", 14)],
+)
+def test_old_opsets_give_what_torch_does(method, pool, opset, tmp_path):
+    """Their scatter keeps only one of the values that go to one place."""
+    _, fast, images = accelerated(method, global_pool=pool, depth=2)
+    free = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
+    file = tmp_path / "fast.onnx"
+    torch.onnx.export(fast, (images[:1],), file, dynamo=False, opset_version=opset, **free)
+    assert_same_at_any_batch(onnx_model(file), fast, images)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("method", UNLIKE)
 def test_export_and_onnx_with_a_free_batch(method, tmp_path):

@@ -21,7 +21,7 @@ def accelerate(
     method: str | type[Reducer],
     *,
     keep: float | None = None,
-    r: int | None = None,
+    r: int | Iterable[int] | None = None,
     blocks: Iterable[int] | None = None,
     sigma: float | None = None,
     spatial_weight: float | None = None,
@@ -33,7 +33,8 @@ def accelerate(
     `method` is `tome`, `spatial_tome`, `topk`, `evit`, `downscale`, or a class of your own that
     derives from `Before` or `Inside`. `keep` is the share of patch tokens left at the end. The two
     merging methods take `r`, the merges per block, in its place, and `blocks`, those that merge.
-    The last four arguments are `spatial_tome`'s priors.
+    `r` can be a list, with a number for each of those. The last four arguments are
+    `spatial_tome`'s priors.
     """
     values = (r, blocks, sigma, spatial_weight, attention_weight, attention_from)
     given = zip(("r", "blocks", *PRIORS), values, strict=True)
@@ -47,11 +48,12 @@ def accelerate(
         raise UserError(f"{name} takes keep, and neither r nor blocks.")
     if (keep is None) == (r is None):
         raise UserError("Give either keep or r." if "r" in defaults else f"{name} needs keep.")
-    if keep is not None and not 0 < keep <= 1:
-        raise UserError(f"keep must be above 0 and at most 1, not {keep}.")
 
     check_parts(model)  # before the method looks at them
-    return Accelerated(model, reducer(model, **defaults | options), keep or 1.0)
+    fast = Accelerated(model, reducer(model, **defaults | options), 1.0)
+    if keep is not None:
+        fast.keep = keep
+    return fast
 
 
 def _find(method: str | type[Reducer]) -> tuple[type[Reducer], dict[str, Any]]:

@@ -23,6 +23,8 @@ from medtokenbudget.methods.blocks import (
     run_blocks,
 )
 from medtokenbudget.methods.hooks import call_as, has_hooks
+from medtokenbudget.methods.portable import add_at
+from medtokenbudget.methods.priors import PRIORS
 from medtokenbudget.methods.stand_in import StandIn
 from medtokenbudget.methods.tokens import Tokens
 
@@ -38,6 +40,20 @@ class Accelerated(StandIn):
         super().__init__(model, method)
         # Pruning the last blocks, as timm does for features, must not move the others' cuts.
         vars(self).update(keep=keep, _planned_depth=len(model.blocks))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """`accelerate`'s arguments can be set later, as ToMe's own code has it for `r`."""
+        if name in ("r", *PRIORS):
+            self.method.set_option(name, value)
+            return
+        if name == "keep":
+            if not 0 < value <= 1:
+                raise UserError(f"keep must be above 0 and at most 1, not {value}.")
+            self.method.set_option("r", None)  # or that would overrule it
+        super().__setattr__(name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.method, name) if name == "r" else super().__getattr__(name)
 
     def forward(
         self, x: Tensor, attn_mask: Tensor | None = None, is_causal: bool = False
@@ -129,7 +145,7 @@ class Accelerated(StandIn):
 
         assert attended is not None
         positions, held = before.places()
-        sharing = torch.zeros_like(before.weights).scatter_add(1, positions, held.float())
+        sharing = add_at(torch.zeros_like(before.weights), positions, held.float())
         attention = (attended.class_attention() / sharing).gather(1, positions).where(held, 0)
         pooled, output = torch.cat([features[:, 0], mean], dim=1), pooling.head(self.model, tokens)
         return Observation(pooled, _patch_owners(tokens), attention, output.float())

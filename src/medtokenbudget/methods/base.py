@@ -6,7 +6,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Generator, Tensor, nn
@@ -51,6 +51,11 @@ class Reducer(nn.Module):
     def cuts(self, depth: int, patches: int, keep: float) -> dict[int, Cut]:
         """By block."""
         return {}
+
+    def set_option(self, name: str, value: Any) -> None:
+        """One of `accelerate`'s, after the method was made. None unsets it."""
+        if value is not None:
+            raise UserError(f"{type(self).__name__} takes keep, and no {name}.")
 
     def fit(self, vit: "VisionTransformer", batches: Batches, lesion: Tensor, keep: float) -> None:
         """If its spec has a scorer: learn masks [images, cells] from their images."""

@@ -7,6 +7,7 @@ import torch
 from timm.models import VisionTransformer
 from torch import Tensor
 
+from medtokenbudget.methods.portable import add_at
 from medtokenbudget.methods.tokens import Tokens, take_rows
 
 # Whatever stood in for a dropped patch would change these pools' results.
@@ -55,7 +56,7 @@ def spread(vit: VisionTransformer, tokens: Tokens) -> Tensor:
 
     # How often each token ought to count in the mean, less how often it stands in the output.
     weights, total = tokens.weights[:, start:], positions.shape[1] + prefix - start
-    standing = torch.zeros_like(tokens.weights).scatter_add(1, positions, held.to(weights.dtype))
+    standing = add_at(torch.zeros_like(tokens.weights), positions, held.to(weights.dtype))
     standing = torch.cat([tokens.weights[:, :prefix], standing[:, prefix:]], dim=1)[:, start:]
     short = total * weights / weights.sum(1, keepdim=True) - standing
     lacking = (short[..., None] * tokens.features[:, start:]).sum(1, keepdim=True)

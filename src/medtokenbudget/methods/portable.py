@@ -33,11 +33,28 @@ def all_rows(values: Tensor) -> Tensor:
     return values.flatten(0, 1)
 
 
-def add_rows_(values: Tensor, rows: Tensor, added: Tensor) -> Tensor:
-    """Adds `added` [m, D] to `values` [n, D] at `rows` [m], which may repeat."""
+def add_at(values: Tensor, positions: Tensor, added: Tensor) -> Tensor:
+    """`values` [B, n] plus `added` [B, m] at `positions` [B, m], which may repeat."""
+    if _tracing_to_onnx():
+        return values + _sums_at(positions, added[..., None], int(values.shape[1]))[..., 0]
+    return values.scatter_add(1, positions, added)
+
+
+def add_rows_(values: Tensor, rows: Tensor, added: Tensor, length: int) -> Tensor:
+    """Adds `added` [B * m, D] to `values` [B * length, D] at `rows` [B * m], which may repeat."""
+    if _tracing_to_onnx():
+        batch, width = values.shape[0] // length, int(values.shape[1])
+        sums = _sums_at(rows.view(batch, -1) % length, added.view(batch, -1, width), length)
+        return values + sums.view(-1, width)
     if exporting():  # an exported `index_add` can lose what goes to a repeated row
         return values.scatter_add(0, rows[:, None].expand_as(added), added)
     return values.index_add_(0, rows, added)
+
+
+def _sums_at(positions: Tensor, added: Tensor, length: int) -> Tensor:
+    """[B, m] and [B, m, D] to [B, length, D]. Before opset 16, a scatter would lose repeats."""
+    places = torch.arange(length, device=positions.device)
+    return (places[:, None] == positions[:, None]).to(added.dtype) @ added
 
 
 def row_products(row: Tensor, rows: Tensor) -> Tensor:
@@ -53,7 +70,7 @@ def without_autocast(device: torch.device) -> AbstractContextManager[Any]:
 
 
 def exportable_resizing() -> AbstractContextManager[Any]:
-    """For antialiased resizing, which ONNX has and the tracing exporter does not know."""
+    """For antialiased resizing, which the tracing exporter does not know."""
     return _ResizingToOnnx() if _tracing_to_onnx() else nullcontext()
 
 
@@ -62,19 +79,24 @@ class _ResizingToOnnx(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is F.interpolate:
-            return _Resize.apply(args[0], [int(side) for side in kwargs["size"]], kwargs["mode"])
+            sides = [int(side) for side in (*args[0].shape[2:], *kwargs["size"])]
+            return _Resize.apply(args[0], sides, kwargs["mode"])
         return func(*args, **kwargs or {})
 
 
 class _Resize(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor, size: list[int], mode: str) -> Tensor:
-        return F.interpolate(values, size, mode=mode, antialias=True)
+    """`sides` are the height and width before, and then after."""
 
     @staticmethod
-    def symbolic(graph: Any, values: Any, size: list[int], mode: str) -> Any:
-        unused = graph.op("Constant", value_t=torch.empty(0))
-        sizes = graph.op("Constant", value_t=torch.tensor(size))
-        kernel = {"mode_s": mode.removeprefix("bi"), "cubic_coeff_a_f": -0.5}  # as torch's
-        options = {"axes_i": [2, 3], "antialias_i": 1, "exclude_outside_i": 1, **kernel}
-        return graph.op("Resize", values, unused, unused, sizes, **options)
+    def forward(context: Any, values: Tensor, sides: list[int], mode: str) -> Tensor:
+        return F.interpolate(values, sides[2:], mode=mode, antialias=True)
+
+    @staticmethod
+    def symbolic(graph: Any, values: Any, sides: list[int], mode: str) -> Any:
+        """As a matrix on either side, since ONNX's resizing has no antialias before opset 18."""
+        rows, columns = (
+            F.interpolate(torch.eye(old)[None, None], (new, old), mode=mode, antialias=True)[0, 0]
+            for old, new in zip(sides[:2], sides[2:], strict=True)
+        )
+        left, right = (graph.op("Constant", value_t=m.contiguous()) for m in (rows, columns.T))
+        return graph.op("MatMul", graph.op("MatMul", left, values), right)

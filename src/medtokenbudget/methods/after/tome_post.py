@@ -41,8 +41,9 @@ class Matching:
     def merge(self, pairs: int) -> tuple[Tensor, Tensor]:
         """Tokens and sizes after the best `pairs` merges: set B, then what is left of A."""
         sources = self._a[self._images, self._order[:, :pairs]].flatten(0, 1)
-        targets = (self._partner[:, :pairs] + self._images * self._b.shape[1]).flatten()
-        merged = add_rows_(self._b.flatten(0, 1).clone(), targets, sources).view_as(self._b)
+        length = self._b.shape[1]
+        targets = (self._partner[:, :pairs] + self._images * length).flatten()
+        merged = add_rows_(self._b.flatten(0, 1).clone(), targets, sources, length).view_as(self._b)
         survivors = self._a[self._images, self._order[:, pairs:].sort().values]
         sums = torch.cat([merged, survivors], dim=1)
         return sums[..., :-1] / sums[..., -1:], sums[..., -1:]

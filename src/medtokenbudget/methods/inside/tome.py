@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -11,8 +13,14 @@ from timm.models import VisionTransformer
 from torch import Tensor
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.methods.base import Cut, Inside, need_class_token
-from medtokenbudget.methods.portable import add_rows_, all_rows, descending_order, without_autocast
+from medtokenbudget.methods.base import Cut, Inside
+from medtokenbudget.methods.portable import (
+    add_at,
+    add_rows_,
+    all_rows,
+    descending_order,
+    without_autocast,
+)
 from medtokenbudget.methods.tokens import Attended, Tokens, flat_positions, follow, inverse
 
 
@@ -39,31 +47,39 @@ class Tome(Inside):
     def __init__(
         self,
         vit: VisionTransformer,
-        r: int | None = None,
+        r: int | Iterable[int] | None = None,
         blocks: Iterable[int] | None = None,
         **priors: float,
     ) -> None:
-        """Given `r`, each of `blocks` merges that many pairs, whatever `keep` is."""
+        """Given `r`, each of `blocks` merges that many pairs, or its own of a list."""
         super().__init__(vit)
         every = range(len(vit.blocks))
-        self.r, self.priors = r, Priors(**priors)
         self.blocks = sorted(set(every if blocks is None else blocks))
-        if r is not None and not (r >= 0 and r % 1 == 0):
-            raise UserError(f"r must be a whole number, 0 or more, not {r}.")
         if not self.blocks or not set(self.blocks) <= set(every):
             raise UserError(f"blocks must name some of 0 to {every[-1]}.")
-        if self.priors.sigma <= 0 or not all(0 <= value < math.inf for value in priors.values()):
+        self.r: Any = None
+        self.priors, self._has_class_token = Priors(), vit.cls_token is not None
+        for name, value in {"r": r, **priors}.items():
+            self.set_option(name, value)
+
+    def set_option(self, name: str, value: Any) -> None:
+        if name == "r":
+            self.r = None if value is None else _checked_r(value, len(self.blocks))
+            return
+        priors = replace(self.priors, **{name: value})
+        if priors.sigma <= 0 or not 0 <= value < math.inf:
             raise UserError("sigma must be above 0, and the weights 0 or more.")
-        if self.priors.attention_from >= 1:
+        if priors.attention_from >= 1:
             raise UserError("attention_from is a share of the depth, and must be below 1.")
-        if self.priors.attention_weight:
-            need_class_token(vit, "attention_weight")
+        if priors.attention_weight and not self._has_class_token:
+            raise UserError("attention_weight needs a class token, and this model has none.")
+        self.priors = priors
 
     def cuts(self, depth: int, patches: int, keep: float) -> dict[int, Cut]:
         if self.r is None:
             merges = merges_to_keep(keep, patches, len(self.blocks))
         else:
-            merges = merges_at_rate(int(self.r), patches, len(self.blocks))
+            merges = merges_at_rate(self.r, patches, len(self.blocks))
         early = replace(self.priors, attention_weight=0.0)
         heeded_from = self.priors.attention_from * depth
         return {
@@ -71,6 +87,18 @@ class Tome(Inside):
             for block, r in zip(self.blocks, merges, strict=True)
             if r
         }
+
+
+def _checked_r(r: Any, blocks: int) -> int | list[int]:
+    r = r.tolist() if hasattr(r, "tolist") else r  # of NumPy or torch
+    counts = [*r] if (listed := isinstance(r, Iterable)) else [r] * blocks
+    if len(counts) != blocks or not all(
+        isinstance(n, Real) and n % 1 == 0 and not n < 0 for n in counts
+    ):
+        raise UserError(
+            f"r must be a whole number, 0 or more, or a list of {blocks} of them, not {r}."
+        )
+    return [*map(int, counts)] if listed else int(r)
 
 
 def _merge(r: int, priors: Priors, tokens: Tokens, attended: Attended) -> Tokens:
@@ -91,10 +119,10 @@ def merges_to_keep(keep: float, patches: int, blocks: int) -> list[int]:
     return merges[::-1]
 
 
-def merges_at_rate(r: int, patches: int, blocks: int) -> list[int]:
+def merges_at_rate(r: int | list[int], patches: int, blocks: int) -> list[int]:
     merges = []
-    for _ in range(blocks):
-        merges.append(min(r, patches // 2))
+    for wanted in r if isinstance(r, list) else [r] * blocks:
+        merges.append(min(int(wanted), patches // 2))
         patches -= merges[-1]
     return merges
 
@@ -121,7 +149,7 @@ def choose_merge(tokens: Tokens, attended: Attended, r: int, priors: Priors) -> 
 def apply_merge(tokens: Tokens, merge: Merge) -> Tokens:
     length, sizes = tokens.features.shape[1], tokens.weights
     added = sizes.gather(1, merge.sources)
-    sizes = sizes.gather(1, merge.survivors).scatter_add_(1, merge.targets, added)
+    sizes = add_at(sizes.gather(1, merge.survivors), merge.targets, added)
     shares = (added / sizes.gather(1, merge.targets)).view(-1, 1)
     survivors, sources = (flat_positions(old, length) for old in (merge.survivors, merge.sources))
     targets = flat_positions(merge.targets, sizes.shape[1])
@@ -131,7 +159,7 @@ def apply_merge(tokens: Tokens, merge: Merge) -> Tokens:
         rows = all_rows(values)
         merged = rows.index_select(0, survivors)
         pull = (rows.index_select(0, sources) - merged.index_select(0, targets)) * shares
-        merged = add_rows_(merged, targets, pull.to(merged.dtype))
+        merged = add_rows_(merged, targets, pull.to(merged.dtype), int(sizes.shape[1]))
         return merged.view(-1, sizes.shape[1], values.shape[2])
 
     owners = tokens.owners
