@@ -35,8 +35,9 @@ def main(results: Path, deals: int = 100) -> None:
         for size in range(2, min(5, len(drawn) // 2) + 1):
             for _ in range(deals):
                 first, second = drawn[random.permutation(len(drawn))[: 2 * size].reshape(2, size)]
-                gaps = {"images alone": (first - second).mean(0)[None], "the rule": first - second}
-                found = {name: truth.bootstrap.estimate(gap)["p"] for name, gap in gaps.items()}
+                gaps = {"images alone": (first.mean(0)[None], second.mean(0)[None])}
+                gaps["the rule"] = first, second
+                found = {name: truth.bootstrap.estimate(*gap)["p"] for name, gap in gaps.items()}
                 rows.append({"seeds a side": size} | {n: 100 * (found[n] < LEVEL) for n in found})
     print(f"Percent of differences in macro F1 with p < {LEVEL}, on {len(truth.labels)} images:")
     print(pd.DataFrame(rows).groupby("seeds a side").mean().round(1))

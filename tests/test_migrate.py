@@ -59,13 +59,12 @@ def test_a_newer_format_is_refused_by_name(upgrade, stored):
         upgrade(stored, Path("theirs"))
 
 
-@pytest.mark.parametrize(("seeds", "ends"), [([42], ["low", "high", "p"]), ([42, 43], [])])
-def test_earlier_intervals_can_be_recomputed_only_for_one_seed(seeds, ends):
-    record = {"stored_format": 2, "params": {"seeds": seeds}}
+def test_earlier_intervals_are_not_recomputed_by_todays_rule():
+    record = {"stored_format": 2}
     figures = dict.fromkeys(["mean", "low", "high", "p", "seeds"], 1)
     today = pd.DataFrame({"measure": ["accuracy", "auroc"]} | figures)
     found = migrate.comparable(record, "contrasts.csv", today)
-    assert [*found] == ["measure", "mean", *ends]
+    assert [*found] == ["measure", "mean"]
     assert found["measure"].tolist() == ["accuracy"]
 
 

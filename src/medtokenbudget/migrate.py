@@ -34,7 +34,9 @@ def refuse_newer(found: int, known: int, path: Path) -> None:
 # Results.
 # Format 1 has no retention_of_oracle in merging.csv.
 # Format 2 has no clinical measures or curves, and its intervals leave out the seeds.
-# Format 3 has no file of probabilities, and no digests of the data or the models.
+# Format 3 has no file of probabilities, and no digests of the data or the models. Its intervals are
+# plain percentiles of the draws. No record has the checksums of its models and timings, and it did
+# not check given splits for leaks.
 
 _NARROW_INTERVALS = (
     "These results are of an earlier release, whose intervals leave out the randomness of "
@@ -79,15 +81,16 @@ _CLAIMS_OF_2 += ["curriculum_helps", "improves_on_tome"]
 
 
 def provenance(stored: Fields, path: Path) -> Fields:
-    """It gains `warnings` for whoever reads the results, and `stored_format` for this module."""
+    """It gains `warnings` and `has_record` for its readers, and `stored_format` for this module."""
     refuse_newer(stored["format"], RESULTS_FORMAT, path)
     record = stored | {"format": RESULTS_FORMAT, "stored_format": stored["format"]}
     record["warnings"] = [_NARROW_INTERVALS] if stored["format"] < 3 else []
+    record["has_record"] = stored["format"] >= 4
     if stored["format"] < 3:
         record["methods"] = {name: _method(name) for name in stored["methods"]}
         record["artifacts"] = _listed(stored["artifacts"])
     if stored["format"] < 4:
-        record = {"left_out": {}, "external": {}, "data": {}} | record
+        record = {"left_out": {}, "external": {}, "data": {}, "leakage_check": None} | record
         record["study"] = study = _STUDY | stored["study"]
         if study["sources"]:
             study["sources"] = _SOURCES | study["sources"]
@@ -128,8 +131,18 @@ def tables(record: Fields, stored: "dict[str, pd.DataFrame]") -> "dict[str, pd.D
     return stored | upgraded | {"merging_priors.csv": stored["merging_priors.csv"].assign(fold=1)}
 
 
+def speed(record: Fields, stored: "pd.DataFrame") -> "pd.DataFrame":
+    """Before format 4, speed.csv named no models, and one image was timed as a batch was."""
+    if record["stored_format"] >= 4:
+        return stored
+    one_image = {"latency_device": stored["device"], "latency_precision": stored["precision"]}
+    return stored.assign(models=record["models"], **one_image)
+
+
 def comparable(record: Fields, name: str, table: "pd.DataFrame") -> "pd.DataFrame":
     """The part of a table, as today's code computes it, that the stored one must agree with."""
+    if record["stored_format"] < 4 and name != "claims.csv":  # which is made from stored intervals
+        table = table.drop(columns=["low", "high", "p", "carried_by"], errors="ignore")
     if record["stored_format"] >= 3:
         return table
     later = ["brier", "log_loss", "ece"]
@@ -137,8 +150,6 @@ def comparable(record: Fields, name: str, table: "pd.DataFrame") -> "pd.DataFram
         later += _OF_TRAINING
     if record["stored_format"] < 2 and name == "merging.csv":
         later.append("retention_of_oracle")
-    if len(record["params"]["seeds"]) > 1 and name in (*_CONTRASTS, "leakage.csv"):
-        later += ["low", "high", "p"]  # today's are widened by the seeds
     table = table.drop(columns=later, errors="ignore")
 
     if name in _CONTRASTS:

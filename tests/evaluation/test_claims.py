@@ -77,9 +77,10 @@ def test_a_studys_own_budget_moves_only_the_claims_about_routing_after_the_backb
 def test_with_no_real_effect_few_studies_support_any_claim():
     random, groups = np.random.default_rng(0), np.arange(100).repeat(2)
     bootstrap, plain, corrected = Bootstrap(groups, 1000), 0, 0
+    level = bootstrap.mean(np.full(200, 50.0))[None]
     for _ in range(1000):
-        noise = random.normal(size=(5, 100))[:, groups]
-        found = pd.DataFrame(bootstrap.estimate(bootstrap.mean(own)[None]) for own in noise)
+        noise = random.normal(50, 10, (5, 100))[:, groups]
+        found = pd.DataFrame(bootstrap.estimate(bootstrap.mean(own)[None], level) for own in noise)
         p = found["p"].where(found["mean"] > 0, 1)  # a difference below zero supports nothing
         plain, corrected = (
             plain + (p.min() < 0.05) / 1000,

@@ -8,10 +8,12 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from medtokenbudget.data.targets import Targets
-from medtokenbudget.evaluation import calibration, clinical
+from medtokenbudget.evaluation import calibration, clinical, contrasts, frontier
 from medtokenbudget.evaluation.bootstrap import Bootstrap
-from medtokenbudget.evaluation.measures import MEASURES
+from medtokenbudget.evaluation.measures import AFTER, MEASURES
+from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.evaluation.truth import Truth
+from medtokenbudget.methods.registry import METHODS
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.integers(3, size=200)
@@ -53,7 +55,30 @@ def test_five_patients_of_five_are_not_certainty(slices):
     patients = np.arange(15).repeat(slices)
     labels = patients % 3
     found = by_class(np.eye(3)[labels], truth(labels, patients)).loc["a", "sensitivity"]
-    assert found["low"] == pytest.approx(100 * binomtest(5, 5).proportion_ci(method="wilson").low)
+    assert found["low"] == pytest.approx(100 * binomtest(5, 5).proportion_ci().low, abs=1)
+
+
+@pytest.mark.parametrize("images", [3, 12])
+def test_few_images_that_are_all_right_give_no_certainty_anywhere(images):
+    rows = np.arange(images)
+    targets = Targets(rows % 3, rows >= 0, rows < 0, rows[:0], rows[:0], rows)
+    table, lesion = pd.DataFrame({"row": rows, "group": rows}), np.ones((images, 4), bool)
+    known, said = Truth(table, [targets], lesion, ["a", "b", "c"]), np.eye(3)[rows % 3]
+    perfect = Prediction(np.array([said, said]), kept=lesion[None])
+    side = contrasts.Side.of(perfect, known, AFTER, 2, False)
+    found = pd.DataFrame(clinical.intervals(perfect.probabilities, side.drawn, known))
+    assert (found["high"] - found["low"] > 0.3).all()
+    assert (found.query("mean == 100")[["low", "high"]].max() <= [85, 100]).all()
+
+    sides = {name: {0.3: side} for name in ("lats", "random")}
+    gaps = pd.DataFrame(contrasts.differences(sides, METHODS, known))
+    assert set(gaps["measure"]) == set(side.drawn)
+    assert gaps.eval("mean == 0 and p == 1 and high > 0.3").all()
+    assert gaps["low"].round(4).equals(-gaps["high"].round(4))  # by which claims know such sides
+
+    deployed = frontier.scores({("a", "torch"): said}, known).iloc[0]
+    overall = found[found["class"] == ""].set_index("measure")
+    assert all(deployed[f"{name}_low"] == overall.at[name, "low"] for name in frontier.SCORES)
 
 
 def test_roc_points_lie_on_scikit_learns_curve():
@@ -88,5 +113,5 @@ def test_a_class_that_an_external_set_lacks_adds_no_zero_to_macro_f1(tmp_path):
     pd.DataFrame({"row": rows, "group": rows}).to_csv(tmp_path / "external-x.csv")
     known = Truth.read(tmp_path, "external-x", np.zeros((40, 1), bool), ["a", "b", "c"])
     said, measure = np.eye(3)[[2, *labels[1:]]], MEASURES["macro_f1"]
-    assert measure.of(said, known) == pytest.approx(measure.drawn(said, known)[0])
+    assert measure.of(said, known) == pytest.approx(measure.drawn(said, known)[0, 0])
     assert measure.of(said, known) > 98

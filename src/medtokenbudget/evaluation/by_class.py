@@ -74,8 +74,8 @@ def leakage(prediction: Prediction, truth: Truth) -> Iterator[Record]:
         sides = [(truth.labels == label) & side for side in (seen, ~seen)]
         known, new = (np.array([ratio(own * side, side) for own in correct]) for side in sides)
         record = {"class": name, "seen": sides[0].sum(), "unseen": sides[1].sum()}
-        record |= {"recall_seen": known[:, 0].mean(), "recall_unseen": new[:, 0].mean()}
-        yield record | truth.bootstrap.estimate(known - new)
+        record |= {"recall_seen": known[:, 0, 0].mean(), "recall_unseen": new[:, 0, 0].mean()}
+        yield record | truth.bootstrap.estimate(known, less=new)
 
 
 def _correct(prediction: Prediction, truth: Truth) -> Floats | None:

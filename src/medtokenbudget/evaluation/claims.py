@@ -104,13 +104,15 @@ def _evidence(name: str, contrasts: pd.DataFrame, budget: float) -> pd.DataFrame
 
 
 def _why_not_judged(rows: pd.DataFrame, synthetic: bool) -> str:
+    # As when both checkpoints are from before the curriculum began. Only then is an interval the
+    # unseen group's alone, and so its own mirror image.
+    alike = (rows["mean"] == 0) & (rows["low"] == -rows["high"])
     reasons = {
         "the study lacks a method, budget or masks that it needs": rows["mean"].isna().any(),
         "the images are synthetic": synthetic,
         "the strict protocol did not run": (rows["protocol"] != "strict").any(),
         STILL_IMPROVING: (rows["still_improving"] == 1).any(),
         "one seed cannot show the randomness of training": (rows["seeds"] == 1).any(),
-        # As when both checkpoints are from before the curriculum began.
-        "its two sides predict alike for every image": (rows[["low", "high"]] == 0).all(axis=None),
+        "its two sides predict alike for every image": alike.all(),
     }
     return next((reason for reason, holds in reasons.items() if holds), "")

@@ -60,9 +60,10 @@ def _between(ours: Side, theirs: Side, truth: Truth) -> Iterator[Record]:
         "seeds": ours.seeds,
         "still_improving": ours.still_improving or theirs.still_improving,
     }
-    for name, values in ours.drawn.items():
-        if name in theirs.drawn and pd.notna((gap := values - theirs.drawn[name])[0, 0]):
-            row: Record = {"measure": name} | truth.bootstrap.estimate(gap) | training
+    for name in [name for name in ours.drawn if name in theirs.drawn]:
+        gap = truth.bootstrap.estimate(ours.drawn[name], less=theirs.drawn[name])
+        if pd.notna(gap["mean"]):
+            row: Record = {"measure": name} | gap | training
             clear = name == "macro_f1" and row["low"] * row["high"] > 0  # noise has carriers too
             if clear and ours.f1 is not None and theirs.f1 is not None:
                 names = [truth.classes[label] for label in truth.averaged]

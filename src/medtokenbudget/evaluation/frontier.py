@@ -55,7 +55,7 @@ def leads(frontier: pd.DataFrame, validated: Probabilities, truth: Truth) -> pd.
     """In macro F1 on the same validation images: each unbeaten row less every other."""
     drawn = {key: _drawn("macro_f1", own, truth) for key, own in validated.items()}
     rows = [
-        [*ours, *theirs, *truth.bootstrap.estimate(drawn[ours] - drawn[theirs]).values()]
+        [*ours, *theirs, *truth.bootstrap.estimate(drawn[ours], drawn[theirs]).values()]
         for ours in unbeaten(frontier)[KEY].itertuples(index=False)
         for theirs in drawn
         if theirs != ours

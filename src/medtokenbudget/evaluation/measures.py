@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget.evaluation import calibration, classification, preservation
-from medtokenbudget.evaluation.classification import Floats, mean_where_defined
+from medtokenbudget.evaluation.bootstrap import PERCENT, Limits, over_classes
+from medtokenbudget.evaluation.classification import Floats
 from medtokenbudget.evaluation.predictions import Array, Prediction
 from medtokenbudget.evaluation.truth import Truth
 
@@ -23,6 +24,7 @@ class Measure:
     drawn: Callable[[Array, Truth], Floats] | None = None  # under the bootstrap, for intervals
     decimals: int = 1
     files: tuple[str, ...] = (AFTER, WITHIN)
+    limits: Limits = PERCENT
 
     def by_seed(self, prediction: Prediction, truth: Truth, seeds: int) -> Floats:
         arrays = getattr(prediction, self.reads)
@@ -30,16 +32,20 @@ class Measure:
         return np.broadcast_to(np.array(values, float), seeds)
 
 
-def _of_classes(heading: str, name: str, interval: bool = True) -> Measure:
+def _of_classes(heading: str, name: str, drawn: Callable[..., Floats] | None = None) -> Measure:
     def of(probabilities: Array, truth: Truth) -> float:
         return classification.overall(truth.confusion(probabilities), truth.averaged)[name]
 
-    def drawn(probabilities: Array, truth: Truth) -> Floats:
-        predicted = probabilities.argmax(1)
-        scores = truth.bootstrap.scores(truth.labels, predicted, len(truth.classes), truth.averaged)
-        return scores[name]
+    return Measure(heading, "probabilities", of, drawn)
 
-    return Measure(heading, "probabilities", of, drawn if interval else None)
+
+def _drawn_accuracy(probabilities: Array, truth: Truth) -> Floats:
+    return truth.bootstrap.ratio(probabilities.argmax(1) == truth.labels, 1)
+
+
+def _drawn_f1(probabilities: Array, truth: Truth) -> Floats:
+    by_class = truth.bootstrap.f1(truth.labels, probabilities.argmax(1), len(truth.classes))
+    return over_classes(by_class[truth.averaged])
 
 
 def _of_lesion(heading: str, name: str, **traits: Any) -> Measure:
@@ -50,7 +56,12 @@ def _of_lesion(heading: str, name: str, **traits: Any) -> Measure:
 
 
 def _by_image(
-    heading: str, reads: str, of: Callable[..., Floats], given: str = "", decimals: int = 1
+    heading: str,
+    reads: str,
+    of: Callable[..., Floats],
+    given: str = "",
+    decimals: int = 1,
+    limits: Limits = PERCENT,
 ) -> Measure:
     """A mean over the images for which `of` is not NaN. It may be `given` a field of `Truth`."""
 
@@ -58,9 +69,11 @@ def _by_image(
         values = of(array, getattr(truth, given)) if given else of(array)
         if given == "lesion":
             values = np.where(truth.masked, values, np.nan)
-        return truth.bootstrap.mean(values)
+        return truth.bootstrap.mean(values, limits)
 
-    return Measure(heading, reads, lambda *both: drawn(*both)[0], drawn, decimals, (WITHIN,))
+    return Measure(
+        heading, reads, lambda *both: drawn(*both)[0, 0], drawn, decimals, (WITHIN,), limits
+    )
 
 
 def _drawn_retention(kept: Array, truth: Truth) -> Floats:
@@ -72,14 +85,20 @@ def _auroc(probabilities: Array, truth: Truth) -> float:
 
 
 def _drawn_auroc(probabilities: Array, truth: Truth) -> Floats:
-    return mean_where_defined(truth.bootstrap.auroc(truth.labels, probabilities))
+    return over_classes(truth.bootstrap.auroc(truth.labels, probabilities))
 
 
-def _loss(heading: str, by_image: Callable[..., Floats]) -> Measure:
+def _loss(heading: str, by_image: Callable[..., Floats], blunder: float, most: float) -> Measure:
+    """A `blunder` is the loss of an answer that is sure and wrong."""
+
     def drawn(probabilities: Array, truth: Truth) -> Floats:
-        return truth.bootstrap.mean(by_image(truth.labels, probabilities))
+        losses = by_image(truth.labels, probabilities)
+        return truth.bootstrap.mean(losses, (0, max(blunder, losses.max())))
 
-    return Measure(heading, "probabilities", lambda *both: drawn(*both)[0], drawn, 3)
+    def of(probabilities: Array, truth: Truth) -> float:
+        return by_image(truth.labels, probabilities).mean(dtype=float)
+
+    return Measure(heading, "probabilities", of, drawn, 3, limits=(0, most))
 
 
 def _calibration_error(probabilities: Array, truth: Truth) -> float:
@@ -88,27 +107,32 @@ def _calibration_error(probabilities: Array, truth: Truth) -> float:
 
 
 MEASURES = {
-    "accuracy": _of_classes("Accuracy", "accuracy"),
-    "macro_f1": _of_classes("Macro F1", "macro_f1"),
-    "balanced_accuracy": _of_classes("Bal. accuracy", "balanced_accuracy", interval=False),
+    "accuracy": _of_classes("Accuracy", "accuracy", _drawn_accuracy),
+    "macro_f1": _of_classes("Macro F1", "macro_f1", _drawn_f1),
+    "balanced_accuracy": _of_classes("Bal. accuracy", "balanced_accuracy"),
     "retention": _of_lesion("Retention", "retention", drawn=_drawn_retention),
     "precision": _of_lesion("Precision", "precision", files=(AFTER,)),
     "enrichment": _of_lesion("Enrichment", "enrichment", files=(AFTER,)),
     "retention_of_oracle": _of_lesion("Of oracle", "retention_of_oracle"),
     "auroc": Measure("AUROC", "probabilities", _auroc, _drawn_auroc),
     "gflops": Measure("GFLOPs", "gflops", lambda count, _: float(count), None, 2, (WITHIN,)),
-    "spread": _by_image("Spread", "merged", preservation.spread, decimals=3),
+    "spread": _by_image("Spread", "merged", preservation.spread, decimals=3, limits=(0, 1)),
     "connectedness": _by_image("Connected", "merged", preservation.connectedness),
     "attention_agreement": _by_image(
-        "Attention agr.", "merged_attention", preservation.attention_agreement, "attention", 2
+        "Attention agr.",
+        "merged_attention",
+        preservation.attention_agreement,
+        "attention",
+        2,
+        (-1, 1),
     ),
     "salient_resolution": _by_image(
         "Salient res.", "merged", preservation.salient_resolution, "attention"
     ),
     "lesion_share": _by_image("Lesion share", "owners", preservation.lesion_share, "lesion"),
     "lesion_purity": _by_image("Lesion purity", "merged", preservation.lesion_purity, "lesion"),
-    "brier": _loss("Brier", calibration.brier),
-    "log_loss": _loss("Log-loss", calibration.log_loss),
+    "brier": _loss("Brier", calibration.brier, blunder=2, most=2),
+    "log_loss": _loss("Log-loss", calibration.log_loss, blunder=np.log(1000), most=np.inf),
     "ece": Measure("ECE", "probabilities", _calibration_error),
 }
 
@@ -120,7 +144,7 @@ def measures_in(file: str) -> dict[str, Measure]:
 
 
 def draws_of(prediction: Prediction, truth: Truth, file: str) -> dict[str, Floats]:
-    """Each measure of `file` that has an interval, under the bootstrap: [seeds or 1, draws]."""
+    """Each measure of `file` that has an interval, under the bootstrap: [seeds or 1, 3, draws]."""
     return {
         name: np.array([measure.drawn(array, truth) for array in arrays])
         for name, measure in measures_in(file).items()

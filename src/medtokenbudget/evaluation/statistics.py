@@ -6,6 +6,7 @@ from scipy.special import stdtrit
 
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.budgets import nearest
+from medtokenbudget.spreadsheets import DECIMALS
 
 HEADLINE = ["accuracy", "macro_f1", "retention"]
 COMPARED = ["accuracy", "macro_f1", "balanced_accuracy", "retention"]
@@ -29,7 +30,10 @@ def summarise(metrics: pd.DataFrame) -> pd.DataFrame:
 
 
 def paired_differences(metrics: pd.DataFrame, method: str) -> pd.DataFrame:
-    """`method` minus each other method, seed by seed, with a 95% t interval for the mean."""
+    """`method` minus each other method, seed by seed, with a 95% t interval for the mean.
+
+    That is the first paper's statistic, which leaves out the images. Seeds that agree give none.
+    """
     pairing = ["protocol", "seed", "budget", "measure"]
     long = metrics.melt([*pairing[:3], "method"], COMPARED, var_name="measure").dropna()
     ours = long["method"] == method
@@ -38,5 +42,6 @@ def paired_differences(metrics: pd.DataFrame, method: str) -> pd.DataFrame:
     pairs["difference"] = (pairs["value"] - pairs["other"]).astype(float)
     groups = pairs.groupby(["protocol", "method", "against", "budget", "measure"], sort=False)
     table = groups["difference"].agg(seeds="size", mean="mean", sd="std").reset_index()
-    margin = stdtrit(table["seeds"] - 1, 0.975) * table["sd"] / np.sqrt(table["seeds"])
+    sd = table["sd"].where(table["sd"].round(DECIMALS) > 0)
+    margin = stdtrit(table["seeds"] - 1, 0.975) * sd / np.sqrt(table["seeds"])
     return table.assign(low=table["mean"] - margin, high=table["mean"] + margin)

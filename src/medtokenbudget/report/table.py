@@ -116,8 +116,9 @@ def spread(mean: float, sd: float, decimals: int = 2, sign: str = "-") -> str:
 
 
 def interval(found: Mapping[str, float], decimals: int = 2) -> str:
+    """One without width, as earlier results can have, would claim certainty and is not shown."""
     low, high = (number(found[end], decimals) for end in ("low", "high"))
-    return UNDEFINED if low == UNDEFINED else Number(f"[{low}, {high}]")
+    return Number(f"[{low}, {high}]") if found["low"] < found["high"] else UNDEFINED
 
 
 def with_interval(found: Mapping[str, float], decimals: int = 1, sign: str = "+") -> str:
