@@ -12,15 +12,15 @@ def for_deployments(rule, **ranges):
 
 
 def timings(w, *kinds):
-    """Only the methods that save the backbone's work have a speed."""
-    saves_work = "speed" in kinds and any(run.method == UNREDUCED for run in runs(w))
+    """Only the methods that save the backbone's work have a speed. The frontier quotes it."""
+    saves_work = kinds and any(run.method == UNREDUCED for run in runs(w))
     speed = output_of(rules.speed, w) if saves_work else []
     return speed + (expand(rules.frontier.output[:2], study=w.study) if "frontier" in kinds else [])
 
 
 def anew(kind):
     """Whoever asks for a timing wants it measured now. A study keeps those under `timed`."""
-    return lambda w: [] if kind in study(w).given.timed else [ALWAYS]
+    return lambda w: [] if {kind, "frontier"} & {*study(w).given.timed} else [ALWAYS]
 
 
 rule convert:
@@ -103,6 +103,7 @@ rule frontier:
         converted=lambda w: [path for job in deployments(w) for path in converted(job)],
         val=for_deployments(rules.score, part="val"),
         test=for_deployments(rules.score, part="test"),
+        speed=lambda w: one(timings(w, "speed")),
     output:
         multiext("work/{study}/frontier/", "frontier.csv", "frontier_leads.csv", RECEIPT),
     log:

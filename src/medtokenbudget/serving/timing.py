@@ -1,6 +1,6 @@
 """Timing a study's exported models against stock timm."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from functools import cache, partial
 from pathlib import Path
@@ -14,42 +14,44 @@ from safetensors.torch import load_file
 from medtokenbudget import hardware
 from medtokenbudget.backbone.loading import keep_blocks, load_backbone, normalise
 from medtokenbudget.backbone.passes import study_backbone
-from medtokenbudget.evaluation import frontier
-from medtokenbudget.evaluation.speed import compare, throughput_and_latency
+from medtokenbudget.evaluation.speed import compare
 from medtokenbudget.methods.observation import build
 from medtokenbudget.methods.registry import UNREDUCED, method_name, method_spec
 from medtokenbudget.runtime import Compute
 from medtokenbudget.serving.card import WEIGHTS, read_card
 from medtokenbudget.serving.model import Model
-from medtokenbudget.serving.runtimes import open_runtime
+from medtokenbudget.serving.predictor import load_predictor
 
 BATCH, BATCH_REPEATS, REPEATS = 16, 5, 31
-Key = tuple[str, str]  # a model and a runtime
 
 
 def latencies(
-    models: dict[str, Path], backbone: Path, converted: dict[Key, Path | None], threads: int
+    groups: Iterable[list[Model]], backbone: Path, threads: int, stock_ms: float | None = None
 ) -> pd.DataFrame:
-    """On the CPU. One model is held at a time, and its runtimes take turns with stock timm.
+    """A row for each model: one image on the CPU, from pixels to probabilities.
 
-    Milliseconds are the stock model's over the speed-up, so a drifting machine favours no model.
+    One group is held at a time, and takes turns with stock timm. Milliseconds are the stock model's
+    over the speed-up, so a drifting machine favours no model.
     """
     Compute(threads=threads).activate()
     vit, tables = study_backbone(backbone), []
     image = torch.from_numpy(_noise(vit.patch_embed.img_size[0]))
-    for name in dict.fromkeys(model for model, _ in converted):
+    for models in groups:
         runs: dict[str, Callable[[torch.Tensor], object]] = {
             "stock": lambda pixels: vit(normalise(pixels, vit))
         }
-        for (model, runtime), file in converted.items():
-            if model == name and (loaded := open_runtime(models[name], backbone, file, threads)):
-                runs[runtime] = partial(_classify, loaded, _noise(loaded.image_size))
-        timings = compare(runs, image, REPEATS).drop(columns="images_per_second")
-        tables.append(timings.reset_index(names="runtime").assign(model=name))
-    table = pd.concat(tables).rename(columns={"ms": "milliseconds"})
-    stock = table["runtime"] == "stock"
-    table["milliseconds"] = table["milliseconds"][stock].median() / table["speed_up"]
-    return table[~stock].set_index(frontier.KEY).reset_index()
+        for number, model in enumerate(models):
+            runs[str(number)] = partial(_classify, model, _noise(model.image_size))
+        tables.append(compare(runs, image, REPEATS).drop(columns="images_per_second"))
+    table = pd.concat(tables)
+    table["ms"] = (stock_ms or table["ms"][["stock"]].median()) / table["speed_up"]
+    return table.drop("stock").reset_index(drop=True)
+
+
+def at_keep(folder: Path, keep: float, backbone: Path) -> Model:
+    """An exported model in fp32, at any `keep`. Its answers are right only at its own."""
+    card = read_card(folder).model_copy(update={"budget": keep, "precision": "fp32"})
+    return Model(card, load_predictor(folder, card, backbone, trust_code=True).run)
 
 
 def _noise(size: int) -> np.ndarray:
@@ -64,7 +66,7 @@ def _classify(model: Model, pixels: np.ndarray, _: torch.Tensor) -> object:
 def throughputs(
     rows: pd.DataFrame, record: dict[str, Any], backbone: Path, exported: dict[str, Path]
 ) -> pd.DataFrame:
-    """Of each row's `method` and `budget`, with the precision and threads of `record`."""
+    """Of each row's `method` and `budget` in batches, with the `compute` of `record`."""
     compute, size = Compute(**record["compute"]), record["study"]["image_size"]
     compute.activate()
     model = load_backbone(backbone, size)
@@ -82,10 +84,8 @@ def throughputs(
         fast = build(vit, spec.target, keep, card.options, learned if spec.masks else None)
         images = _normal(card.preprocessing.image_size, compute)
         runs[f"{method} {keep}"] = partial(_on, fast.to(compute.device, compute.dtype), images)
-    timings = throughput_and_latency(runs, _normal(size, compute), BATCH_REPEATS).set_axis(
-        rows.index
-    )
-    return rows.join(timings).assign(batch=BATCH, hardware=hardware.describe(), **vars(compute))
+    timings = compare(runs, _normal(size, compute), BATCH_REPEATS).drop(columns="ms")
+    return timings.assign(batch=BATCH, hardware=hardware.describe(), **vars(compute))
 
 
 @cache
@@ -93,6 +93,6 @@ def _normal(size: int, compute: Compute) -> torch.Tensor:
     return torch.randn(BATCH, 3, size, size).to(compute.device, compute.dtype)
 
 
-def _on(model: torch.nn.Module, images: torch.Tensor, batch: torch.Tensor) -> object:
-    """As many images as `batch` has, of the size that the model takes."""
-    return model(images[: len(batch)])
+def _on(model: torch.nn.Module, images: torch.Tensor, _: torch.Tensor) -> object:
+    """It takes images of its own size in place of the stock model's."""
+    return model(images)

@@ -7,8 +7,6 @@ from medtokenbudget.report.figures.style import NARROW, log_x, new_figure, style
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.tables.columns import SCORES
 
-_COSTS = {"gflops": "GFLOPs per image", "speed_up": "Speed-up"}
-
 
 def accuracy_against_cost(results: Results) -> Figure:
     costs = ["gflops"] if results.speed is None else ["gflops", "speed_up"]
@@ -30,7 +28,7 @@ def every_cost(results: Results) -> Figure:
 
 def near_unreduced(results: Results, methods: list[str], within: float) -> Figure:
     """Only the budgets that lose at most `within` points, so that small losses can be seen."""
-    panels = [(cost, "macro_f1") for cost in _COSTS]
+    panels = [(cost, "macro_f1") for cost in ("gflops", "speed_up")]
     figure = _draw(results, methods, panels, bands=False, within=within)
     for axes in figure.axes:
         axes.set_xscale("linear")  # the costs that are left lie close together
@@ -63,7 +61,8 @@ def _draw(
                 axes.fill_between(rows[cost], *band, color=style["color"], alpha=0.15, linewidth=0)
         axes.axhline(full[measure], color="k", linewidth=0.6, linestyle=":")
         axes.plot(full[cost], full[measure], "k*", ms=9, label=results.label(results.unreduced))
-        axes.set(xlabel=_COSTS[cost], ylabel=f"{MEASURES[measure].heading} (%)")
+        xlabel = "GFLOPs per image" if cost == "gflops" else results.speed_up
+        axes.set(xlabel=xlabel, ylabel=f"{MEASURES[measure].heading} (%)")
         log_x(axes)
     legend = grid[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside upper center", ncols=2 if narrow else 4, frameon=False)

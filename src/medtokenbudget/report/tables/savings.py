@@ -71,7 +71,7 @@ def _costs_and_gaps(results: Results) -> list[Column]:
         return with_interval(results.contrast(method, results.unreduced, keep, measure))
 
     columns = [mean(results, "gflops")]
-    columns += [] if results.speed is None else [mean(results, "speed_up", "Speed-up", 2)]
+    columns += [] if results.speed is None else [mean(results, "speed_up", results.speed_up, 2)]
     for measure in SCORES:
         columns += [mean(results, measure), (f"{MINUS} unreduced", partial(gap, measure))]
     return columns

@@ -14,7 +14,7 @@ def accuracy_and_cost(results: Results) -> Table:
     columns = [*(mean_and_sd(results, measure) for measure in SCORES), mean(results, "gflops")]
     if results.speed is not None:
         columns.append(mean(results, "images_per_second", "Images/s"))
-        columns.append(mean(results, "speed_up", "Speed-up", 2))
+        columns.append(mean(results, "speed_up", results.speed_up, 2))
         columns.append(mean(results, "latency_ms", "ms, batch 1"))
     scores = "mean ± sd over the classifier's seeds"
     if results.own_head:
