@@ -11,6 +11,7 @@ from safetensors.numpy import save
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.data.sources import Sources, join_sources
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.checksums import RECORD, vouch
 from medtokenbudget.evaluation.label_files import LabelFiles
 from medtokenbudget.evaluation.probabilities import read_arrays, shortened
 from medtokenbudget.evaluation.provenance import PROBABILITIES, PROVENANCE
@@ -38,6 +39,7 @@ def hide_edit(results, name):
     record = json.loads((results / PROVENANCE).read_bytes())
     record["results"][name] = file_checksum(results / name)
     (results / PROVENANCE).write_text(json.dumps(record))
+    vouch(results / RECORD, [results / PROVENANCE])
 
 
 def test_each_label_file_checks_its_own_set(clone, labels):

@@ -68,6 +68,15 @@ def test_results_open_whole_and_are_left_as_they_are(study):
         assert "Recommended: " in "\n".join(recommend(study.results))
 
 
+def test_models_are_not_recommended_by_the_figures_of_another_run(study):
+    if (study.results / "frontier.csv").exists():
+        assert "frontier.csv" in verify(study.results).unchecked
+        assert "Recommended: " in study.run("mtb recommend").output
+        (entry,) = study.results.glob("artifacts/fine_tune/*-42-*")
+        entry.rename(entry.with_name("under-another-key"))
+        assert "may not be those of" in study.run("mtb recommend", fails=True).output
+
+
 def test_models_predict_what_they_did(study, tmp_path):
     for model in study.results.glob("models/*/"):
         predicts_alike(study, model, tmp_path)

@@ -7,6 +7,7 @@ import pytest
 from medtokenbudget.data.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation import frontier
+from medtokenbudget.evaluation.checksums import RECORD, vouch
 from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.evaluation.truth import Truth
 from medtokenbudget.report.recommendation import recommend
@@ -37,6 +38,10 @@ def results(reference, tmp_path):
     digest = read_provenance(tmp_path / record)["models"]
     write_csv(table.assign(models=digest), tmp_path / "frontier.csv")
     write_csv(frontier.leads(table, val, truth), tmp_path / "frontier_leads.csv")
+    for name, _ in MODELS:
+        (tmp_path / "models" / name).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "models" / name / "model.safetensors").write_text(name)
+    vouch(tmp_path / RECORD, [*tmp_path.rglob("*.*")])
     return tmp_path
 
 
@@ -59,6 +64,26 @@ def test_within_a_limit_a_small_lead_is_called_noise(results):
     alone = "\n".join(recommend(results, 9))
     assert "No other model fits" in alone
     assert "mtb export" not in alone  # it has only its row in torch
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["models/big/model.safetensors", "frontier.csv", "frontier_leads.csv", "provenance.json"],
+)
+def test_no_figure_is_quoted_beside_a_file_of_another_run(results, name):
+    with (results / name).open("a") as file:
+        file.write("\n")
+    with pytest.raises(UserError, match=f"{name} was edited, is damaged, or is from another run"):
+        next(recommend(results))
+
+
+def test_only_the_chosen_model_must_be_there_unless_a_clone_has_none(results):
+    shutil.rmtree(results / "models/small")
+    assert "for one image" in next(recommend(results))
+    with pytest.raises(UserError, match=r"small/model\.safetensors is missing"):
+        next(recommend(results, 10))
+    shutil.rmtree(results / "models")
+    assert next(recommend(results, 10))
 
 
 def test_when_nothing_fits_the_fastest_is_named(results):

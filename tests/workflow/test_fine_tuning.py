@@ -11,7 +11,8 @@ from safetensors.numpy import load_file
 from sklearn.metrics import log_loss
 
 from medtokenbudget import hardware, load_model
-from medtokenbudget.spreadsheets import read_csv
+from medtokenbudget.evaluation.checksums import RECORD, vouch
+from medtokenbudget.spreadsheets import read_csv, write_csv
 
 from project import CANDIDATES
 
@@ -78,6 +79,10 @@ def test_from_the_frontier_to_the_recommended_file(project):
     assert set(rows["hardware"]) == {hardware.describe_cpu()}
     assert table(project, "speed")["method"].tolist() == ["vanilla", "tuned"]
     assert (project.generated / "figureL-strict.pdf").exists()
+    timed = table(project, "speed").set_index("method").loc["tuned"]
+    assert rows.at[("tuned", "torch"), "milliseconds"] == timed["latency_ms"]
+    assert rows.at[("tuned", "torch"), "speed_up"] == timed["latency_speed_up"]
+    assert "Speed-up, batch 16" in (project.generated / "report.tex").read_text()
     published = table(project, "merging").set_index("method").at["tuned", "macro_f1"]
     assert rows.at[("tuned", "torch"), "macro_f1"] == pytest.approx(published, abs=1e-3)
 
@@ -94,14 +99,32 @@ def test_from_the_frontier_to_the_recommended_file(project):
 
     stock = rows["milliseconds"] * rows["speed_up"]
     assert stock.min() == pytest.approx(stock.max(), rel=0.01)
+    for name in ("speed.csv", "frontier.csv"):  # as a full disk leaves them
+        (project.results / name).write_text("")
+        assert f"{name} was edited, is damaged" in project.run("mtb verify", fails=True).output
     again = project.run("snakemake --cores 2 results/tiny/frontier_leads.csv")
+    assert "speed.csv was edited, is damaged" in again.output
+    assert "0 differ" in project.run("mtb verify").output
     assert not again.steps & {"convert", "score", "fine_tune"}
     assert table(project, "frontier")["speed_up"].tolist() != rows["speed_up"].tolist()
+
+    project.commit().edit("data/labels.csv", ",ragged,", ",regular,")
+    assert "data/labels.csv changed after" in project.run("mtb recommend", fails=True).output
+    project.run("git restore .")
 
     project.configure_study(fine_tuning={"tuned": tuned["tuned"] | {"steps": 5}})
     assert "frontier.csv is of other models" in project.run(ALL).output
     assert not (project.generated / "figureL-strict.pdf").exists()
     assert "is of other models" in project.run("mtb recommend", fails=True).output
+    project.run("git restore .")  # which leaves the models, since they are DVC's
+    stale = "tuned/model.safetensors was edited, is damaged, or is from another run"
+    assert stale in project.run("mtb verify", fails=True).output
+    # A limit that only the candidate meets, since the other model is as it was.
+    rows = table(project, "frontier")
+    rows.loc[rows["model"] == "tuned", "milliseconds"] = 0
+    write_csv(rows, file := project.results / "frontier.csv")
+    vouch(project.results / RECORD, [file])
+    assert stale in project.run("mtb recommend --max-ms 0", fails=True).output
 
     project.configure_study(methods=["random"], fine_tuning={}, frontier=None)
     assert "There is nothing to time" in project.run("snakemake -n bench", fails=True).output

@@ -2,9 +2,11 @@
 
 import typer
 
-from medtokenbudget.cli.commands import bench, init, inspect, run, verify
+from medtokenbudget.cli.commands import bench, init, inspect, run
 from medtokenbudget.cli.compare import compare
-from medtokenbudget.cli.models import evaluate, export, predict, recommend
+from medtokenbudget.cli.models import evaluate, export, predict
+from medtokenbudget.cli.recommend import recommend
+from medtokenbudget.cli.verify import verify
 from medtokenbudget.messages import plain_errors
 
 app = typer.Typer(

@@ -15,8 +15,6 @@ from medtokenbudget.report.table import Table, number
 if TYPE_CHECKING:
     from medtokenbudget.data.sources import Sources
 
-SHOWN_DIFFERENCES = 50
-
 
 class Protocol(StrEnum):
     paper = "paper"
@@ -55,11 +53,6 @@ def init(
 _ARGUMENTS = typer.Argument(
     metavar="[DIR] ...", help="The study's folder, then Snakemake's arguments."
 )
-_RESULTS = typer.Argument(metavar="[DIR]", help="results/<study>, or a project for all of them.")
-_LABELS = typer.Option(
-    metavar="FILE",
-    help="A table, npz or zip of labels: check the intervals without DVC's files. Repeatable.",
-)
 
 
 def run(arguments: Annotated[list[str] | None, _ARGUMENTS] = None) -> None:
@@ -70,32 +63,6 @@ def run(arguments: Annotated[list[str] | None, _ARGUMENTS] = None) -> None:
         raise UserError(f"{folder} has no params.yaml. Start a study with `mtb init`.")
     command = [sys.executable, "-P", "-m", "snakemake", *arguments]
     raise typer.Exit(subprocess.run(command, cwd=folder, check=False).returncode)
-
-
-def verify(
-    folder: Annotated[Path, _RESULTS] = Path(), labels: Annotated[list[Path] | None, _LABELS] = None
-) -> None:
-    """Recompute a study's figures from its predictions, and name any that differ."""
-    from medtokenbudget.evaluation import verification
-    from medtokenbudget.evaluation.provenance import PROVENANCE, find_results
-
-    studies = [folder] if (folder / PROVENANCE).exists() else find_results(folder)
-    if not studies:
-        raise UserError(f"{folder} holds no study's results.")
-    checked = failed = False
-    for study in studies:
-        try:
-            found = verification.verify(study, labels or [])
-        except verification.Unverifiable as reason:
-            typer.echo(f"{study}: not checked. {reason}")
-            continue
-        differing = len(found.differences)
-        typer.echo(f"{study}: {found.checked:,} figures from {found.basis}; {differing:,} differ.")
-        for difference in found.differences[:SHOWN_DIFFERENCES]:
-            typer.echo(f"  {difference}")
-        checked, failed = True, failed or bool(differing)
-    if failed or not checked:
-        raise typer.Exit(1)
 
 
 _VIT = typer.Option(help="A timm ViT. Its weights are random: speed does not depend on them.")

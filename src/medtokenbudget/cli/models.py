@@ -1,6 +1,5 @@
 """The commands that use a trained model. Each imports what it needs itself."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,8 +17,6 @@ Backbone = Annotated[Path | None, typer.Option(help="A local copy of the model's
 Trust = Annotated[
     bool, typer.Option("--trust-code", help="Run the method.py that a user's method comes with.")
 ]
-_STUDY = typer.Argument(metavar="[DIR]", help="A study's folder, or results/<study>.")
-_LIMIT = typer.Option(min=0, help="The most milliseconds that one image may take.")
 _NEW_IMAGES = typer.Argument(metavar="IMAGE...", help="Image files, folders or zips.")
 _OUT = typer.Option(help="The folder for the CSV and the overlays.")
 _INT8 = typer.Option("--int8", help="Quantise the backbone: smaller and faster, but less exact.")
@@ -27,16 +24,6 @@ _CHECK = typer.Option(metavar="PATH", help="Images to check it on; by default sy
 _CLASS = typer.Option(
     "--class", metavar="NAME=MODEL'S", help="The model's class that one stands for. Repeatable."
 )
-
-
-def recommend(
-    folder: Annotated[Path, _STUDY] = Path(), max_ms: Annotated[float | None, _LIMIT] = None
-) -> None:
-    """The model to deploy, chosen on validation images."""
-    from medtokenbudget.report import recommendation
-
-    for line in recommendation.recommend(folder, math.inf if max_ms is None else max_ms):
-        typer.echo(line)
 
 
 def predict(

@@ -15,7 +15,7 @@ FORMAT = migrate.RESULTS_FORMAT
 PROVENANCE = "provenance.json"
 UNFINISHED = "UNFINISHED"  # lies among the results while they are being replaced
 # These are measured, so they are there only once `snakemake bench` has run.
-SPEED, FRONTIER, LEADS = "speed.csv", "frontier.csv", "frontier_leads.csv"
+TIMINGS = SPEED, FRONTIER, LEADS = "speed.csv", "frontier.csv", "frontier_leads.csv"
 PUBLISHED = PROJECT / "paper/published.csv"  # the paper's own figures
 PROBABILITIES = "probabilities.safetensors.xz"
 REPORTED_TABLES = (
@@ -32,11 +32,12 @@ def read_provenance(path: Path) -> dict[str, Any]:
     """In today's format, with each of `methods` as a `Spec`."""
     refuse_unfinished(path.parent)
     try:
-        stored = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UserError(f"{path} is damaged: {error}") from error
-    record = migrate.provenance(stored, path)
-    record["methods"] = {name: _spec(name, fields) for name, fields in record["methods"].items()}
+        record = migrate.provenance(json.loads(path.read_bytes()), path)
+        record["methods"] = {name: _spec(name, spec) for name, spec in record["methods"].items()}
+    except UserError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is damaged: {error}. Run the study again.") from error
     return record
 
 

@@ -1,4 +1,4 @@
-"""Recomputing a study's saved figures, from as much as is at hand."""
+"""Checking a study's files, and recomputing its figures from as much as is at hand."""
 
 import json
 import tempfile
@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from medtokenbudget import migrate
-from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.checksums import RECORD, study_faults
 from medtokenbudget.evaluation.classification import confusion_matrix, overall
 from medtokenbudget.evaluation.label_files import LabelFiles
 from medtokenbudget.evaluation.measures import AFTER, MEASURES, WITHIN
@@ -21,6 +21,7 @@ from medtokenbudget.evaluation.probabilities import read_arrays, read_probabilit
 from medtokenbudget.evaluation.provenance import (
     PROBABILITIES,
     PROVENANCE,
+    TIMINGS,
     artifacts,
     read_provenance,
 )
@@ -46,9 +47,10 @@ class Unverifiable(UserError):
 
 @dataclass
 class Verification:
-    basis: str = ""
+    basis: str = "no more than checksums"
     checked: int = 0
     differences: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # files that have no checksum
 
     def compare(
         self,
@@ -89,23 +91,34 @@ class Verification:
 
 def verify(folder: Path, labels: Sequence[Path] = ()) -> Verification:
     """From the files of `labels` if any are given, or else from artifacts/ if it is whole."""
+    record = read_provenance(folder / PROVENANCE)
+    faults = study_faults(folder, record)
+    found = Verification(differences=[*faults])
+    if not (folder / RECORD).exists():
+        found.unchecked = [name for name in (*TIMINGS, "report.html") if (folder / name).exists()]
     with tempfile.TemporaryDirectory() as scratch:
-        check = _Check(folder, Path(scratch))
-        if labels:
-            check.with_labels(LabelFiles(check.record, labels))
-        elif all((folder / "artifacts" / place).exists() for place in check.record["artifacts"]):
-            check.with_artifacts()
-        else:
-            check.with_tables_alone()
-    return check.found
+        try:
+            check = _Check(folder, record, Path(scratch), found)
+            if labels:
+                check.with_labels(LabelFiles(record, labels))
+            elif all((folder / "artifacts" / place).exists() for place in record["artifacts"]):
+                check.with_artifacts()
+            else:
+                check.with_tables_alone()
+        except Exception as error:  # a damaged file can make its reader fail in any way
+            if not faults:
+                raise
+            found.differences.append(f"The figures could not all be recomputed: {error}")
+    return found
 
 
 class _Check:
     """Of the results in `folder`. What is recomputed is written to `scratch`."""
 
-    def __init__(self, folder: Path, scratch: Path) -> None:
-        self.folder, self.scratch, self.found = folder, scratch, Verification()
-        self.record: dict[str, Any] = read_provenance(folder / PROVENANCE)
+    def __init__(
+        self, folder: Path, record: dict[str, Any], scratch: Path, found: Verification
+    ) -> None:
+        self.folder, self.record, self.scratch, self.found = folder, record, scratch, found
         names = [name for name in self.record["results"] if name.endswith(".csv")]
         self.saved = migrate.tables(self.record, {name: read_csv(folder / name) for name in names})
         self.budget, self.origin = self.record["params"]["budget"], self.record["origin"]
@@ -128,7 +141,6 @@ class _Check:
                 f"What was given is not its label file: the checksums differ. "
                 f"Its labels are in {', '.join(missing)}."
             )
-        self._checksums()
         self._headline(pd.DataFrame(self._from_classes(files, protocols)), protocols)
         self.found.basis = "labels and predicted classes"
         if PROBABILITIES in self.record["results"]:
@@ -140,7 +152,6 @@ class _Check:
 
     def with_tables_alone(self) -> None:
         self.found.basis = "the saved tables alone (`dvc pull` or --labels would check more)"
-        self._checksums()
         again = pd.DataFrame(self._from_confusions(), columns=[*_RUN, *COMPARED[:3]])
         self._headline(again, [*self.record["reported_split"]], methods=again["method"])
         self._statistics(self.saved)
@@ -178,12 +189,6 @@ class _Check:
         )
         headlines = (_flattened(at / "metrics.json") for at in (self.folder, self.scratch))
         self.found.compare("metrics.json", *headlines)
-
-    def _checksums(self) -> None:
-        """So that an edit shows even in a figure that cannot be recomputed."""
-        for name, checksum in self.record["results"].items():
-            if file_checksum(self.folder / name) != checksum:
-                self.found.differences.append(f"{name} is not the file that the run wrote")
 
     def _headline(
         self, again: pd.DataFrame, protocols: list[str], methods: pd.Series | None = None

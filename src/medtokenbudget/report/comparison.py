@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.checksums import RECORD, blaming_damage
 from medtokenbudget.evaluation.claims import WORTHWHILE
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.evaluation.provenance import find_results, refuse_unfinished, timings_in
+from medtokenbudget.evaluation.provenance import TIMINGS, find_results, refuse_unfinished
 from medtokenbudget.report.prose import HOLDS, TEMPLATES, Prose
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import files_of
@@ -77,13 +78,14 @@ def _conclusion(revision: str, studies: list[str], failed: list[str], unchanged:
 
 def _same_files(committed: Path, at_hand: Path) -> bool:
     refuse_unfinished(at_hand)
-    names = {file.name for file in committed.iterdir() if file not in timings_in(committed)}
+    names = {file.name for file in committed.iterdir()} - {*TIMINGS, RECORD}
     same, _, _ = filecmp.cmpfiles(committed, at_hand, names, shallow=False)
     return set(same) == names
 
 
 def _untimed(folder: Path) -> Report:
-    return Report([file for file in files_of(folder) if file not in timings_in(folder)])
+    with blaming_damage(folder):
+        return Report([file for file in files_of(folder) if file.name not in TIMINGS])
 
 
 def _compare_study(name: str, old: Report, new: Report) -> Comparison:

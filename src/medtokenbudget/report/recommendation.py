@@ -3,11 +3,13 @@
 import math
 import shlex
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.checksums import MODELS_RECORD, RECORD, faults_by, run_faults
 from medtokenbudget.evaluation.frontier import CHOSEN_BY, KEY, RUNTIMES, SCORES, ranked
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.provenance import (
@@ -17,25 +19,29 @@ from medtokenbudget.evaluation.provenance import (
     find_results,
     read_provenance,
 )
-from medtokenbudget.report.results import ORIGIN_NOTES, one_row, read_frontier
+from medtokenbudget.report.results import ORIGIN_NOTES, REMEDY, one_row, read_timing
 from medtokenbudget.report.table import with_interval
 from medtokenbudget.spreadsheets import read_csv
-
-_REMEDY = "Run `snakemake bench` or `mtb run DIR bench`."
 
 
 def recommend(folder: Path, max_ms: float = math.inf) -> Iterator[str]:
     """Lines of text. `folder` is a study's results, or a project in which one study is timed."""
-    results = _timed_study(folder)
+    results = timed_study(folder)
     record = read_provenance(results / PROVENANCE)
-    if (frontier := read_frontier(results / FRONTIER, record)) is None:
-        raise UserError(f"{results / FRONTIER} is of other models than the study's. {_REMEDY}")
+    frontier = read_timing(results / FRONTIER, record)
     fitting = ranked(frontier[frontier["milliseconds"] <= max_ms])
     if fitting.empty:
         fastest = frontier.loc[frontier["milliseconds"].idxmin()]
         raise UserError(f"Nothing fits in {max_ms:g} ms. The fastest is {_named(fastest)}.")
     best = fitting.iloc[0]
-    yield f"Recommended: {_named(best)}, {best['speed_up']:.1f} times as fast as stock timm."
+    for fault in chain(
+        run_faults(results, record),
+        faults_by(results / RECORD, PROVENANCE, f"models/{best['model']}/"),
+        faults_by(results / MODELS_RECORD, f"{best['model']}/"),
+    ):
+        raise UserError(f"The figures may not be those of {best['model']}: {fault}. {REMEDY}")
+    speed_up = f"{best['speed_up']:.1f} times as fast as stock timm for one image"
+    yield f"Recommended: {_named(best)}, {speed_up}."
     yield f"Timed on {best['hardware']}, with {best['threads']} thread(s). Yours may differ."
     limit = f" within {max_ms:g} ms" * math.isfinite(max_ms)
     yield f"\nIt has the best macro F1 on validation images{limit}: {with_ends(best, CHOSEN_BY)}."
@@ -45,6 +51,8 @@ def recommend(folder: Path, max_ms: float = math.inf) -> Iterator[str]:
     yield f"\nOn the test images{fold}, in %, with 95% intervals:"
     yield from (f"  {MEASURES[name].heading:<9} {with_ends(best, name)}" for name in SCORES)
     yield from filter(None, [ORIGIN_NOTES.get(record["origin"])])
+    if not record["has_record"]:
+        yield f"An earlier release made these figures, and kept no checksum of the model. {REMEDY}"
 
     model = results / "models" / best["model"]
     flags = ["--int8"] * (best["runtime"] == "int8")
@@ -59,11 +67,11 @@ def recommend(folder: Path, max_ms: float = math.inf) -> Iterator[str]:
         yield "\nIt cannot be exported to ONNX; logs/convert says why."
 
 
-def _timed_study(folder: Path) -> Path:
+def timed_study(folder: Path) -> Path:
     studies = [folder] if (folder / PROVENANCE).exists() else find_results(folder)
     timed = [study for study in studies if (study / FRONTIER).exists()]
     if not timed:
-        raise UserError(f"No study in {folder} has a {FRONTIER}. {_REMEDY}")
+        raise UserError(f"No study in {folder} has a {FRONTIER}. {REMEDY}")
     if timed[1:]:
         raise UserError(f"Name one of these: {', '.join(map(str, timed))}.")
     return timed[0]

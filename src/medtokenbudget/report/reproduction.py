@@ -1,6 +1,5 @@
 """Everything that the reproduction report says, from a study's saved results."""
 
-import logging
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,10 @@ from medtokenbudget.data.omissions import describe
 from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, NOT_JUDGED, WORTHWHILE
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.provenance import FRONTIER, PUBLISHED
-from medtokenbudget.report.results import load_results, read_frontier, scope_line
+from medtokenbudget.report.results import load_results, scope_line, usable_timing
 from medtokenbudget.report.table import MINUS, Section, with_interval
 from medtokenbudget.report.tables import clinical, controls, fairness, published, savings
 from medtokenbudget.spreadsheets import read_csv
-
-log = logging.getLogger(__name__)
 
 _RULE = (
     "Claims are judged under the strict protocol, with Holm's correction over those of each "
@@ -39,13 +36,7 @@ class Report:
         self.provenance = self.main.provenance
         self.routed = [results for results in self.protocols if results.after()]
         self.within = next((results for results in self.protocols if results.unreduced), None)
-        self.frontier = None
-        if FRONTIER in self._files:
-            self.frontier = read_frontier(self._files[FRONTIER], self.provenance)
-            if self.frontier is None:
-                log.warning(
-                    "%s is of other models, and is left out. Run `snakemake bench`.", FRONTIER
-                )
+        self.frontier = usable_timing(self._files.get(FRONTIER), self.provenance)
         self.claims = read_csv(self._files["claims.csv"])
         by_claim = self.claims.groupby("claim", sort=False)
         self.verdicts = [self._verdict(rows) for _, rows in by_claim]

@@ -12,6 +12,8 @@ import pandas as pd
 from medtokenbudget import migrate
 from medtokenbudget.data.omissions import describe
 from medtokenbudget.data.parts import EXTERNAL
+from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.checksums import RECORD, faults_by
 from medtokenbudget.evaluation.provenance import (
     PROVENANCE,
     PUBLISHED,
@@ -30,7 +32,11 @@ log = logging.getLogger(__name__)
 
 Tables = dict[str, pd.DataFrame]  # by the stems of their files
 _UNBUDGETED = ("no_pruning", "cls_probe", "attention_pool")  # their rows repeat at every budget
-_TIMED_ON = "Timed on {hardware}: {device}, {precision}, {threads} thread(s)."
+_TIMED_ON = (
+    "Timed on {hardware}, with {threads} thread(s): batches in {precision} on {device}, and one "
+    "image in {latency_precision} on {latency_device}."
+)
+REMEDY = "Run `snakemake bench` or `mtb run DIR bench`."
 ORIGIN_NOTES = {
     "synthetic": "SYNTHETIC images: no evidence about any method.",
     "unofficial": "Unofficial files, which may be a reduced copy of the data.",
@@ -61,11 +67,12 @@ class Results:
         self.reliability, self.training = own["reliability"], own["training"]
         self.unexplored = own["unexplored"]
         self.priors, self.speed = tables["merging_priors"], tables.get("speed")
-        self.timed_on = "Not timed: run snakemake bench."
+        self.timed_on, self.speed_up = "Not timed: run snakemake bench.", "Speed-up"
         if self.speed is not None:
             timings = self.speed.drop(columns=["gflops", "precision"])  # that is a measure too
             self.summary = self.summary.merge(timings, "left", ["method", "budget"])
             self.timed_on = _TIMED_ON.format_map(self.speed.iloc[0])
+            self.speed_up += f", batch {self.speed['batch'].iloc[0]}"  # the heading of `speed_up`
 
         specs: dict[str, Spec] = {m: provenance["methods"][m] for m in self.metrics["method"]}
         self.specs, self.own = specs, [name for name in specs if specs[name].role == "own"]
@@ -191,20 +198,39 @@ def load_results(paths: Iterable[Path]) -> list[Results]:
     provenance = read_provenance(files[PROVENANCE])
     stored = {name: read_csv(files[name]) for name in tables_of(provenance)}
     tables = {Path(name).stem: table for name, table in migrate.tables(provenance, stored).items()}
-    if SPEED in files and len(tables["merging"]):
-        # Another backbone, image size or schedule would show in the FLOPs.
+    if (
+        len(tables["merging"])
+        and (speed := usable_timing(files.get(SPEED), provenance)) is not None
+    ):
+        # Other keeps, or another device, leave the exported models as they are.
         wanted = tables["merging"][["method", "budget", "gflops"]].assign(**provenance["compute"])
-        if len(wanted.merge((speed := read_csv(files[SPEED]))[wanted.columns])) == len(wanted):
+        if len(wanted.merge(speed[wanted.columns])) == len(wanted):
             tables["speed"] = speed
         else:
-            log.warning("%s is of other models, and is left out. Run `snakemake bench`.", SPEED)
+            log.warning("%s is of other models, and is left out. %s", SPEED, REMEDY)
     return [Results(name, provenance, tables) for name in tables["lesions"]["protocol"]]
 
 
-def read_frontier(file: Path, provenance: dict[str, Any]) -> pd.DataFrame | None:
-    """None if it is of other models than the study has now."""
-    table = read_csv(file)
-    return table if (table["models"] == provenance["models"]).all() else None
+def read_timing(file: Path, provenance: dict[str, Any]) -> pd.DataFrame:
+    """speed.csv or frontier.csv, if it is as `bench` left it, and of the study's very models."""
+    for fault in faults_by(file.with_name(RECORD), file.stem):
+        raise UserError(f"{fault}. {REMEDY}")
+    try:
+        table = migrate.speed(provenance, read_csv(file)) if file.name == SPEED else read_csv(file)
+    except (ValueError, KeyError) as error:
+        raise UserError(f"{file} is damaged. {REMEDY}") from error
+    if {*table.get("models", [])} != {provenance["models"]}:
+        raise UserError(f"{file} is of other models than the study's. {REMEDY}")
+    return table
+
+
+def usable_timing(file: Path | None, provenance: dict[str, Any]) -> pd.DataFrame | None:
+    """A report does without one that cannot be quoted, so that it blocks no run."""
+    try:
+        return read_timing(file, provenance) if file else None
+    except UserError as error:
+        log.warning("Warning: %s Until then it is left out.", error)
+        return None
 
 
 def one_row(table: pd.DataFrame, **key: object) -> pd.Series:

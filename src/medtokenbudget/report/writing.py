@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.checksums import PAPER_RECORD, vouch
 from medtokenbudget.report.absent import Absent
 from medtokenbudget.report.figures.style import nothing_to_show, save
 from medtokenbudget.report.prose import HOLDS, PAPER, TEMPLATES, Prose
@@ -35,6 +36,7 @@ def write_prose(studies: list[str]) -> list[str]:
         paper = "\\stalenotice\n" + paper
     for file, text in {GENERATED / PAPER: paper, **pages}.items():
         file.write_text(text, encoding="utf-8")
+    vouch(PAPER_RECORD, [GENERATED / name for name in (PAPER, *prose.figures)])
     return list(dict.fromkeys(problems))
 
 

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.checksums import PAPER_RECORD, blaming_damage, faults, vouch
 from medtokenbudget.evaluation.provenance import PROVENANCE, find_results, read_provenance
 from medtokenbudget.pipeline.fingerprints import fingerprint
 from medtokenbudget.pipeline.publishing import files_in, mirror
@@ -36,9 +36,11 @@ def run(paper: list[str], typeset: bool = False) -> None:
         }
         HEADLINES.parent.mkdir(exist_ok=True)
         HEADLINES.write_text(json.dumps(metrics, indent=1) + "\n")
+        vouch(PAPER_RECORD, [HEADLINES])
     problems = write_prose(paper)
     if typeset:
-        print(f"Wrote {compile_paper()}.")
+        vouch(PAPER_RECORD, [pdf := compile_paper()])
+        print(f"Wrote {pdf}.")
     if problems:
         raise UserError("\n  ".join(["The results no longer bear these out:", *problems]))
 
@@ -47,14 +49,14 @@ def redraw(folder: Path) -> None:
     record = read_provenance(folder / PROVENANCE)
     if changed := ", ".join(_changed_steps(record)):
         log.warning("Note: code has changed since %s was made: %s.", folder, changed)
-    for name, checksum in record["results"].items():
-        if file_checksum(folder / name) != checksum:
-            log.warning("Warning: %s was edited, or is from another run.", folder / name)
-    report = Report(files_of(folder))
-    for kind, write in {"latex": write_tables, "figures": write_plots}.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            write(Path(scratch), report)
-            mirror(files_in(Path(scratch)), Path("paper/generated", folder.name, f".{kind}.json"))
+    for fault in faults(folder, record["results"]):
+        log.warning("Warning: %s.", fault)
+    with blaming_damage(folder):
+        report, generated = Report(files_of(folder)), Path("paper/generated", folder.name)
+        for kind, write in {"latex": write_tables, "figures": write_plots}.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                write(Path(scratch), report)
+                mirror(files_in(Path(scratch)), generated / f".{kind}.json")
     print(f"Wrote the tables and plots of {folder}.")
 
 
