@@ -26,6 +26,7 @@ stages:
       outs:
         - results/${key}/metrics.json: &in_git {cache: false, persist: true}
         - results/${key}/provenance.json: *in_git
+        - results/${key}/.published.json: *in_git
         - results/${key}/probabilities.safetensors.xz: *in_git
         - results/${key}/claims.csv: *in_git
         - results/${key}/classes.csv: *in_git

@@ -8,6 +8,7 @@ import textwrap
 import pytest
 import yaml
 
+from medtokenbudget.evaluation.checksums import RECORD
 from medtokenbudget.evaluation.provenance import PROVENANCE, RESULT_FILES
 
 from support import ROOT
@@ -61,6 +62,6 @@ def test_the_script_that_is_part_of_every_downloads_key_is_as_it_was_released():
 def test_dvc_lists_every_result_that_git_holds():
     stage = yaml.safe_load((ROOT / "results/dvc.yaml").read_text())["stages"]["study"]["do"]
     listed = {path.removeprefix("results/${key}/") for out in stage["outs"] for path in out}
-    assert listed == {*RESULT_FILES, PROVENANCE, "paper/generated/${key}"}
+    assert listed == {*RESULT_FILES, PROVENANCE, RECORD, "paper/generated/${key}"}
     shared = yaml.safe_load((ROOT / "params.yaml").read_text()).keys() - {"study", "paper", "store"}
     assert {name.partition(".")[0] for name in stage["params"]} == shared

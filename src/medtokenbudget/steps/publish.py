@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from medtokenbudget.data.digests import describe_inputs
+from medtokenbudget.evaluation.checksums import vouch_for_run
 from medtokenbudget.evaluation.provenance import UNFINISHED
 from medtokenbudget.folders import Folder
 from medtokenbudget.pipeline.publishing import copy, files_in, mirror
@@ -47,6 +48,7 @@ def run(
         mirror(made, paper / f".{kind}.json")
     for name, file in tables.items():
         copy(file, results / name)
+    vouch_for_run(results, tables, models)
     (results / UNFINISHED).unlink()
 
     for protocol in load_results(tables.values()):
