@@ -36,10 +36,11 @@ TERMS = {
     "Sensitivity": "The share of a class's images that are found. It is also called recall.",
     "Signal": "A number for each patch that needs no training, such as its token's length.",
     "Specificity": "The share of the other classes' images that raise no false alarm.",
-    "Speed-up": "The unreduced model's time over this one's, on the same machine.",
+    "Speed-up": "The unreduced model's time over this one's, on the same machine. It is often "
+    "larger for a batch of images than for one.",
     "Spread": "How far a patch lies from the centre of the token that it was merged into.",
-    "Strict protocol": "No lesion or patient is in two splits. All methods train alike, and test "
-    "images choose nothing.",
+    "Strict protocol": "Our setup. It splits by lesion or patient where the data has ids. All "
+    "methods train alike, and test images choose nothing.",
     "Token": "The vector that stands for a patch. The backbone's work grows with their number.",
 }
 

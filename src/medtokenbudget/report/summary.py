@@ -12,6 +12,7 @@ from medtokenbudget.report.table import Column, Table, count, counted, number, w
 from medtokenbudget.report.tables.columns import by_method, mean
 
 _NO_SAVING = " All these methods act after the backbone has run, so none saves time."
+_LEAK = "One lesion or patient may have images in two splits, which would flatter the scores."
 
 
 class Summary:
@@ -21,7 +22,7 @@ class Summary:
         specs = {name: own for results in report.protocols for name, own in results.specs.items()}
         self.methods = {name: spec.about or self._own(name) for name, spec in specs.items()}
         self.ran, self.best, self.table = self._ran(), self._best(), self._table()
-        rest = self._about_the_best(), self._deployed(), self._verdicts()
+        rest = self._about_the_best(), self._deployed(), self._leakage(), self._verdicts()
         self.paragraphs = [*filter(None, [self.ran, self.best, *rest])]
 
     def _ran(self) -> str:
@@ -83,10 +84,28 @@ class Summary:
         best = ranked(self.report.frontier).iloc[0]
         return (
             f"Validation images choose {self.results.label(best['model'])}, run as "
-            f"{RUNTIMES[best['runtime']]}. It takes {best['milliseconds']:.3g} ms for an image, "
+            f"{RUNTIMES[best['runtime']]}. It takes {best['milliseconds']:.3g} ms for one image, "
             f"a speed-up of {best['speed_up']:.1f}. Its macro F1 is {with_ends(best, CHOSEN_BY)} "
             f"on those images, and {with_ends(best, 'macro_f1')} on the test images."
         )
+
+    def _leakage(self) -> str:
+        """No more than the run checked."""
+        if self.results.protocol != "strict":
+            return "The split is by image, so a lesion or patient can be on both sides."
+        if not (check := self.report.provenance.get("leakage_check")):
+            return f"This run did not record a check of its splits. {_LEAK}"
+        if check["ids"] == check["images"]:
+            return "Every image has a lesion or patient id, and no such id is in two splits."
+        joined = ["identical files"]
+        if check["ids"]:
+            ids = f"{count(check['ids'])} of {count(check['images'])} have one"
+            joined.append(f"images that share a lesion or patient id ({ids})")
+        if check["names"]:
+            joined.append(
+                f"{count(check['names'])} images whose names show that they belong together"
+            )
+        return f"The splits were checked only for {' and for '.join(joined)}. {_LEAK}"
 
     def _verdicts(self) -> str:
         claims: dict[str, list[str]] = {}
