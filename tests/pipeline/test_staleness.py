@@ -15,6 +15,7 @@ from medtokenbudget.project import locate
 
 from project import TAIL
 
+DECODING = "__init__ dicom files greys images limits masks unreadable"
 EVERYTHING = {"extract", "train", "predict"}
 
 
@@ -116,8 +117,8 @@ def test_adding_a_built_in_method_reruns_no_other(wide, tmp_path):
 @pytest.mark.parametrize(
     ("step", "packages"),
     [
-        ("extract", "batches decoding dicom files images limits listings unreadable"),
-        ("resize", "batches decoding dicom files images limits listings pixels unreadable"),
+        ("extract", f"{DECODING} batches listings"),
+        ("resize", f"{DECODING} batches listings pixels"),
         ("train", "parts targets"),
     ],
 )
@@ -125,7 +126,7 @@ def test_a_costly_step_imports_little(step, packages):
     """An edit to any of these files computes it again."""
     files, _ = fingerprints.sources(f"medtokenbudget.steps.{step}")
     names = [file.relative_to(fingerprints.PACKAGE).with_suffix("").parts for file in files]
-    assert sorted(name[1] for name in names if name[0] == "data") == packages.split()
+    assert {name[-1] for name in names if name[0] == "data"} == set(packages.split())
     assert not {"config", "migrate", "evaluation", "report", "pipeline"} & {n[0] for n in names}
 
 

@@ -82,7 +82,7 @@ def test_the_manuals_method_inside_the_backbone(mixed, tmp_path):
 
 
 def test_a_source_file_edited(project, reference):
-    project.edit("src/medtokenbudget/steps/train.py", "Train one method", "Teach one method")
+    project.edit("src/medtokenbudget/steps/train.py", "Train a method", "Teach a method")
     project.edit("src/medtokenbudget/steps/train.py", "    if lender:", "    if lender:  # so")
     assert not project.due()
     project.edit(
@@ -210,6 +210,7 @@ def test_two_studies_of_the_same_images_share_their_features(project):
     studies = project.params["studies"]
     same = studies["tiny"] | {"shard_size": 40, "methods": ["centre"]}
     project.configure(studies=studies | {"a": same, "b": same | {"seeds": [7]}})
+    project.run("snakemake --cores 2 results/a/metrics.csv")
     project.run("snakemake --cores 4 results/a/metrics.csv paper/generated/b/table1-strict.tex")
     assert project.logs("extract").count("Started") == 2 + 2  # those of `tiny`, and two new ones
     seeds = [pd.read_csv(project.root / f"results/{name}/metrics.csv")["seed"] for name in "ab"]

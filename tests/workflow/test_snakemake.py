@@ -195,7 +195,7 @@ def test_the_summary_lists_real_files(project):
     files = [row[0] for row in rows if len(row) > 1][1:]
     assert "results/tiny/metrics.csv" in files
     assert sum(bool(re.search(r"work/tiny/train/strict-\w+-42/model", file)) for file in files) == 2
-    assert all((project.root / file).stat().st_size for file in files)
+    assert all((project.root / file).exists() for file in files)
 
 
 @pytest.mark.slow

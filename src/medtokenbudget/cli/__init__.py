@@ -2,10 +2,12 @@
 
 import typer
 
-from medtokenbudget.cli.commands import bench, init, inspect, verify
+from medtokenbudget.cli.commands import bench, init, inspect
 from medtokenbudget.cli.compare import compare
-from medtokenbudget.cli.models import evaluate, export, predict, recommend
+from medtokenbudget.cli.models import evaluate, export, predict
+from medtokenbudget.cli.recommend import recommend
 from medtokenbudget.cli.run import run
+from medtokenbudget.cli.verify import verify
 from medtokenbudget.messages import plain_errors
 
 app = typer.Typer(

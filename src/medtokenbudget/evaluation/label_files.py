@@ -13,12 +13,14 @@ from medtokenbudget.data.official.brain_mri import read_slices
 from medtokenbudget.data.official.catalogue import OFFICIAL, packed_parts
 from medtokenbudget.data.official.medmnist import read_npz_labels
 from medtokenbudget.data.reading.external import join_classes
-from medtokenbudget.data.reading.labels import Columns, read_labels
-from medtokenbudget.data.reading.sources import Sources, labels_in_paths
+from medtokenbudget.data.reading.pairing import labelled_rows
+from medtokenbudget.data.reading.problems import collecting
+from medtokenbudget.data.reading.sources import Columns, Sources
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.classification import Labels
 
 _SYNTHETIC: dict[str, Any] = {"labels": "labels.csv", "columns": {}, "leave_out": []}
+_SYNTHETIC |= {"sheet": None, "resplit": False}
 
 
 class LabelFiles:
@@ -61,16 +63,19 @@ class LabelFiles:
         """By row."""
         sources, names = self._sources(protocol), self._needed(protocol)
         files = [self._files[name] for name in names]
-        if sources["labels"]:
-            table = read_labels(files[0], Columns(**sources["columns"]), sources["leave_out"])
-            return table["label"].reset_index(drop=True)
         if "masks" in packed_parts(names):
             return pd.Series([found.label for found in read_slices(files)])
         if packed_parts(names):
             return read_npz_labels(files[0])["label"]
-        masks = [self._files[name] for name in _names(sources["masks"]) if name in names]
-        given = {key: sources[key] for key in ("layout", "mask_layout", "leave_out")}
-        return labels_in_paths(Sources(files, masks=masks, **given))
+        options = {key: sources[key] for key in ("sheet", "resplit", "leave_out")}
+        if sources["labels"]:
+            given = Sources(labels=files[0], columns=Columns(**sources["columns"]), **options)
+        else:
+            masks = [self._files[name] for name in _names(sources["masks"]) if name in names]
+            options |= {key: sources[key] for key in ("layout", "mask_layout")}
+            given = Sources(files, masks=masks, **options)
+        with collecting(given.leave_out) as problems:
+            return labelled_rows(given, problems)[0]["label"]
 
 
 def _names(sources: str | list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from medtokenbudget.data.official.digests import describe_inputs
+from medtokenbudget.evaluation.checksums import vouch_for_run
 from medtokenbudget.evaluation.provenance import UNFINISHED
 from medtokenbudget.folders import Folder
 from medtokenbudget.pipeline.publishing import (
@@ -56,6 +57,7 @@ def run(
         mirror(made, paper / f".{kind}.json")
     for name, file in tables.items():
         copy(file, results / name)
+    vouch_for_run(results, tables, models)
     (results / UNFINISHED).unlink()
 
     for protocol in load_results(tables.values()):
