@@ -2,7 +2,7 @@
 # results/dvc.yaml or paper/dvc.yaml. The graph of jobs lives in the Snakefile.
 stages:
   # Only the chosen study's models go into DVC's cache, because a checkout fails on a cached output
-  # that has not been made. The stage lists them and the artifacts in models.dvc, file by file.
+  # that has not been made. The stage lists them, the artifacts and the page in models.dvc, file by file.
   # The study's own stage has shown the figures already.
   models:
     cmd: snakemake models > /dev/null && cp results/${study}/metrics.json metrics.json
@@ -12,10 +12,9 @@ stages:
       - workflow
     params:
       - params.yaml:
-    outs:
-      - results/${study}/report.html: {persist: true}
-    metrics:
-      - metrics.json: {cache: false}
+
+metrics:
+  - metrics.json
 
 # From a copy in DVC's cache, which unlike git holds the demo's results too.
 plots:

@@ -63,8 +63,7 @@ def folder_pipeline() -> dict[str, Any]:
     So it needs no `params`, which DVC would copy to dvc.lock.
     """
     pipeline = YAML(typ="safe").load(PROJECT / "dvc.yaml")
-    outs = pipeline["stages"]["models"]["outs"] + _results_in_git("${study}")
-    stage = {"cmd": "snakemake models", "always_changed": True, "outs": outs}
+    stage = {"cmd": "snakemake models", "always_changed": True, "outs": _results_in_git("${study}")}
     metrics = ["results/${study}/artifacts/results/metrics.json"]
     return pipeline | {"stages": {"study": stage}, "metrics": metrics}
 

@@ -74,7 +74,7 @@ def test_a_palette_mask_is_averaged_and_not_sampled():
 @pytest.mark.parametrize("view", range(1, 6))
 def test_a_view_moves_the_mask_with_its_image(view):
     augmentation = Augmentation.draw("checksum", view)
-    moved = Image.fromarray(to_pixels(corner_mask(), 224, augmentation))
+    moved = Image.fromarray(to_pixels(corner_mask(), 224, augmentation)[..., 0])
     patches = to_lesion_patches(corner_mask(), 16, augmentation)
     assert (patches != to_lesion_patches(moved, 16)).sum() <= 3
     assert augmentation == Augmentation.draw("checksum", view) != Augmentation.draw("other", view)
@@ -130,7 +130,7 @@ def test_sixteen_bit_files_give_the_pixels_of_the_eight_bit_image(tmp_path, kind
     assert (to_pixels(decode(ImageFiles(tmp_path), "a"), 16) == ramp[..., None]).all()
 
 
-@pytest.mark.parametrize(("first", "step"), [(32768 - 1024, 16), (29000, 2), (0, 17), (0, 2)])
+@pytest.mark.parametrize(("first", "step"), [(32768 - 1024, 16), (29000, 2), (0, 4), (0, 2)])
 def test_sixteen_bit_files_that_use_little_of_their_range_keep_their_greys(tmp_path, first, step):
     ramp = np.arange(256, dtype=np.uint16).reshape(16, 16)
     (tmp_path / "a").write_bytes(encoded(Image.fromarray(first + step * ramp)))

@@ -2,6 +2,7 @@
 
 import io
 import resource
+import struct
 import subprocess
 import sys
 import zipfile
@@ -12,7 +13,6 @@ import numpy as np
 import openpyxl
 import pydicom
 import pytest
-from PIL import Image
 
 from shipped import save_table
 from support import dicom, encoded
@@ -33,7 +33,10 @@ def huge_file(folder):
 
 
 def huge_tiles(folder):
-    return image(folder, encoded(Image.new("L", (8, 8)), "TIFF", tiffinfo={322: 2**15, 323: 2**15}))
+    """Of 8 by 8 pixels, in one tile of 32,768 a side."""
+    tags = {256: 8, 257: 8, 258: 8, 259: 8, 262: 1, 322: 2**15, 323: 2**15, 324: 0, 325: 8}
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    return image(folder, b"II*\0" + struct.pack("<IH", 8, len(tags)) + entries + bytes(4))
 
 
 def deflated_dicom(folder):

@@ -69,7 +69,7 @@ def test_warnings_do_not_stop_a_run(data, caplog):
     (data / "photos/042.png").unlink()
     page = Image.new("L", (64, 48), 15)
     page.save(data / "photos/042.tif", append_images=[page], save_all=True)
-    (data / "masks/043.png").rename(data / "masks/043.npy")
+    np.save(data / "masks/043.npy", [1])
     for name in ("spare.png", "phone.jfif"):
         shutil.copy(data / "photos/001.png", data / "photos" / name)
     lines = (data / "labels.csv").read_text().splitlines()

@@ -50,7 +50,7 @@ rule publish:
 rule published_file:
     """Which tables, figures and models there are depends on the study."""
     input:
-        ancient("results/{study}/provenance.json"),
+        "results/{study}/provenance.json",
     output:
         update(
             "{root,results|paper/generated}/{study}/"

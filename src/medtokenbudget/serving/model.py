@@ -14,6 +14,7 @@ from PIL import Image
 from medtokenbudget import migrate
 from medtokenbudget.data.decoding import as_shown, read_upright, upright
 from medtokenbudget.data.decoding.greys import Scale, in_eight_bits
+from medtokenbudget.data.decoding.unreadable import Unreadable
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
 from medtokenbudget.errors import UserError

@@ -45,7 +45,7 @@ def _track(results: Path) -> None:
     """File by file. DVC deletes a folder that it tracks as a whole, whatever .dvcignore says."""
     records = results / MODELS, results / ARTIFACTS
     files = [*records, *(record.parent / name for record in records for name in listed(record))]
-    outs = [{"path": file.as_posix(), "hash": "md5"} for file in files]
+    outs = [{"path": file.as_posix(), "hash": "md5"} for file in [results / "report.html", *files]]
     Path(_TRACKED).write_text(yaml.safe_dump({"outs": outs}))
     commands = [[sys.executable, "-P", "-m", "dvc", "commit", "--force", _TRACKED]]
     if "DVC_EXP_BASELINE_REV" in os.environ:  # an experiment holds only the files that git knows

@@ -13,8 +13,9 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_expo
 
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.official.catalogue import CATALOGUE, Download, is_url
-from medtokenbudget.data.reading.labels import Columns, read_table
+from medtokenbudget.data.reading.columns import read_table
 from medtokenbudget.data.reading.problems import Problems
+from medtokenbudget.data.reading.sources import Columns
 from medtokenbudget.errors import UserError
 from medtokenbudget.progress import Meter
 
@@ -55,7 +56,7 @@ def fetch_official(file: Path, location: str, allow_unofficial: bool) -> bool:
         log.warning(problem)
         if file.suffix == ".csv":  # and not, say, a login page
             try:
-                read_table(file, Columns(), Problems(), roles=())
+                read_table(file, Columns(), None, Problems(), roles=())
             except UserError:
                 file.unlink()
                 raise

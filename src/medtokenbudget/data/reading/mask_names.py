@@ -11,7 +11,7 @@ from medtokenbudget.data.reading.survey import Survey
 # Blood cells have a class `seg`, so only `masks` is a folder of masks whatever its files show.
 NAMED_AS_MASK = re.compile(r"(?i)[-_. ](mask|gt|seg|segmentation)([-_ ]?\d+)?\.\w+$|(^|/)masks/")
 _HAS_MASK_WORD = re.compile(rf"(?i)(?<![a-z])({MASK_WORDS})s?(?![a-z])")
-_WORD_START = re.compile(r"(?<=[^\W_])[-_. ]+\(?(?=[^\W\d_])")
+_WORD_START = re.compile(r"(?<=[^-_. ])[-_. ]+\(?(?=[^\W\d_])")
 _WORDS = re.compile(r"\d+|[^\W\d_]+|.")
 
 

@@ -42,7 +42,9 @@ class Index:
             endings = (self._whole.get((*folders[start:], key)) for start in range(len(folders)))
             within = (self._within.get((key, folder), set()) for folder in known)
             if found := next(filter(None, endings), None) or set.intersection(*within):
-                return sorted(found)
+                # A folder that no file has may have been renamed, but cannot stand for several.
+                is_elsewhere = folders and folders[-1] not in known and not self._by_role
+                return [] if is_elsewhere and len(found) > 1 else sorted(found)
         return []
 
     def _parts(self, path: str) -> list[str]:
