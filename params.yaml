@@ -137,7 +137,7 @@ studies:
     # Each is official:<file name> for a download, or the path of your own file.
     sources:
       # A folder or zip, a list of them, or a MedMNIST npz. Without `labels`, folders name classes.
-      # docs/own-data.md has `columns`, `layout`, `mask_layout`, `leave_out` and `leave_out_classes`.
+      # docs/own-data.md has the other keys, such as `columns`, `layout` and `resplit`.
       images: official:ISIC_2019_Training_Input.zip
       # A CSV, TSV or xlsx table with `image`, and `label` or one column of 0 and 1 per class.
       labels: official:ISIC_2019_Training_GroundTruth.csv
@@ -415,6 +415,8 @@ studies:
     sources:
       # official:bloodmnist.npz has the same images at 28 pixels.
       images: official:bloodmnist_224.npz
+      # Faults to go on without. This one is a held-out file that an earlier split has too.
+      leave_out: [leaked]
     pinned: {images: de8d1372a5fe07de, labels: d43e7830b05aaa74}
     backbone: vit_small_patch16_224.augreg_in21k_ft_in1k
     revision: 7e2c55630205e1266030f18370f4c6ed1a514b52
@@ -444,6 +446,7 @@ studies:
     sources:
       # official:pathmnist.npz has the same images at 28 pixels.
       images: official:pathmnist_224.npz
+      leave_out: [leaked]
     backbone: vit_small_patch16_224.augreg_in21k_ft_in1k
     revision: 7e2c55630205e1266030f18370f4c6ed1a514b52
     image_size: 224

@@ -14,9 +14,9 @@ from medtokenbudget.errors import UserError
 from shipped import read_rows, save_table
 
 
-def grouped(tmp_path, names, classes=2):
+def grouped(tmp_path, names):
     """`names` has each patient's."""
-    lines = [f"{name},{n % classes}" for n, patient in enumerate(names) for name in patient]
+    lines = [f"{name},{n % 2}" for n, patient in enumerate(names) for name in patient]
     return read_rows(Sources(labels=save_table(tmp_path, lines)))["group"].factorize()[0].tolist()
 
 
@@ -48,19 +48,21 @@ def test_names_that_share_a_stem_stay_together(tmp_path, caplog, forms):
         ("class{c} ({own})", 20),
         ("{c}/{own}", 20),
         ("kind{c}_{own}", 2),
+        ("{split}/{c}/{n}", 8),
+        ("{split}_{n:06d}", 8),
     ],
 )
 def test_names_that_merely_count_or_tell_the_class_join_nothing(tmp_path, form, classes):
     random = np.random.default_rng(0)
-    names = [
-        [
-            form.format(
-                n=n, c=n % classes, own=n // classes, random=uuid.UUID(bytes=random.bytes(16))
-            )
-        ]
-        for n in range(400)
-    ]
-    assert grouped(tmp_path, names, classes) == [*range(400)]
+    lines = []
+    for n in range(400):
+        split = ["train", "val", "test"][(n > 239) + (n > 319)]
+        fields = {"n": n, "c": n % classes, "own": n // classes, "split": split}
+        name = form.format(**fields, random=uuid.UUID(bytes=random.bytes(16)))
+        lines.append(f"{name},{n % classes},{split}")
+    table = save_table(tmp_path, lines, "image,label,split")
+    for resplit in (False, True):
+        assert read_rows(Sources(labels=table, resplit=resplit))["group"].nunique() == 400
 
 
 @pytest.mark.parametrize("spelling", ["{n}.0", "{n:04d}", '"{n},00"'])

@@ -230,13 +230,16 @@ def test_each_study_has_the_settings_that_its_results_record(name):
     unrecorded = {"allow_unofficial", "revision", "pinned"}
     for part in ("params", "study"):
         for key in record[part].keys() - unrecorded:
-            assert without_reduce(now[part][key]) == without_reduce(record[part][key]), key
+            assert as_on_the_copies(now[part][key]) == as_on_the_copies(record[part][key]), key
     assert now["study"]["pinned"] == record["data"] != {}
     timed = {file.stem for file in timings_in(ROOT / "results" / name)}
     assert set(now["study"]["timed"]) == timed
 
 
-def without_reduce(value):
+def as_on_the_copies(value):
+    """Without the keys that only the official files need."""
     if not isinstance(value, dict):
         return value
-    return {key: without_reduce(value[key]) for key in value if key != "reduce"}
+    return {
+        key: as_on_the_copies(value[key]) for key in value if key not in ("reduce", "leave_out")
+    }

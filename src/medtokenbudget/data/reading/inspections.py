@@ -49,7 +49,7 @@ def inspect(files: ImageFiles, name: str, mask: bool) -> Inspection:
         with warnings.catch_warnings(action="ignore"):
             image = decoding.open_image(content, mask)
             if not mask:
-                image.draft(None, (128, 128))  # a JPEG is still read to its end, but far sooner
+                image.draft("L", (112, 112))  # a JPEG is still read to its end, but far sooner
             orientation, several_pages = _tags(image)
             image = decoding.upright(image)
     except Unreadable as fault:
@@ -81,11 +81,15 @@ def _of_image(image: Image.Image) -> dict[str, Any]:
     step = math.ceil(max(image.size) / 256)
     size = math.ceil(image.width / step), math.ceil(image.height / step)
     sample = decoding.as_shown(image, in_eight_bits).resize(size, Image.Resampling.NEAREST)
-    shades = np.array(sample.convert("RGB").convert("L").histogram())
+    shades = np.array(
+        (sample.convert("RGB") if sample.mode == "LAB" else sample).convert("L").histogram()
+    )
     used = np.flatnonzero(shades)
     black, lit = shades[: _BAND + 1].sum(), shades[_BAND + 1 :]
     figure = lit[max(0, lit.argmax() - _BAND) : lit.argmax() + _BAND + 1].sum()
-    drawn = len(used) <= _BAND or (black and black + figure >= 0.9 * shades.sum())
+    drawn = len(used) <= _BAND or (
+        black > shades.sum() / 20 and black + figure >= 0.9 * shades.sum()
+    )
     doubt = "images have almost no contrast" if used[-1] - used[0] < 2 * _BAND else ""
     if drawn and len(used) > 1:
         doubt = "images are very dark, or look like masks"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from medtokenbudget.data.reading.names import folder_of, stem_of
-from medtokenbudget.data.splitting.splits import link_groups
+from medtokenbudget.data.splitting.splits import link_groups, split_named
 
 _FEWEST_STEMS, _FEWEST_SHARED = 10, 5  # fewer are more likely classes, clinics or views
 _LARGEST_SHARE, _LARGEST = 0.2, 1000  # of one patient's images
@@ -20,21 +20,21 @@ Words = dict[int, list[str]]  # by row
 def joined_by_names(rows: pd.DataFrame, images: pd.Series, groups: pd.Series) -> pd.Series:
     """The `groups` of all `images`, joined wherever the names of `rows` give many small ones."""
     paths = rows["file"].where(rows["file"] != "", rows["image"]).str.replace("\\", "/")
-    folders, names = paths.map(folder_of), paths.map(stem_of)
+    folders, names = paths.map(_folders), paths.map(stem_of)
+    words, everywhere = names.map(_words), pd.Series("", rows.index)
+    kinds = rows["label"].astype(str) + "/" + rows.get("split", everywhere).fillna("")
     # Where numbering starts again in each folder, a name means nothing outside its own.
-    scope = folders if names.duplicated().mean() > 0.1 else pd.Series("", rows.index)
-    # A shared end, as in flip_7, counts only among like images: cat_7 and dog_7 merely count up.
-    kind = folders + rows["label"].astype(str) + rows.get("split", "")
-    words = names.map(_words)
-    readings = [
-        (rows["lesion_id"] + " " + rows["patient_id"]).map(_words),
-        scope.map(lambda folder: [folder, ""]) + words,
-        folders.map(lambda folder: [folder]),
-        kind.map(lambda name: [name, ""]) + words.map(lambda found: found[::-1]),
+    restarts = names.duplicated().mean() > 0.1
+    readings = [  # of each image's words, and among which images they count
+        ((rows["lesion_id"] + " " + rows["patient_id"]).map(_words), everywhere),
+        (words, paths.map(folder_of) if restarts else everywhere),
+        (folders.map(lambda folder: [folder]), everywhere),
+        # A shared end, as in flip_7, counts only among like images: cat_7 and dog_7 just count up.
+        (words.map(lambda found: found[::-1]), paths.map(folder_of) + kinds),
     ]
     largest = min(_LARGEST, max(2, _LARGEST_SHARE * len(images)))
-    for reading in readings:
-        stems = _shared_stems(reading.to_dict(), rows["label"].to_dict(), largest)
+    for reading, scopes in readings:
+        stems = _shared_stems(reading.to_dict(), scopes, kinds.to_dict(), largest)
         if stem_by_row := {row: str(number) for number, stem in enumerate(stems) for row in stem}:
             links = pd.DataFrame({"group": groups, "stem": pd.Series(stem_by_row)}).fillna("")
             joined = link_groups(images, links)
@@ -43,13 +43,16 @@ def joined_by_names(rows: pd.DataFrame, images: pd.Series, groups: pd.Series) ->
     return groups
 
 
-def _shared_stems(words: Words, labels: dict[int, str], largest: float) -> Iterator[list[int]]:
+def _shared_stems(
+    words: Words, scopes: pd.Series, kinds: dict[int, str], largest: float
+) -> Iterator[list[int]]:
     """The rows of each shortest start that parts its siblings into many small groups."""
-    class_sizes = Counter(labels.values())
+    sizes = Counter(kinds.values())
 
     def is_small(rows: list[int]) -> bool:
-        held = Counter(labels[row] for row in rows)
-        return len(rows) <= largest and all(2 * held[c] <= max(8, class_sizes[c]) for c in held)
+        """And not most of a class, which its name may simply tell."""
+        held = Counter(kinds[row] for row in rows)
+        return len(rows) <= largest and all(2 * held[k] <= max(8, sizes[k]) for k in held)
 
     def within(rows: list[int], depth: int) -> Iterator[list[int]]:
         branches = defaultdict(list)
@@ -63,7 +66,12 @@ def _shared_stems(words: Words, labels: dict[int, str], largest: float) -> Itera
         for branch in shared.values():
             yield from within(branch, depth + 1)
 
-    return within([*words], 0)
+    for rows in scopes.groupby(scopes).groups.values():
+        yield from within([*rows], 0)
+
+
+def _folders(path: str) -> str:
+    return "/".join(folder for folder in path.split("/")[:-1] if not split_named(folder))
 
 
 def _words(name: str) -> list[str]:
