@@ -7,8 +7,8 @@ import pytest
 from hypothesis import settings
 from PIL import Image, ImageOps
 
+from medtokenbudget.disk import lock
 from medtokenbudget.methods.registry import CHOICES
-from medtokenbudget.pipeline.store import lock
 
 from project import CANDIDATES, EVERY_STAGE, Project
 from support import save_own_data, save_the_manuals_methods

@@ -4,7 +4,7 @@ from medtokenbudget.pipeline import fingerprints
 
 # A module may import those of its own line and of the lines above.
 LAYERS = [
-    "errors messages seeding progress hardware runtime folders privacy",
+    "errors messages seeding progress hardware runtime folders privacy disk",
     "spreadsheets config_files",
     "data",
     "backbone",

@@ -10,6 +10,11 @@ from contextlib import contextmanager
 from medtokenbudget.errors import UserError
 
 QUIET_FOR = 15  # seconds between a job's lines of progress in the terminal
+CARD_FULL = (
+    "Error: the GPU's memory is full. If other programs use it, wait for them. Otherwise claim "
+    "more for each job with --set-resources {rule}:gpu_mb=..., or run one at a time with "
+    "--resources gpu=1. Finished work is kept."
+)
 
 
 def explain(error: UserError | OSError) -> str:

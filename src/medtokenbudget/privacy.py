@@ -1,4 +1,4 @@
-"""Keeping what we write about patients out of git, wherever it is written."""
+"""Keeping what we write about patients out of git, and safe from git's cleaning."""
 
 from pathlib import Path
 
@@ -12,3 +12,12 @@ def keep_from_git(folder: Path, *patterns: str) -> None:
         known = file.read().splitlines()
         if known[-1:] != ["*"] and (missing := [line for line in lines if line not in known]):
             print("", *missing, sep="\n", file=file)
+
+
+def shield(folder: Path) -> None:
+    """`dvc exp apply` deletes a folder that was never committed, with the files that git ignores.
+
+    Its libgit2 spares one that holds a `.git`. Git itself passes over an empty one.
+    """
+    for parent in (folder, *folder.parents[:-1]):
+        (parent / ".git").mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from medtokenbudget.data.files import file_checksum
+from medtokenbudget.disk import write_atomically
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import PROVENANCE, TIMINGS, read_provenance
 
@@ -28,9 +29,8 @@ def vouch(record: Path, files: Iterable[Path]) -> None:
     with suppress(FileNotFoundError, *_DAMAGED):
         listed = {name: old for name, old in _listed(record).items() if (folder / name).exists()}
     listed |= {os.path.relpath(file, folder): file_checksum(file) for file in files}
-    draft = record.with_suffix(".tmp")  # so that a full disk leaves the earlier record whole
-    draft.write_text(json.dumps({"format": 1, "files": listed}, indent=1, sort_keys=True) + "\n")
-    draft.replace(record)
+    text = json.dumps({"format": 1, "files": listed}, indent=1, sort_keys=True)
+    write_atomically(record, text + "\n")
 
 
 def vouch_for_run(results: Path, tables: Container[str], models: Iterable[Path]) -> None:

@@ -83,6 +83,23 @@ def own_head_layer(outputs: Sequence[int | None]) -> dict[str, NDArray[np.float3
     return {"weight": weight, "bias": np.zeros(len(outputs), np.float32)}
 
 
+def predict_encoded(
+    shards: Sequence[Path], layers: list[list[dict[str, Any]]], rows: Any
+) -> dict[str, NDArray[Any]]:
+    """The fields of a prediction, each [variants, seeds, ...]. `layers` are laid out so too."""
+
+    def stacked(field: str) -> NDArray[Any]:
+        return np.stack([read_encoded(shards, field, index)[rows] for index in range(len(layers))])
+
+    def probabilities(variant: int, layer: dict[str, Any]) -> NDArray[Any]:
+        return classify(read_pooled(shards, variant, layer.get("queries"))[rows], layer)
+
+    traces = {"owners", "attention"}.intersection(stored_fields(shards[0]))
+    arrays = {field: stacked(field)[:, None] for field in traces}
+    found = [[probabilities(i, layer) for layer in by_seed] for i, by_seed in enumerate(layers)]
+    return arrays | {"gflops": stacked("gflops")[:, :1], "probabilities": np.array(found)}
+
+
 def classify(pooled: NDArray[np.floating], layer: dict[str, NDArray[Any]]) -> NDArray[np.float32]:
     """Probabilities [R, C] of features [R, F]."""
     # einsum uses no BLAS, whose result may depend on the number of threads.

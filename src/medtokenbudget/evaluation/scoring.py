@@ -1,6 +1,7 @@
 """A study's result files, from its stored predictions."""
 
 import json
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,8 @@ from medtokenbudget.evaluation.truth import Truth
 from medtokenbudget.folders import Folder
 from medtokenbudget.methods.spec import Spec
 from medtokenbudget.spreadsheets import read_csv, write_csv
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -106,3 +109,13 @@ def _priors(study: Study, specs: Mapping[str, Spec]) -> pd.DataFrame:
 def _by_method(rows: pd.DataFrame, measures: list[str]) -> dict[str, dict[str, float]]:
     means = rows.groupby("method", sort=False)[measures].mean()
     return {method: row.dropna().round(3).to_dict() for method, row in means.iterrows()}
+
+
+def warn_of_short_runs(training: pd.DataFrame) -> None:
+    flagged = training.query("protocol == 'strict' and still_improving == True")
+    if names := ", ".join(flagged["method"].unique()):
+        log.warning(
+            "Warning: runs of these were still improving when they ended, so no verdict rests on "
+            "them: %s. Raise the study's min_steps, or a fine-tuned model's steps.",
+            names,
+        )

@@ -19,22 +19,17 @@ from typing import Any, NoReturn
 from pydantic import ConfigDict, validate_call
 
 from medtokenbudget import hardware
+from medtokenbudget.disk import lock
 from medtokenbudget.errors import UserError
 from medtokenbudget.hardware.cards import survey
 from medtokenbudget.hardware.sharing import take, use
-from medtokenbudget.messages import Terminal, explain
+from medtokenbudget.messages import CARD_FULL, Terminal, explain
 from medtokenbudget.pipeline import store
 from medtokenbudget.pipeline.fingerprints import digest, fingerprint
 from medtokenbudget.pipeline.workspace import join_run
 from medtokenbudget.project import locate
 
 log = logging.getLogger("medtokenbudget")
-
-_CARD_FULL = (
-    "Error: the GPU's memory is full. If other programs use it, wait for them. Otherwise claim "
-    "more for each job with --set-resources {rule}:gpu_mb=..., or run one at a time with "
-    "--resources gpu=1. Finished work is kept."
-)
 
 
 def run(snakemake: Any, step: str = "", **settings: Any) -> NoReturn:
@@ -57,7 +52,7 @@ def run(snakemake: Any, step: str = "", **settings: Any) -> NoReturn:
     except Exception as error:
         if type(error).__name__ == "OutOfMemoryError":  # torch's, which only a step may import
             log.debug("%s", error)
-            log.error("%s", _CARD_FULL.format(rule=snakemake.rule))
+            log.error("%s", CARD_FULL.format(rule=snakemake.rule))
         else:
             log.exception("The step failed unexpectedly.")
     sys.stdout.flush()
@@ -130,7 +125,7 @@ def _grouped(function: Callable[..., None], given: dict[str, Any]) -> dict[str, 
 def _resumably(make: Callable[[Path], None], key: str, outputs: list[Path]) -> None:
     """In a folder that outlives a kill. Of two equal jobs at once, one takes the other's result."""
     scratch = store.cache_folder() / "unfinished" / key
-    with store.lock(scratch.with_suffix(".wanted"), fcntl.LOCK_SH) as wanted, store.lock(scratch):
+    with lock(scratch.with_suffix(".wanted"), fcntl.LOCK_SH) as wanted, lock(scratch):
         scratch.mkdir(exist_ok=True)
         if not all((scratch / file.name).exists() for file in outputs):
             make(scratch)

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from medtokenbudget.disk import replacing, write_atomically
 from medtokenbudget.pipeline.fingerprints import digest
-from medtokenbudget.pipeline.store import RECEIPT, checksums, content, replacing, write_atomically
+from medtokenbudget.pipeline.store import RECEIPT, checksums, content
 from medtokenbudget.privacy import keep_from_git
 
 FORMAT = 1  # of the records
@@ -45,8 +46,8 @@ def mirror(files: dict[Path, Path], record: Path) -> None:
 def copy(source: Path, target: Path) -> None:
     """Unless it is the same already. Times say nothing, since git and DVC both replace files."""
     if not (target.is_file() and content(target) == content(source)):
-        with replacing(target) as scratch:
-            shutil.copyfile(source, scratch)
+        with replacing(target) as file:
+            shutil.copyfile(source, file.name)
 
 
 def listed(record: Path) -> dict[Path, str]:
@@ -81,12 +82,3 @@ def _keep_models(names: Iterable[Path], results: Path) -> set[Path]:
                 copy(model / file, kept / file)
             copies.add(kept)
     return copies
-
-
-def shield(folder: Path) -> None:
-    """`dvc exp apply` deletes a folder that was never committed, with the files that git ignores.
-
-    Its libgit2 spares one that holds a `.git`. Git itself passes over an empty one.
-    """
-    for parent in (folder, *folder.parents[:-1]):
-        (parent / ".git").mkdir(parents=True, exist_ok=True)

@@ -4,13 +4,12 @@ import fcntl
 import hashlib
 import json
 import os
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
 from medtokenbudget.data.files import file_checksum
+from medtokenbudget.disk import lock, write_atomically
 from medtokenbudget.errors import UserError
 from medtokenbudget.privacy import keep_from_git
 
@@ -110,32 +109,3 @@ def reclaim() -> int:
     except BlockingIOError:
         raise UserError(f"A run is using {cache.parent}. Reclaim when it has ended.") from None
     return size
-
-
-def lock(path: Path, mode: int = fcntl.LOCK_EX) -> IO[str]:
-    """Held until the returned file is closed, or its process dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    file = path.with_name(f".{path.name}.lock").open("a+")
-    try:
-        fcntl.flock(file, mode)
-    except OSError:
-        file.close()
-        raise
-    return file
-
-
-def write_atomically(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which then takes the place of `path`. A full disk leaves the earlier one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)

@@ -12,9 +12,9 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import IO, Any
 
+from medtokenbudget.disk import lock, write_atomically
 from medtokenbudget.errors import UserError
 from medtokenbudget.pipeline.fingerprints import digest
-from medtokenbudget.pipeline.store import lock, write_atomically
 from medtokenbudget.privacy import keep_from_git
 
 WORK = Path("work")

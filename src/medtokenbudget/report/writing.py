@@ -1,8 +1,10 @@
 """Writing the paper's text, and the generated parts of the manual, from the saved results."""
 
+import json
 import re
 from pathlib import Path
 
+from medtokenbudget.disk import write_atomically
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.checksums import PAPER_RECORD, vouch
 from medtokenbudget.report.absent import Absent
@@ -10,6 +12,14 @@ from medtokenbudget.report.figures.style import nothing_to_show, save
 from medtokenbudget.report.prose import HOLDS, PAPER, TEMPLATES, Prose
 
 GENERATED = Path("paper/generated")
+HEADLINES = Path("results/paper/metrics.json")  # for DVC, which cannot list a file for each study
+
+
+def write_headlines(studies: list[str]) -> None:
+    files = {name: Path("results", name, HEADLINES.name) for name in studies}
+    metrics = {name: json.loads(file.read_bytes()) for name, file in files.items()}
+    write_atomically(HEADLINES, json.dumps(metrics, indent=1) + "\n")
+    vouch(PAPER_RECORD, [HEADLINES])
 
 
 def write_prose(studies: list[str]) -> list[str]:

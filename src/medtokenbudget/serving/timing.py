@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from medtokenbudget import hardware
 from medtokenbudget.backbone.loading import keep_blocks, load_backbone, normalise
 from medtokenbudget.backbone.passes import study_backbone
+from medtokenbudget.evaluation.frontier import KEY
 from medtokenbudget.evaluation.speed import compare
 from medtokenbudget.methods.observation import build
 from medtokenbudget.methods.registry import UNREDUCED, method_name, method_spec
@@ -21,8 +22,12 @@ from medtokenbudget.runtime import Compute
 from medtokenbudget.serving.card import WEIGHTS, read_card
 from medtokenbudget.serving.model import Model
 from medtokenbudget.serving.predictor import load_predictor
+from medtokenbudget.serving.runtimes import open_runtime
+from medtokenbudget.spreadsheets import read_csv
 
 BATCH, BATCH_REPEATS, REPEATS = 16, 5, 31
+Key = tuple[str, str]  # a model and a runtime
+_TIMES = ["ms", "speed_up", "speed_up_q25", "speed_up_q75"]
 
 
 def latencies(
@@ -46,6 +51,17 @@ def latencies(
     table = pd.concat(tables)
     table["ms"] = (stock_ms or table["ms"][["stock"]].median()) / table["speed_up"]
     return table.drop("stock").reset_index(drop=True)
+
+
+def speeds(
+    rows: pd.DataFrame, record: dict[str, Any], backbone: Path, exported: dict[str, Path]
+) -> pd.DataFrame:
+    """Each row's `method` and `budget`, timed in batches and for one image."""
+    in_batches = throughputs(rows, record, backbone, exported)
+    one_by_one = ([at_keep(exported[name], keep, backbone)] for name, keep, _ in rows.to_numpy())
+    one_image = latencies(one_by_one, backbone, record["compute"]["threads"])
+    one_image = one_image.assign(device="cpu", precision="fp32").add_prefix("latency_")
+    return rows.join([timings.set_axis(rows.index) for timings in (in_batches, one_image)])
 
 
 def at_keep(folder: Path, keep: float, backbone: Path) -> Model:
@@ -96,3 +112,29 @@ def _normal(size: int, compute: Compute) -> torch.Tensor:
 def _on(model: torch.nn.Module, images: torch.Tensor, _: torch.Tensor) -> object:
     """It takes images of its own size in place of the stock model's."""
     return model(images)
+
+
+def frontier_times(
+    runtimes: dict[Key, Path | None],
+    exported: dict[str, Path],
+    backbone: Path,
+    threads: int,
+    speed: Path | None,
+) -> pd.DataFrame:
+    """What speed.csv has timed in torch is not timed again, so that a model has one time."""
+    times, stock_ms = {}, None
+    for row in read_csv(speed).to_dict("records") if speed else []:
+        stock_ms = row["latency_ms"] * row["latency_speed_up"]
+        if row["budget"] == read_card(exported[row["method"]]).budget:
+            times[row["method"], "torch"] = [row[f"latency_{name}"] for name in _TIMES]
+    left = [key for key in runtimes if key not in times]
+
+    def loaded(name: str) -> list[Model]:
+        files = (runtimes[key] for key in left if key[0] == name)
+        return [*filter(None, (open_runtime(exported[name], backbone, f, threads) for f in files))]
+
+    names = dict.fromkeys(name for name, _ in runtimes)
+    measured = latencies(map(loaded, names), backbone, threads, stock_ms)[_TIMES]
+    times |= zip(left, measured.to_numpy().tolist(), strict=True)
+    rows = [[*key, *times[key]] for key in runtimes]
+    return pd.DataFrame(rows, columns=[*KEY, "milliseconds", *_TIMES[1:]])

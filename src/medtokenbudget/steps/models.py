@@ -10,7 +10,8 @@ import yaml
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.folders import Folder
-from medtokenbudget.pipeline.publishing import ARTIFACTS, MODELS, listed, mirror, shield
+from medtokenbudget.pipeline.publishing import ARTIFACTS, MODELS, listed, mirror
+from medtokenbudget.privacy import shield
 
 _PAPER = Path("results/paper")
 _TRACKED = "models.dvc"

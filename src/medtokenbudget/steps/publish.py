@@ -2,26 +2,13 @@
 
 from pathlib import Path
 
-from medtokenbudget.data.official.digests import describe_inputs
 from medtokenbudget.evaluation.checksums import vouch_for_run
 from medtokenbudget.evaluation.provenance import UNFINISHED
 from medtokenbudget.folders import Folder
-from medtokenbudget.pipeline.publishing import (
-    ARTIFACTS,
-    copy,
-    files_in,
-    mirror,
-    publish_models,
-    shield,
-)
+from medtokenbudget.pipeline.publishing import ARTIFACTS, copy, files_in, mirror, publish_models
 from medtokenbudget.pipeline.store import RECEIPT
-from medtokenbudget.report.results import load_results
-from medtokenbudget.report.tables.headline import headline
-
-_NEXT = (
-    "These images are synthetic. To run the paper's studies from their downloads:\n"
-    "  snakemake --cores 8 all --config study=paper"
-)
+from medtokenbudget.privacy import shield
+from medtokenbudget.report.tables.headline import show_outcome
 
 
 def run(
@@ -60,14 +47,4 @@ def run(
     vouch_for_run(results, tables, models)
     (results / UNFINISHED).unlink()
 
-    for protocol in load_results(tables.values()):
-        headline(protocol).show()
-    record = protocol.provenance
-    lines = [describe_inputs(record["data"], record["study"]["pinned"])]
-    lines += [f"Report: {results.absolute()}/report.html", f"Models: {results.absolute()}/models"]
-    if replaced:
-        names = ", ".join(folder.name for folder in replaced)
-        lines.append(f"Replaced, and kept in {replaced[0].parent.absolute()}: {names}")
-    if has_paper and record["origin"] == "synthetic":
-        lines.append(_NEXT)
-    print(*filter(None, lines), sep="\n")
+    show_outcome(results, replaced, has_paper)

@@ -1,6 +1,5 @@
 """Write tables, plots and prose from the saved results."""
 
-import json
 import logging
 import tempfile
 from pathlib import Path
@@ -15,11 +14,9 @@ from medtokenbudget.report.documents import write_plots, write_tables
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import files_of
 from medtokenbudget.report.typesetting import compile_paper
-from medtokenbudget.report.writing import write_prose
+from medtokenbudget.report.writing import write_headlines, write_prose
 
 log = logging.getLogger(__name__)
-
-HEADLINES = Path("results/paper/metrics.json")  # for DVC, which cannot list a file for each study
 
 
 def run(paper: list[str], typeset: bool = False) -> None:
@@ -31,12 +28,7 @@ def run(paper: list[str], typeset: bool = False) -> None:
     for folder in folders:
         redraw(folder)
     if paper:
-        metrics = {
-            name: json.loads(Path("results", name, HEADLINES.name).read_bytes()) for name in paper
-        }
-        HEADLINES.parent.mkdir(exist_ok=True)
-        HEADLINES.write_text(json.dumps(metrics, indent=1) + "\n")
-        vouch(PAPER_RECORD, [HEADLINES])
+        write_headlines(paper)
     problems = write_prose(paper)
     if typeset:
         vouch(PAPER_RECORD, [pdf := compile_paper()])

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.data.manifest.pixels import Pixels
 from medtokenbudget.data.manifest.targets import Targets
+from medtokenbudget.disk import replacing
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.accelerated import Accelerated
 from medtokenbudget.methods.budgets import half_cosine
@@ -21,7 +22,6 @@ from medtokenbudget.methods.observation import BACKBONE, Reading, observe
 from medtokenbudget.progress import Meter
 from medtokenbudget.runtime import Compute, generator_for, seeded
 from medtokenbudget.training.augmentation import augment
-from medtokenbudget.training.checkpoints import replacing
 from medtokenbudget.training.epochs import Epoch
 from medtokenbudget.training.loss import ClassLoss
 
@@ -141,7 +141,7 @@ class FineTuner:
     def _save(self, checkpoint: Path) -> None:
         state = {"parts": self.parts.state_dict(), "optimiser": self.optimiser.state_dict()}
         past = {"history": [*map(asdict, self.history)], "losses": self.losses}
-        with replacing(checkpoint) as file:
+        with replacing(checkpoint, durable=True) as file:
             torch.save(state | past | {"best": self.best_weights}, file)
 
     def _resume(self, checkpoint: Path) -> None:

@@ -9,11 +9,11 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
+from medtokenbudget.disk import replacing
 from medtokenbudget.errors import UserError
 from medtokenbudget.progress import Meter
 from medtokenbudget.runtime import generator_for
 from medtokenbudget.training.adamw import AdamW, Optimiser
-from medtokenbudget.training.checkpoints import replacing
 from medtokenbudget.training.epochs import Epoch, batches_of
 from medtokenbudget.training.objectives import Objective
 
@@ -94,7 +94,7 @@ class Trainer:
         groups["optimiser"] = self.optimiser.state
         tensors = {f"{group}/{k}": v for group, state in groups.items() for k, v in state.items()}
         tensors["history/json"] = torch.frombuffer(bytearray(history), dtype=torch.uint8)
-        with replacing(checkpoint) as file:
+        with replacing(checkpoint, durable=True) as file:
             file.write(save(tensors))
 
     def _resume(self, checkpoint: Path) -> None:
