@@ -26,6 +26,9 @@ REPORTED_TABLES = (
 )
 # All that the step `evaluate` writes.
 RESULT_FILES = (*REPORTED_TABLES, "curves.csv", "predictions.csv", "metrics.json", PROBABILITIES)
+# What it has of the manifest's summary.
+OF_THE_DATA = ["origin", "images", "missing_images", "left_out", "classes", "reported_split"]
+OF_THE_DATA += ["external", "data", "leakage_check"]
 
 
 def read_provenance(path: Path) -> dict[str, Any]:

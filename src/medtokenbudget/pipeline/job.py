@@ -68,7 +68,7 @@ def _carry_out(snakemake: Any, step: str, settings: dict[str, Any]) -> None:
     code, watched = params.pop("code", {}), params.pop("watch", {})
     params.pop("identity", None)  # of a download
     inputs = [Path(file) for file in snakemake.input]
-    read = {_folder(file) for file in inputs if file.name != store.RECEIPT}
+    read = {f if f.is_dir() else f.parent for f in inputs if f.name != store.RECEIPT}
     for folder in sorted(folder for folder in read if (folder / store.RECEIPT).exists()):
         store.refuse_damage(folder)
     if (megabytes := snakemake.resources.get("gpu_mb")) and survey().cards:
@@ -102,10 +102,6 @@ def _carry_out(snakemake: Any, step: str, settings: dict[str, Any]) -> None:
         make(outputs[0])
     else:
         call(**arguments)
-
-
-def _folder(path: Path) -> Path:
-    return path if path.is_dir() else path.parent
 
 
 def _grouped(function: Callable[..., None], given: dict[str, Any]) -> dict[str, Any]:

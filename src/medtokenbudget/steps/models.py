@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from html import escape
 from pathlib import Path
 
 import yaml
@@ -35,11 +34,9 @@ def _gather(studies: list[Path]) -> None:
     mirror(models, _PAPER / MODELS)
     metrics = {Path(study.name, "metrics.json"): study / "metrics.json" for study in studies}
     mirror(metrics, _PAPER / ARTIFACTS)
-    names = (escape(study.name) for study in studies)
-    links = "".join(f'<li><a href="../{name}/report.html">{name}</a>\n' for name in names)
-    (_PAPER / "report.html").write_text(
-        f"<!doctype html><title>The paper</title><ul>\n{links}</ul>\n"
-    )
+    links = (f'<li><a href="../{s.name}/report.html">{s.name}</a>\n' for s in studies)
+    page = f"<!doctype html><title>The paper</title><ul>\n{''.join(links)}</ul>\n"
+    (_PAPER / "report.html").write_text(page)
 
 
 def _track(results: Path) -> None:

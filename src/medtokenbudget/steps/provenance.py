@@ -8,13 +8,10 @@ import numpy as np
 
 from medtokenbudget.backbone.checkpoint import COMMIT
 from medtokenbudget.data.official.digests import digest_of
-from medtokenbudget.evaluation.provenance import FORMAT, PROVENANCE
+from medtokenbudget.evaluation.provenance import FORMAT, OF_THE_DATA, PROVENANCE
 from medtokenbudget.folders import Folder
 from medtokenbudget.pipeline.fingerprints import digest
 from medtokenbudget.pipeline.store import read_receipt
-
-_OF_THE_DATA = ["origin", "images", "missing_images", "left_out", "classes", "reported_split"]
-_OF_THE_DATA += ["external", "data", "leakage_check"]
 
 
 def run(
@@ -32,7 +29,7 @@ def run(
 ) -> None:
     """Adds what only the finished jobs can say to the `record` of settings."""
     summary = json.loads((manifest / "summary.json").read_bytes())
-    record = {"format": FORMAT} | {name: summary[name] for name in _OF_THE_DATA} | record
+    record = {"format": FORMAT} | {name: summary[name] for name in OF_THE_DATA} | record
     if masks:  # as patches, since the same masks are shipped in several encodings
         record["data"]["masks"] = digest_of(np.load(masks)[0].tobytes())
     record["inputs"] = own_files
