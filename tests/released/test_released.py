@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from safetensors.numpy import load_file
 
 from medtokenbudget import load_model
@@ -94,6 +95,14 @@ def test_an_onnx_file_predicts_what_it_did():
     ramp = np.arange(32 * 32 * 3).astype(np.uint8).reshape(32, 32, 3)
     assert model.classes == ["ragged", "reddish", "regular", "speckled"]
     assert model.predict([ramp])[0] == pytest.approx([0.9997, 1.33e-5, 2.47e-4, 8.11e-6], rel=0.02)
+
+
+@pytest.mark.parametrize(("brightest", "bits"), [(255, 8), (4095, 12), (65535, 16)])
+def test_an_earlier_model_still_scales_each_image_by_its_own_depth(brightest, bits):
+    model = load_model(Path(__file__).parent / "onnx-1.onnx")
+    deep = np.linspace(0, brightest * 0.4, 32 * 32).astype(np.uint16).reshape(32, 32)
+    shown = (deep >> (bits - 8)).astype(np.uint8)
+    assert (model.predict([Image.fromarray(deep)]) == model.predict([shown])).all()
 
 
 def predicts_alike(study, model, tmp_path):

@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
+from medtokenbudget import load_model
 from medtokenbudget.data.official.catalogue import CATALOGUE
 from medtokenbudget.data.synthetic import generate
 
@@ -25,7 +27,9 @@ def test_no_patient_is_named_in_git_or_the_report_and_left_out_rows_are_counted(
     for number, sample in enumerate(generate(64)):
         patient, pixels = f"Zq{number // 2}", np.asarray(sample.image.convert("L").resize((40, 40)))
         (file := tmp_path / f"part{number % 2}/{patient}-{number}").parent.mkdir(exist_ok=True)
-        file.write_bytes(dicom(pixels.astype(np.int16), PatientID=patient, PatientName="Zq^Name"))
+        header = {"PatientID": patient, "PatientName": "Zq^Name"}
+        header["BurnedInAnnotation"] = "YES" if number % 2 else "NO"
+        file.write_bytes(dicom(pixels.astype(np.int16), **header))
         rows.append(f"{file.name},{number // 2 % 2},ZqLesion{number}")
     (tmp_path / "labels.csv").write_text("\n".join(rows))
     save_tiny_vit(tmp_path / "vit")
@@ -49,10 +53,30 @@ def test_no_patient_is_named_in_git_or_the_report_and_left_out_rows_are_counted(
         assert name.endswith(".pdf") or not re.search(r"Zq(\d|Lesion|\^)", text), name
     (manifest,) = study.results.glob("artifacts/manifest/strict.csv")
     assert pd.read_csv(manifest)["patient_id"].tolist() == [f"Zq{n // 2}" for n in range(64)]
+    rows_without_a_name = {str(row) for row in pd.read_csv(manifest)["row"][::2]}
+    page = (study.results / "report.html").read_text()
+    assert set() < set(re.findall(r"row (\d+) in the manifest", page)) <= rows_without_a_name
     for report in (study.results / "report.html", study.generated / "report.tex"):
         assert "Images left out: 1 without a class." in report.read_text()
     assert "0 differ" in study.run("mtb verify --labels ../labels.csv").output
     assert "part0/Zq0-0," in home.run("mtb predict study/results/study/models/tome part0").output
+
+
+def test_a_model_reads_a_dark_image_on_its_studys_scale_of_greys(tmp_path):
+    project = Project.create(tmp_path / "project")
+    for number, file in enumerate(sorted(project.root.glob("data/photos/*"))):
+        grey = np.asarray(Image.open(file).convert("L"), np.uint16)
+        Image.fromarray(grey * (8 if number else 32)).save(file)  # alone, most would fill 11 bits
+    project.configure(compute=project.params["compute"] | {"precision": "fp32"})
+    project.configure_study(methods=["no_pruning"])
+    project.run("snakemake --cores 2")
+    project.run("mtb export results/tiny/models/no_pruning a.onnx")
+
+    tested = pd.read_csv(project.work / "manifest/strict.csv").query("split == 'test'")["file"]
+    stored = project.predictions("no_pruning")[0.3].probabilities[0]
+    for model in (project.results / "models/no_pruning", project.root / "a.onnx"):
+        found = load_model(model).predict(project.root / "data/photos" / file for file in tested)
+        assert found == pytest.approx(stored, abs=1e-3)
 
 
 def test_brain_mri_from_a_mirror_that_lacks_one_file(tmp_path):
