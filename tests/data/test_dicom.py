@@ -191,6 +191,14 @@ def test_a_tables_patient_id_overrides_the_headers(tmp_path):
     assert rows["group"].tolist() == [f"s{n - n % 2:02d}" for n in range(40)]
 
 
+@pytest.mark.parametrize(("field", "each"), [("PatientID", 1), ("StudyInstanceUID", 2)])
+def test_ids_that_prove_less_than_a_header_do_not_part_its_images(tmp_path, field, each):
+    members = {f"{n}.dcm": dicom(STORED + n, **{field: f"1.{n // 4}"}) for n in range(40)}
+    lines = [f"{n},{n // 4 % 2},P{n // each}" for n in range(40)]
+    table = save_table(tmp_path, lines, "image,label,patient_id")
+    assert read_rows(Sources(save_zip(tmp_path / "a.zip", members), table))["group"].nunique() == 10
+
+
 def test_a_table_finds_them_and_prefers_a_converted_copy(tmp_path):
     members = scans(str, [".dcm", ".IMA"]) | {"jpeg/a/s00.jpg": photo(0)}
     rows = "".join(f"s{n:02d},{n % 2}\n" for n in range(40))

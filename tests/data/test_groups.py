@@ -29,7 +29,9 @@ def grouped(tmp_path, names):
         ["Screen_W{n}_LEFT_CC", "Screen_W{n}_LEFT_MLO", "Screen_W{n}_RIGHT_CC"],
         ["scan{n}", "scan{n} (copy)", "scan{n}_rot90"],
         ["photo{n}", "flip_photo{n}"],
+        ["im{n}", "aug_im{n}_0_{random}"],
         ["P{n}/1", "P{n}/2"],
+        ["left/{n}", "right/{n}"],
         [f"case_{{n}}_{slice}" for slice in range(12)],
     ],
 )
@@ -71,6 +73,19 @@ def test_an_id_is_the_same_however_its_number_is_written(tmp_path, spelling):
     lines += [f"b{n + 50},{n % 2},{spelling.format(n=n)}" for n in range(20)]
     rows = read_rows(Sources(labels=save_table(tmp_path, lines, "image,label,patient_id")))
     assert rows["group"].factorize()[0].tolist() == [*range(20)] * 2
+
+
+def test_names_join_a_patients_lesions(tmp_path):
+    lines = [f"pat{n // 4}_les{n // 2 % 2}_{n % 2},{n // 4 % 2},L{n // 2}" for n in range(80)]
+    rows = read_rows(Sources(labels=save_table(tmp_path, lines, "image,label,lesion_id")))
+    assert rows["group"].factorize()[0].tolist() == [n // 4 for n in range(80)]
+
+
+@pytest.mark.parametrize("header", ["MRN", "Patient No.", "participant_id"])
+def test_a_rarer_header_for_the_patient_counts(tmp_path, header):
+    lines = [f"i{n},{n // 2 % 2},{n // 2}" for n in range(40)]
+    rows = read_rows(Sources(labels=save_table(tmp_path, lines, f"image,label,{header}")))
+    assert rows["group"].nunique() == 20
 
 
 def test_ids_that_never_repeat_prove_nothing(tmp_path, capsys):

@@ -183,3 +183,13 @@ def test_a_doubtful_table_is_refused_with_its_cause(tmp_path, content, message):
 def test_accents_survive_each_encoding(tmp_path, name, encoding):
     text = "image;label\n" + "".join(f"{n};{name if n % 2 else 'x'}\n" for n in range(60))
     assert set(read(tmp_path, text.encode(encoding))["label"]) == {"x", name}
+
+
+def test_another_code_page_is_shown_as_it_was_read(tmp_path, caplog):
+    read(tmp_path, "image,label\na,łagodny\n".encode("cp1250"))
+    assert "it has: ³agodny. If that is wrong, save it as CSV UTF-8." in caplog.text
+
+
+def test_a_sign_tells_two_headers_apart(tmp_path):
+    (path := tmp_path / "t.csv").write_text("image,ER+,ER-\na,1,0\n")
+    assert read_labels(path, columns=Columns(label="ER-"))["label"].tolist() == ["0"]

@@ -224,6 +224,24 @@ def test_one_name_in_two_splits_needs_its_folder(tmp_path):
     assert len(read_rows(Sources(archive, table))) == 12
 
 
+@pytest.mark.parametrize(("found", "lacking"), [("a", "b"), ("train/a", "val/a")])
+def test_a_row_does_not_take_the_file_of_another_folder(tmp_path, found, lacking):
+    archive = save_zip(tmp_path / "a.zip", members(found + "/{n}.png"))
+    table = save_table(tmp_path, [f"{found if n > 1 else lacking}/{n},a" for n in range(1, 13)])
+    with pytest.raises(UserError, match=f"1 labelled images are missing: {lacking}/1 "):
+        read_rows(Sources(archive, table))
+
+
+@pytest.mark.parametrize("notes", [["Total,a"], [",", "Legend,", "benign,a", "malignant,b"]])
+def test_only_rows_that_name_no_file_are_notes(tmp_path, notes):
+    controls = {f"control {word}.png": photo(n) for n, word in enumerate("xyz", 20)}
+    archive = save_zip(tmp_path / "a.zip", members("{n}.png") | controls)
+    lines = [*("{n},{c}".format(**case) for case in CASES), ","]
+    lines += [f"control {word},normal" for word in "xyz"]
+    rows = read_rows(Sources(archive, save_table(tmp_path, [*lines, *notes])))
+    assert rows["label"].value_counts().to_dict() == {"a": 6, "b": 6, "normal": 3}
+
+
 def test_a_layout_chooses_among_files_of_one_name(tmp_path):
     small = {f"small/{case['n']}.png": photo(99 + case["n"]) for case in CASES}
     archive = save_zip(tmp_path / "a.zip", members("large/{n}.png") | small)

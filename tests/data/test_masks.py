@@ -157,6 +157,8 @@ def test_a_mask_of_several_things_needs_the_lesions_value(tmp_path, values, opti
     listed = ", ".join(map(str, sorted(values)))
     with pytest.raises(UserError, match=f"by the values {listed}, so give --mask-value"):
         read_rows(Sources(images, masks=[masks]))
+    with pytest.raises(UserError, match=f"No mask has a value.* They have {listed}"):
+        read_rows(Sources(images, masks=[masks], mask_values=[77]))
     rows = read_rows(Sources(images, masks=[masks], mask_values=values[2:]))
     assert lesion_sizes(rows[:1], masks, values=values[2:]) == {"a/1.png": 2}
 

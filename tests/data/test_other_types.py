@@ -63,8 +63,9 @@ def test_originals_are_found_where_every_patient_has_the_same_names(tmp_path):
     assert dict(zip(rows["file"], rows["patient_id"], strict=True)) == patients
 
 
-def test_two_usual_types_both_count_and_stay_together(tmp_path):
-    archive = save_zip(tmp_path / "a.zip", members("{c}/{n}.jpg") | {"a/1.tif": photo(99)})
+@pytest.mark.parametrize("other", ["a/1.tif", "a/1.webp"])
+def test_two_pictures_of_one_name_both_count_and_stay_together(tmp_path, other):
+    archive = save_zip(tmp_path / "a.zip", members("{c}/{n}.jpg") | {other: photo(99)})
     rows = read_rows(Sources(archive))
     assert (len(rows), rows["group"].nunique()) == (13, 12)
 

@@ -1,5 +1,8 @@
 """`mtb`, the command line."""
 
+import io
+import sys
+
 import typer
 
 from medtokenbudget.cli.commands import bench, init, inspect
@@ -16,6 +19,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def _print_any_name() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack a class's letters
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+
+
 for command in (inspect, init, run, recommend, predict, evaluate, export, compare, verify, bench):
     settings = {"ignore_unknown_options": command is run}
     app.command(context_settings=settings)(plain_errors()(command))

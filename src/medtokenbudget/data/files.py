@@ -13,10 +13,10 @@ from medtokenbudget.data.limits import MAX_IMAGE_BYTES
 from medtokenbudget.errors import UserError
 
 USUAL_TYPES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
-_RARER_TYPES = (".dcm", ".dicom", ".webp", ".gif", ".avif", ".jfif", ".jpe", ".jp2", ".pgm", ".ppm")
+RARER_TYPES = (".webp", ".gif", ".avif", ".jfif", ".jpe", ".jp2", ".pgm", ".ppm")
 _CAMERA_TYPES = (".heic", ".heif", ".jxl", ".dng", ".cr2", ".nef")
 UNREAD_TYPES = (*_CAMERA_TYPES, ".svs", ".ndpi", ".mrxs", ".nii", ".nii.gz", ".nrrd", ".mha")
-IMAGE_SUFFIXES = (*USUAL_TYPES, *_RARER_TYPES, *UNREAD_TYPES)
+IMAGE_SUFFIXES = (*USUAL_TYPES, *RARER_TYPES, ".dcm", ".dicom", *UNREAD_TYPES)
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*")
 _LITTER = ("__MACOSX", "@eaDir", "DICOMDIR", "Thumbs.db", "desktop.ini")
 _UNREADABLE = (OSError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error)

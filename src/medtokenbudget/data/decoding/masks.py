@@ -15,7 +15,7 @@ _SOFT = 32  # greys at either end that such a mask has by noise
 def white_on_black(mask: Image.Image, values: Collection[int] = ()) -> Image.Image:
     """The lesion is the pixels of these `values` or, without any, the brighter of two colours."""
     if values:
-        return Image.fromarray(np.isin(_numbered(mask), [*values])).convert("L")
+        return Image.fromarray(np.isin(numbered(mask), [*values])).convert("L")
     grey = _grey(mask)
     stored = np.asarray(grey)
     darkest, brightest = float(stored.min()), float(stored.max())
@@ -41,13 +41,13 @@ def several_values(mask: Image.Image) -> list[int]:
         pixels, low, high = np.asarray(white_on_black(mask)), _SOFT, 255 - _SOFT
     flat = (low < pixels) & (pixels < high) & (ndimage.morphological_gradient(pixels, 3) == 0)
     if few and (flat.any() or shades[-1] < _SOFT):
-        return np.unique(_numbered(mask)).tolist()
+        return np.unique(numbered(mask)).tolist()
     if flat.sum() > (pixels > low).sum() / 10:
         return sorted({0, int(np.median(np.asarray(grey)[flat])), int(shades[-1])})
     return []
 
 
-def _numbered(mask: Image.Image) -> np.ndarray:
+def numbered(mask: Image.Image) -> np.ndarray:
     """As the user's tools number its pixels: by the stored value, or the place in the palette."""
     return np.asarray(mask if mask.mode[0] in "IP" and mask.mode != "PA" else _grey(mask))
 

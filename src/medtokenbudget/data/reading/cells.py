@@ -19,7 +19,7 @@ from medtokenbudget.data.limits import (
     MAX_TABLE_BYTES,
     refuse_oversized,
 )
-from medtokenbudget.data.reading.problems import some
+from medtokenbudget.data.reading.problems import some, warn
 from medtokenbudget.errors import UserError
 
 if TYPE_CHECKING:
@@ -68,7 +68,12 @@ def read_text(path: Path) -> str:
     content = _zipped_table(path) if path.suffix.lower() == ".zip" else path.read_bytes()
     if not (readings := from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf"))):
         raise UserError(f"{path} is not UTF-8, UTF-16 or Western text. Save it as CSV UTF-8.")
-    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
+    reading = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))
+    if reading.encoding == "cp1252":  # nothing in a file tells Windows' code pages apart
+        words = sorted({word for word in re.split(r"[\s,;]", str(reading)) if not word.isascii()})
+        advice = "If that is wrong, save it as CSV UTF-8."
+        warn(f"{path} is not UTF-8, and read as Western text it has", words, advice)
+    return str(reading)
 
 
 def _zipped_table(path: Path) -> bytes:

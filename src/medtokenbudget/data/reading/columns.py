@@ -1,13 +1,14 @@
 """A user's table, with its columns named by the part that they play."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import astuple
 from pathlib import Path
 
 import pandas as pd
 
 from medtokenbudget.data.reading.cells import read_tables
-from medtokenbudget.data.reading.names import shortest_names
+from medtokenbudget.data.reading.names import Index, shortest_names, without_suffix
 from medtokenbudget.data.reading.problems import Problems, some, warn
 from medtokenbudget.data.reading.sources import Columns
 from medtokenbudget.errors import UserError
@@ -23,7 +24,11 @@ HEADERS = {
     "split": "split set subset",
     "mask": "mask maskpath maskfile maskname maskfilename",
 }
-_RARER_LABELS = ("diagnostic", "findinglabels", "classname")  # only where none of those is there
+_RARER_HEADERS = {  # the first that is there counts, if none of those above is
+    "label": "diagnostic findinglabels classname",
+    "patient_id": "mrn pid patientno patientnumber participantid participant subject caseid "
+    "patientname",
+}
 FORMULA_ERROR = r"^#(N/[A-Z]|NV|DIV/0!|\D+[!?])$"  # #N/A, #REF! and their translations
 UNKNOWN = r"(?i)^(na|#?n/a|nan|null|none|unknown|-|\?)$"  # as an id, it would link all
 FLAGS = dict.fromkeys(["true", "yes", "x", "✓", "✔"], "1") | dict.fromkeys(["false", "no", ""], "0")
@@ -32,11 +37,17 @@ _LONGEST_NOTES = 30  # rows
 
 
 def read_table(
-    path: Path, columns: Columns, sheet: str | None, problems: Problems, roles: tuple[str, ...]
+    path: Path,
+    columns: Columns,
+    sheet: str | None,
+    problems: Problems,
+    roles: tuple[str, ...],
+    files: Iterable[str] = (),
 ) -> pd.DataFrame:
     """Every cell as text. The image's column and those of the `roles` are named by their role.
 
     `listed` has the image's name as it was typed, and `attrs["headers"]` is for messages.
+    A row that names one of the `files` is never taken for a note.
     """
     accepted = {role: HEADERS[role].split() for role in ("image", *roles)}
     named = dict(zip(["image", "label", "lesion_id", "split"], astuple(columns), strict=True))
@@ -60,14 +71,17 @@ def read_table(
     headers = [*filter(None, table.columns)]
     if repeated := [name for name in headers if headers.count(name) > 1]:
         raise UserError(f"{path} has two columns named {repeated[0]}.")
-    if "label" in roles and not (columns.label or {*map(_plain, headers)} & {*needed}):
-        accepted["label"] = [name for name in _RARER_LABELS if name not in taken]
-    table = _without_notes(_named_by_role(table, accepted, path), path)
+    present = {*map(_plain, headers)}.difference(taken)
+    for role in _RARER_HEADERS.keys() & roles:
+        if not named.get(role) and present.isdisjoint(accepted[role]):
+            accepted[role] = [name for name in _RARER_HEADERS[role].split() if name in present][:1]
+    table = _without_notes(_named_by_role(table, accepted, path), path, files)
     if table.columns[0] == "":  # the row numbers that pandas and R write
         table = table.iloc[:, 1:]
     if "" in table:
         stray = (table[[""]] != "").any(axis=1)
-        problems.in_rows(path, table.index[stray], "a cell under no column name")
+        problem = "a cell under no column name; name its column, or delete it"
+        problems.in_rows(path, table.index[stray], problem)
         table = table.drop(columns="")
     table = table.apply(lambda cells: cells.str.normalize("NFC"))  # é is typed in two ways
 
@@ -85,7 +99,7 @@ def read_table(
 
 
 def _plain(header: str) -> str:
-    return re.sub(r"[\W_]", "", header.casefold())
+    return re.sub(r"[^\w+]|_", "", header.casefold())  # ER+ is not ER-
 
 
 def _one_sheet(
@@ -119,15 +133,20 @@ def _named_by_role(table: pd.DataFrame, accepted: dict[str, list[str]], path: Pa
     return table.rename(columns=others | roles)
 
 
-def _without_notes(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """A legend or a total is set off below the rows, and is unlike them in every cell."""
+def _without_notes(table: pd.DataFrame, path: Path, files: Iterable[str]) -> pd.DataFrame:
+    """A legend or a total ends the table, names no file, and is unlike the rows above it."""
     forms = table["image"].replace({r"[^\W\d_]+": "a", r"\d+": "0"}, regex=True)
-    cells = table.drop(columns="image").to_numpy()
+    cells, index = table.drop(columns="image").to_numpy(), None
     for start in range(max(1, len(table) - _LONGEST_NOTES), len(table)):
-        gap, filled = table.index[start] - table.index[start - 1] > 1, cells[start:] != ""
-        if (gap or not filled.any()) and not forms.iloc[start:].isin(forms.iloc[:start]).any():
-            columns = zip(cells[:start].T, cells[start:].T, strict=True)
-            if not any(set(above) & set(below) - {""} for above, below in columns):
-                warn(f"these rows of {path} are read as notes", table.index[start:])
-                return table.iloc[:start]
+        names, gap = table["image"].iloc[start:], table.index[start] - table.index[start - 1] > 1
+        if forms.iloc[start:].isin(forms.iloc[:start]).any() or not (gap or names.iloc[0]):
+            continue
+        columns = zip(cells[:start].T, cells[start:].T, strict=True)
+        shares_cells = any(set(above) & set(below) - {""} for above, below in columns)
+        if shares_cells and names.str.contains(r"\d").any():  # a legend has words for names
+            continue
+        index = index or Index(files)
+        if not any(index.find(name) or name != without_suffix(name) for name in names):
+            warn(f"these rows of {path} are read as notes", names.index)
+            return table.iloc[:start]
     return table

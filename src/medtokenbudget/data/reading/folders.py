@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from medtokenbudget.data.files import RARER_TYPES
 from medtokenbudget.data.reading.layouts import layout_advice
 from medtokenbudget.data.reading.names import (
     class_name,
@@ -22,7 +23,9 @@ _LIKE_A_SPLIT = re.compile(r"(?i)(?<![a-z])((train|test)(ing|set)?|val(id|idatio
 
 def rows_from_paths(images: Survey, told: pd.DataFrame) -> pd.DataFrame:
     """`image`, `label`, `file` and `left_out`. `told` has what a layout says of each file."""
-    images.set_aside(other_types(images.names), "copy")
+    # DICOM and cameras' files get converted. Any other picture may be one of its own.
+    originals = (f for f in other_types(images.names) if not f.lower().endswith(RARER_TYPES))
+    images.set_aside(originals, "copy")
     images.set_reports_aside()
     if not images.names:
         raise UserError(f"{images.files} holds no images.")

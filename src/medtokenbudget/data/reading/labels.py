@@ -1,6 +1,7 @@
 """Label and metadata tables."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -19,12 +20,14 @@ _DECIMAL_COMMA = r"^(\d+),(\d+)$"
 _QUOTED = r"""(["'])(.*?)\1(\s*:)?"""  # a text, and the colon that makes it a key
 
 
-def read_labels(path: Path, sources: Sources, problems: Problems) -> pd.DataFrame:
+def read_labels(
+    path: Path, sources: Sources, problems: Problems, files: Iterable[str] = ()
+) -> pd.DataFrame:
     """`image`, a categorical `label`, `table_row`, and any ids, `split` and `mask`.
 
     An image without one class has no `label`, and the reason in `left_out`.
     """
-    table = read_table(path, sources.columns, sources.sheet, problems, ("label", *_OPTIONAL))
+    table = read_table(path, sources.columns, sources.sheet, problems, ("label", *_OPTIONAL), files)
     for role in ("label", "split"):
         if (name := getattr(sources.columns, role)) and role not in table:
             raise UserError(f"{path} has no column named {name}. {table.attrs['headers']}")
@@ -49,7 +52,7 @@ def with_metadata(
     """With the ids of that table, in place of the labels' own."""
     columns = Columns(sources.columns.image, group=sources.columns.group)
     sheet = sources.sheet if is_workbook(path) and not is_workbook(sources.labels) else None
-    table = read_table(path, columns, sheet, problems, GROUP_COLUMNS)
+    table = read_table(path, columns, sheet, problems, GROUP_COLUMNS, rows["image"])
     if not (ids := [name for name in GROUP_COLUMNS if name in table]):
         wanted = columns.group or "lesion_id or patient_id, or another given with --group-column"
         raise UserError(f"{path} has no column named {wanted}. {table.attrs['headers']}")

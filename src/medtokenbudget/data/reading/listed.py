@@ -12,8 +12,7 @@ from medtokenbudget.data.reading.survey import Survey
 
 def with_files(rows: pd.DataFrame, table: Path, images: Survey, problems: Problems) -> pd.DataFrame:
     """Adds `file`, which is empty where there is none. Files without a row are set aside."""
-    index, usual = Index(images.names), other_types(images.names)
-    found = [index.find(name) for name in rows["listed"]]
+    found, usual = Index(images.names).find_all(rows["listed"]), other_types(images.names)
     chosen = [[file for file in files if usual.get(file) not in files] for files in found]
     rows["file"] = [min(files, key=lambda file: file.count("/"), default="") for files in chosen]
     shared = (rows["file"] != "") & rows["file"].duplicated(keep=False)

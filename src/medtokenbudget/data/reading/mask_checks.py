@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
+from medtokenbudget.data.decoding import read_upright
+from medtokenbudget.data.decoding.masks import numbered
 from medtokenbudget.data.reading.problems import Problems, some, warn
 from medtokenbudget.data.reading.survey import Survey
 
@@ -21,6 +24,8 @@ def checked(
     if not values and (found := some(sorted(set().union(*mask["values"])), limit=20)):
         problem = f"Masks mark several things, by the values {found}, so give --mask-value for each"
         problems.error(f"{problem} that is lesion", names[mask["values"].map(bool)])
+    if values and (held := _held_instead(masks, names[mask["fault"] == ""], values)):
+        problems.add(f"No mask has a value that --mask-value names. They have {some(held, 20)}.")
 
     other_shape = (mask["aspect"] / image["aspect"] - 1).abs() > ASPECT_TOLERANCE
     fits_turned = (mask["aspect"] * image["aspect"] - 1).abs() <= ASPECT_TOLERANCE
@@ -41,3 +46,13 @@ def checked(
     orientation = image["orientation"].where(as_stored, 1)
     pairs = pairs.assign(checksum=mask["checksum"], orientation=orientation)
     return pairs.drop_duplicates(["row", "checksum"])
+
+
+def _held_instead(masks: Survey, names: pd.Series, values: Sequence[int]) -> list[int]:
+    """The masks' values, unless one of `values` is among them."""
+    held: set[int] = set()
+    for name in names:
+        held.update(np.unique(numbered(read_upright(masks.files, name, mask=True))).tolist())
+        if held.intersection(values):
+            return []
+    return sorted(held)

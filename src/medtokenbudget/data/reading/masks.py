@@ -67,8 +67,8 @@ class Masks(Survey):
 
     def _read_column(self, table: pd.DataFrame) -> None:
         """A cell has one path, or several that are parted by a bar."""
-        index, paths = Index(self.names), table["mask"].str.split("|").explode().str.strip()
-        found = paths[paths != ""].map(index.find)
+        paths = table["mask"].str.split("|").explode().str.strip().loc[lambda path: path != ""]
+        found = pd.Series(Index(self.names).find_all(paths), paths.index, object)
         numbers, path = table["table_row"][found.index], self.sources.labels or Path()
         problem = f"a mask that is not in {self.files}; give its folder with --masks"
         self._problems.in_rows(path, numbers[found.map(len) == 0], problem)

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
 import pandas as pd
 
 from medtokenbudget.data.files import IMAGE_SUFFIXES, USUAL_TYPES
+from medtokenbudget.data.splitting.splits import SPLITS, split_named
 
 MASK_WORDS = "mask|label|gt|(?:ground[-_ ]?)?truth|segmentation|seg|annotation"
 _TYPE_WORDS = "image|img|input|dicom|dcm|jpe?g|png|tiff?|bmp|webp"
@@ -34,6 +35,22 @@ class Index:
                 for folder in ("", *folders):
                     self._within[key, folder].add(file)
         self._folders = {folder for _, folder in self._within}
+        if any(map(split_named, self._folders)):  # then `val/1` is never `train/1.png`
+            self._folders |= {*SPLITS}
+
+    def find_all(self, paths: Collection[str]) -> list[list[str]]:
+        """A folder that one of the `paths` names is not another's under a new name."""
+        folders = [self._parts(path)[:-1] for path in paths]
+        named = {path[-1] for path in folders if path}
+
+        def is_anothers(file: str, folder: str) -> bool:
+            around = self._parts(file)[:-1]
+            return folder not in around and not named.isdisjoint(around[-1:])
+
+        return [
+            [file for file in self.find(path) if not (within and is_anothers(file, within[-1]))]
+            for path, within in zip(paths, folders, strict=True)
+        ]
 
     def find(self, path: str) -> list[str]:
         *folders, name = self._parts(path)

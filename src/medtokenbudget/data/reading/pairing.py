@@ -24,8 +24,9 @@ def labelled_rows(sources: Sources, problems: Problems) -> tuple[pd.DataFrame, S
         raise UserError("Give a label table, or images in one folder per class.")
     if not sources.labels and (sources.columns.label or sources.columns.split):
         raise UserError("A label or split column must be in the table given as labels.")
-    table = read_labels(sources.labels, sources, problems) if sources.labels else pd.DataFrame()
-    images = Survey(sources.images)
+    images, table = Survey(sources.images), pd.DataFrame()
+    if sources.labels:
+        table = read_labels(sources.labels, sources, problems, images.names)
     masks = Masks(sources, table, images, problems)
     told = read_layout(sources.layout, images.names)
     if sources.labels and "label" in told:
@@ -54,8 +55,7 @@ def _part_masks_from_images(
     """Where the user has not said that masks lie, they stop the run. Else they would be images."""
     shared, possible, sure = masks.among_images(), set(images.names) & set(told.index), set()
     if len(table):
-        index = Index(possible)
-        found = [index.find(name) for name in table["listed"]]
+        found = Index(possible).find_all(table["listed"])
         possible, sure = set().union(*found), {files[0] for files in found if len(files) == 1}
     doubtful = (possible | set(shared)) - sure
     drawn = masks_among(images, doubtful, idle=doubtful if len(table) else doubtful - possible)

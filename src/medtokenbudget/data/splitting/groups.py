@@ -26,6 +26,7 @@ def with_groups(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.assign(**{name: rows.get(name, "") for name in IDS}).fillna(dict.fromkeys(IDS, ""))
     given = rows["patient_id"].where(rows["patient_id"] != "", rows["path_id"])
     rows = rows.assign(**{name: _trusted(rows, name, given) for name in _HEADER_IDS})
+    rows["header_id"] = rows["header_id"].mask(_overruled(rows), "")
     rows["patient_id"] = given.where(given != "", rows["header_id"])
     ids = comparable_ids(rows)
     people = ids[[*GROUP_COLUMNS]]
@@ -35,7 +36,8 @@ def with_groups(rows: pd.DataFrame) -> pd.DataFrame:
     paths = rows["file"].map(without_ending)  # 1.jpg and 1.tif may be one picture
     groups = link_groups(rows["image"], ids.assign(checksum=rows["checksum"], path=paths))
     # Whoever gives both ids and splits has said which images belong together.
-    unproven = ~has_id if "split" in rows else ~rows["identified"]
+    # Otherwise, names may tell of the patient that several lesions belong to.
+    unproven = ~has_id if "split" in rows else ~rows["identified"] | (rows["patient_id"] == "")
     rows["group"] = joined_by_names(rows[unproven], rows["image"], groups)
     sizes = groups.groupby(rows["group"]).transform("nunique")
     rows["named"] = sizes > 1
@@ -43,7 +45,8 @@ def with_groups(rows: pd.DataFrame) -> pd.DataFrame:
         example = together(named["image"][named["group"] == named["group"].iloc[0]].tolist())
         log.warning(
             f"Note: {len(named):,} images stay together in {named['group'].nunique():,} groups, "
-            f"since their names or folders share a stem, as do {example}. Ids would take its place."
+            f"since their names or folders share a stem, as do {example}. "
+            "Patient ids would take its place."
         )
     return rows
 
@@ -65,7 +68,7 @@ def leaking(rows: pd.DataFrame) -> pd.Series:
 
 
 def _trusted(rows: pd.DataFrame, name: str, given: pd.Series) -> pd.Series:
-    """A header's id, unless anonymising left it, or the user's ids part those who share it."""
+    """A header's id, unless anonymising left it."""
     ids = rows[name]
     if (ids != "").sum() > 1 and ids[ids != ""].nunique() == 1:
         ignored, problem = ids != "", f"all DICOM headers have one {_HEADER_IDS[name]}"
@@ -73,5 +76,14 @@ def _trusted(rows: pd.DataFrame, name: str, given: pd.Series) -> pd.Series:
         ignored = ids.str.match(_PLACEHOLDER)
         problem = f"DICOM headers have a placeholder for a {_HEADER_IDS[name]}"
     warn(f"{problem}, which is ignored", rows["file"][ignored & (given == "")])
-    parted = given.where(given != "").groupby(ids).transform("nunique") > 1
-    return ids.mask(ignored | (parted & (given != "")), "")
+    return ids.mask(ignored, "")
+
+
+def _overruled(rows: pd.DataFrame) -> pd.Series:
+    """Where a table's patient ids part those who share a header's. They must repeat to count."""
+    listed = rows["patient_id"].where((rows["patient_id"] != "") & (rows["header_id"] != ""))
+    parted = listed.groupby(rows["header_id"]).transform("nunique") > 1
+    parted &= listed.notna() & listed.dropna().duplicated().any()
+    problem = "DICOM headers join patients that the table parts, and the table counts"
+    warn(problem, rows["file"][parted])
+    return parted

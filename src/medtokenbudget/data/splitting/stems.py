@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import combinations
 
 import pandas as pd
 
@@ -22,19 +23,25 @@ def joined_by_names(rows: pd.DataFrame, images: pd.Series, groups: pd.Series) ->
     paths = rows["file"].where(rows["file"] != "", rows["image"]).str.replace("\\", "/")
     folders, names = paths.map(_folders), paths.map(stem_of)
     words, everywhere = names.map(_words), pd.Series("", rows.index)
-    kinds = rows["label"].astype(str) + "/" + rows.get("split", everywhere).fillna("")
+    splits = rows.get("split", everywhere).fillna("")
+    kinds = rows["label"].astype(str) + "/" + splits
     # Where numbering starts again in each folder, a name means nothing outside its own.
     restarts = names.duplicated().mean() > 0.1
+    scopes = paths.map(folder_of) if restarts else everywhere
+    folders_are_classes = (rows["label"].groupby(folders).nunique() <= 1).all()
     readings = [  # of each image's words, and among which images they count
         ((rows["lesion_id"] + " " + rows["patient_id"]).map(_words), everywhere),
-        (words, paths.map(folder_of) if restarts else everywhere),
+        (words, scopes),
+        (_originals(words), scopes),
         (folders.map(lambda folder: [folder]), everywhere),
         # A shared end, as in flip_7, counts only among like images: cat_7 and dog_7 just count up.
         (words.map(lambda found: found[::-1]), paths.map(folder_of) + kinds),
+        # One name in several folders, as left/7 and right/7.
+        (names.map(lambda name: [name]), kinds if folders_are_classes else splits),
     ]
     largest = min(_LARGEST, max(2, _LARGEST_SHARE * len(images)))
-    for reading, scopes in readings:
-        stems = _shared_stems(reading.to_dict(), scopes, kinds.to_dict(), largest)
+    for reading, among in readings:
+        stems = _shared_stems(reading.to_dict(), among, kinds.to_dict(), largest)
         if stem_by_row := {row: str(number) for number, stem in enumerate(stems) for row in stem}:
             links = pd.DataFrame({"group": groups, "stem": pd.Series(stem_by_row)}).fillna("")
             joined = link_groups(images, links)
@@ -68,6 +75,17 @@ def _shared_stems(
 
     for rows in scopes.groupby(scopes).groups.values():
         yield from within([*rows], 0)
+
+
+def _originals(words: pd.Series) -> pd.Series:
+    """The shortest name that each holds whole, as `aug_im7_0` holds `im7`. Numbers are no names."""
+    names = {" ".join(found) for found in words if not "".join(found).isdigit()}
+
+    def original(found: list[str]) -> list[str]:
+        spans = (" ".join(found[a:b]) for a, b in combinations(range(len(found) + 1), 2))
+        return sorted(names.intersection(spans), key=lambda name: (len(name), name))[:1]
+
+    return words.map(original)
 
 
 def _folders(path: str) -> str:
