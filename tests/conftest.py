@@ -83,7 +83,8 @@ def folded(root):
     for file in root.glob("elsewhere/photos/*"):
         ImageOps.mirror(Image.open(file)).save(file)
     table = root / "elsewhere/labels.csv"
-    table.write_text(re.sub("ragged|reddish", "odd", table.read_text()))
+    their_own_ids = re.sub(r"(?m)^(\d.*,)", r"\1clinic ", table.read_text())
+    table.write_text(re.sub("ragged|reddish", "odd", their_own_ids))
     clinic = {"images": "elsewhere/photos", "labels": "elsewhere/labels.csv"}
     clinic |= {"classes": {"odd": ["ragged", "reddish"]}, "leave_out_images": ["003"]}
     project.configure(seeds=[42, 43], compute=project.params["compute"] | {"precision": "fp32"})

@@ -28,6 +28,7 @@ def results(wide, tmp_path):
 
 def tamper(file, column, row=3):
     table = pd.read_csv(file, dtype=str, keep_default_na=False)
+    row = table.index[(table[column] != "") & (table.index >= row)][0]
     table.loc[row, column] = str((int(float(table.loc[row, column])) + 1) % 4)
     table.to_csv(file, index=False)
 
@@ -80,7 +81,7 @@ def test_verify_names_the_figure_that_differs(results, tmp_path):
     assert "from per-image probabilities; 0 differ" in mtb("verify", tmp_path)
     tamper(results / "metrics.csv", "retention", row=7)
     output = mtb("verify", results, fails=True)
-    assert "1 differ" in output
+    assert "2 differ" in output  # the file, and the figure in it
     assert "metrics.csv, protocol paper, method random, seed 42, budget 0.5: retention is" in output
 
 
@@ -102,7 +103,7 @@ def test_verify_checks_the_headline_with_only_what_git_holds(results, wide, file
     assert f"{file}, protocol " in mtb("verify", results, *labels, fails=True)
     output = mtb("verify", results, fails=True)
     assert f"{file}, protocol " in output
-    assert f"{file} is not the file that the run wrote" in output
+    assert f"{file} was edited" in output
 
 
 def test_every_committed_study_verifies():

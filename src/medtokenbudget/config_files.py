@@ -16,15 +16,25 @@ MOST_CHARACTERS = 100_000  # in a file, with its aliases written out
 @plain_errors()
 def check_command_line() -> None:
     """The profile calls this, because Snakemake reads those files before any Snakefile."""
+    from snakemake.utils import update_config  # slow to import, unless Snakemake is running
+
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="*", default=[])
+    in_turn: dict[str, Any] = {}
+    by_snakemake: dict[str, Any] = {}
     for name in parser.parse_known_args()[0].configfile:
         if not Path(name).is_file():
             raise UserError(
                 f"--configfile: there is no file {name} in {Path.cwd()}. "
                 "Every word after that option is taken for a file, so put targets before it."
             )
-        read_settings(name)
+        in_turn = override(in_turn, read_settings(name))
+        update_config(by_snakemake, read_settings(name))
+        if in_turn != by_snakemake:
+            raise UserError(
+                f"--configfile: Snakemake would ignore a {{}} in {name}, since an earlier file "
+                "fills that mapping. Join the files."
+            )
 
 
 @plain_errors()

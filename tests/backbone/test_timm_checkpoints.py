@@ -343,7 +343,7 @@ def test_a_models_card_has_the_commit_that_was_fetched(hub, tmp_path, revision):
     (entry := tmp_path / "entry").mkdir()
     backbone.run(entry, "some/vit", revision, {}, 32, False, None)
     card = StudySettings(validate_params(default_params())).method("lats").card
-    write_card(tmp_path, card, {"origin": "own", "classes": ["a", "b"]}, entry)
+    write_card(tmp_path, card, {"origin": "own", "classes": ["a", "b"], "grey_scale": None}, entry)
     assert read_card(tmp_path).backbone.revision == "a" * 40
 
 

@@ -67,6 +67,12 @@ def test_names_that_merely_count_or_tell_the_class_join_nothing(tmp_path, form, 
         assert read_rows(Sources(labels=table, resplit=resplit))["group"].nunique() == 400
 
 
+def test_names_of_subtypes_beside_those_of_classes_join_nothing(tmp_path):
+    kinds = [[name] for name in "ABCDEF"] + [["SNE", "BNE", "NE"], ["MY", "MMY", "PMY", "IG"]]
+    lines = [f"{(names := kinds[n % 8])[n // 8 % len(names)]}_{n},{n % 8}" for n in range(400)]
+    assert read_rows(Sources(labels=save_table(tmp_path, lines)))["group"].nunique() == 400
+
+
 @pytest.mark.parametrize("spelling", ["{n}.0", "{n:04d}", '"{n},00"'])
 def test_an_id_is_the_same_however_its_number_is_written(tmp_path, spelling):
     lines = [f"a{n},{n % 2},{n}" for n in range(20)]

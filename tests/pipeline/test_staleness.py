@@ -49,7 +49,9 @@ def test_results_of_other_hardware_are_explained_and_can_be_kept(project):
     used = json.loads((project.results / "provenance.json").read_text())["compute"]["precision"]
     other = "fp32" if used == "bf16" else "bf16"
     machine = (
-        f"from medtokenbudget import hardware\nhardware.has_bf16 = lambda _: {other == 'bf16'}"
+        "from pathlib import Path\nread = Path.read_text\n"
+        f"Path.read_text = lambda path, *a, **k: 'flags: avx512_{other}' "
+        "if path.name == 'cpuinfo' else read(path, *a, **k)"
     )
     (project.root / "src/sitecustomize.py").write_text(machine)
     assert project.due(PYTHONPATH="src").keys() >= EVERYTHING

@@ -25,11 +25,8 @@ def model(wide, tmp_path):
 def test_every_method_that_can_answer_for_a_new_image_is_exported(wide):
     assert sorted(folder.name for folder in wide.results.glob("models/*/")) == EXPORTED
     card = json.loads((wide.results / "models/lats/model.json").read_text())
-    assert (card["format"], card["budget"], card["preprocessing"]["std"]) == (
-        2,
-        0.3,
-        [0.1, 0.2, 0.3],
-    )
+    assert (card["format"], card["budget"]) == (3, 0.3)
+    assert card["preprocessing"]["std"] == [0.1, 0.2, 0.3]
 
 
 @pytest.mark.parametrize("method", EXPORTED)
@@ -62,13 +59,12 @@ def test_nothing_is_overwritten_and_overlays_are_not_classified(wide, photos, tm
     assert len(list(tmp_path.glob("[!.]*"))) == 5
 
 
-def test_files_of_a_type_that_is_not_read_are_named(wide, photos, tmp_path, caplog):
+def test_files_of_a_type_that_is_not_read_are_named(wide, photos, tmp_path):
     shutil.copy(photos[0], tmp_path / "a.png")
     (tmp_path / "b.HEIC").write_bytes(b"from a phone")
-    predict_files(wide.results / "models/lats", [tmp_path], tmp_path, None)
-    assert "not read: b.HEIC." in caplog.text
-    with pytest.raises(UserError, match=r"saved as JPEG or PNG: b\.HEIC"):
-        predict_files(wide.results / "models/lats", [tmp_path / "b.HEIC"], tmp_path, None)
+    for given in (tmp_path, tmp_path / "b.HEIC"):
+        with pytest.raises(UserError, match=r"saved as JPEG or PNG: b\.HEIC"):
+            predict_files(wide.results / "models/lats", [given], tmp_path, None)
 
 
 def test_an_overlay_darkens_what_was_dropped_and_keeps_the_images_shape():
@@ -98,7 +94,7 @@ def test_bad_input_is_named(wide, model, photos, tmp_path):
     )
     (model / "model.safetensors").write_bytes(b"cut")
     refused("damaged or of another model")
-    (model / "model.json").write_text('{"format": 3}')
+    (model / "model.json").write_text('{"format": 4}')
     refused("newer medtokenbudget")
     (model / "model.json").write_text("{")
     refused("is damaged")

@@ -57,7 +57,10 @@ def test_files_of_settings_apply_in_turn_and_an_empty_mapping_clears(project):
     (project.root / "a.yaml").write_text("studies: {tiny: {fine_tuning: {tuned: {steps: 1}}}}")
     (project.root / "b.yaml").write_text("studies: {tiny: {fine_tuning: {}}}")
     assert "fine_tune" in project.due("--configfile b.yaml a.yaml")
-    assert not project.due("--configfile a.yaml b.yaml")
+    refused = project.run("snakemake -n --configfile a.yaml b.yaml", fails=True)
+    assert "would ignore a {} in b.yaml" in refused.output
+    project.configure_study(fine_tuning={"tuned": {"steps": 1}})
+    assert not project.due("--configfile b.yaml")
 
 
 def test_edited_and_deleted_results_are_put_right_and_a_users_file_stays(project, reference):

@@ -12,6 +12,7 @@ from medtokenbudget.data.splitting.splits import link_groups, split_named
 
 _FEWEST_STEMS, _FEWEST_SHARED = 10, 5  # fewer are more likely classes, clinics or views
 _LARGEST_SHARE, _LARGEST = 0.2, 1000  # of one patient's images
+_MOSTLY = 0.75  # of the shared stems must be small; among large ones, they are rare subtypes
 _CHANCE = 0.02  # the share of random names that may begin alike
 _GLUED = re.compile(r"(?<![^\W_])([^\W\d_]*\d+)([^\W\d_]+)(?![^\W_])")  # as 7L or img7left
 
@@ -67,7 +68,8 @@ def _shared_stems(
             branches[tuple(words[row][depth : depth + 1])].append(row)
         shared = {word: branch for word, branch in branches.items() if word and len(branch) > 1}
         small = [word for word, branch in shared.items() if is_small(branch)]
-        many = len(branches) >= _FEWEST_STEMS and len(small) >= _FEWEST_SHARED
+        fewest = max(_FEWEST_SHARED, _MOSTLY * len(shared))
+        many = len(branches) >= _FEWEST_STEMS and len(small) >= fewest
         if many and sum(len(shared[word]) for word in small) > _CHANCE * len(rows):
             yield from map(shared.pop, small)
         for branch in shared.values():
