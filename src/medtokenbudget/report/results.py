@@ -233,7 +233,7 @@ def usable_timing(file: Path | None, provenance: dict[str, Any]) -> pd.DataFrame
         return None
 
 
-def one_row(table: pd.DataFrame, **key: object) -> pd.Series:
+def one_row(table: pd.DataFrame, /, **key: object) -> pd.Series:
     """All NaN if there is no such row."""
     chosen = (table[column].to_numpy() == value for column, value in key.items())
     return table[np.logical_and.reduce([*chosen])].reset_index(drop=True).reindex([0]).iloc[0]
