@@ -10,10 +10,13 @@ from typing import IO, BinaryIO
 
 
 @contextmanager
-def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
-    """A file to fill, which then takes the place of `path`. If `durable`, it outlasts a crash."""
+def replacing(path: Path, durable: bool = False, writer: str = "") -> Iterator[BinaryIO]:
+    """A file to fill, which then takes the place of `path`. If `durable`, it outlasts a crash.
+
+    What a kill leaves of it is overwritten by the same `writer`'s next attempt.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    scratch = path.with_name(f".{path.name}{writer}.tmp")
     try:
         with scratch.open("wb") as file:
             yield file
@@ -26,7 +29,7 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    with replacing(path) as file:
+    with replacing(path, writer=uuid.uuid4().hex) as file:  # several jobs may write it at once
         file.write(text.encode())
 
 

@@ -61,7 +61,7 @@ def test_a_study_scores_the_users_own_model(tmp_path):
         stored = project.predictions(method)[0.3].probabilities[0]
         assert predicted(models / method) == pytest.approx(stored, abs=2e-4)
         card = json.loads((models / method / "model.json").read_text())
-        assert (card["format"], card["keep_head"]) == (2, method != "lats")
+        assert (card["format"], card["keep_head"]) == (3, method != "lats")
     moved = (project.root / "data/best.pth").rename(tmp_path / "renamed.pt")
     with pytest.raises(UserError, match=r"best\.pth does not exist"):
         predicted(models / "vanilla")

@@ -14,6 +14,7 @@ from PIL import ImageOps
 
 from medtokenbudget.config import validate_params
 from medtokenbudget.data.synthetic import generate
+from medtokenbudget.evaluation.checksums import RECORD
 from medtokenbudget.evaluation.provenance import RESULT_FILES
 from medtokenbudget.methods.registry import ACCELERATORS
 
@@ -117,7 +118,7 @@ def test_whatever_lies_in_a_study_folder_git_gets_nothing_of_a_patient(tmp_path)
 
     staged = study.staged()
     assert [name for name in staged if b"Smith" in name.encode() + staged[name]] == []
-    tables = {f"results/study/{name}" for name in (*RESULT_FILES, "provenance.json")}
+    tables = {f"results/study/{name}" for name in (*RESULT_FILES, "provenance.json", RECORD)}
     assert {name for name in staged if name.startswith("results/")} == tables
     assert {"dvc.lock", "models.dvc", "paper/generated/study/report.tex"} <= staged.keys()
     assert not [name for name in staged if re.search("figure3|cache|vit", name)]

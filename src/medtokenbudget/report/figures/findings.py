@@ -65,5 +65,5 @@ def _groups(report: Report) -> Iterator[Group]:
 
 
 def _rows(table: pd.DataFrame, method: str, rivals: tuple[str, ...], budget: float) -> pd.DataFrame:
-    chosen = (table[["method", "budget", "measure"]] == (method, budget, MEASURE)).all(axis=1)
+    chosen = (table[["method", "budget", "measure"]] == [method, budget, MEASURE]).all(axis=1)
     return table[chosen & table["against"].isin(rivals)]
