@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -26,7 +27,6 @@ from medtokenbudget.data.reading.omissions import Reason
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.priors import suits
 from medtokenbudget.methods.registry import (
-    CHOICES,
     METHODS,
     UNREDUCED,
     candidate_spec,
@@ -60,13 +60,9 @@ def _emptied(value: object) -> object:
 
 
 def _known_method(entry: str) -> str:
-    if entry not in CHOICES and not re.fullmatch(r".+\.py:[A-Za-z]\w*", entry):
-        raise ValueError(f"choose from {', '.join(CHOICES)}, or give file.py:Class")
+    if entry not in METHODS and not re.fullmatch(r".+\.py:[A-Za-z]\w*", entry):
+        raise ValueError(f"choose from {', '.join(METHODS)}, or give file.py:Class")
     return entry
-
-
-def _method_or_none(entry: str) -> str:
-    return entry if entry == UNREDUCED else _known_method(entry)
 
 
 def _known_source(source: str) -> str:
@@ -209,13 +205,21 @@ class Epochs(Section):
 class Candidate(Section):
     """A model to fine-tune. With no `steps`, it stays frozen and gets a linear classifier."""
 
-    method: Annotated[str, AfterValidator(_method_or_none)] = UNREDUCED
+    backbone: str | None = None  # this and image_size are by default the study's
+    revision: str | None = None
+    image_size: Count | None = None
+    masks: bool = False
+    method: Annotated[str, AfterValidator(_known_method)] = UNREDUCED
     keep: Budget = 1.0
     blocks: Count | None = None
     steps: Whole
     batch_size: Count = 32
-    lr: Annotated[Number, Field(gt=0)] = 6e-5
+    lr: Annotated[Number, Field(gt=0)] | None = None
     any_orientation: bool = False
+
+    @property
+    def has_own_backbone(self) -> bool:
+        return bool(self.backbone or self.image_size)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -223,6 +227,12 @@ class Candidate(Section):
             raise ValueError(f"{self.method} runs after the backbone; choose one before or inside")
         if (self.method == UNREDUCED) != (self.keep == 1):
             raise ValueError("give a method with a keep below 1, or neither")
+        if (self.has_own_backbone or self.masks) and not self.steps:
+            raise ValueError("backbone, image_size and masks need steps above 0")
+        if self.revision and not self.backbone:
+            raise ValueError("revision needs a backbone")
+        if self.masks and self.method in METHODS and METHODS[self.method].looks:
+            raise ValueError(f"{self.method} pools by itself, and takes no masks: true")
         return self
 
 
@@ -244,10 +254,12 @@ class Study(Section):
     detail_size: Count | None = None
     shard_size: Count
     shown_masks: Whole | None = None
-    epochs: Epochs
+    epochs: Epochs = Epochs()
     batch_size: Count | None = None  # in place of train.batch_size
     protocols: Annotated[list[Protocol], AfterValidator(_distinct)] = []
-    methods: Annotated[list[Annotated[str, AfterValidator(_known_method)]], *_A_SET]
+    methods: Annotated[
+        list[Annotated[str, AfterValidator(_known_method)]], AfterValidator(_distinct)
+    ] = []
     keeps: Annotated[list[Keep], AfterValidator(_distinct), AfterValidator(sorted)] = []
     tune_priors: bool = False
     fine_tuning: Annotated[dict[SetName, Candidate], BeforeValidator(_emptied)] = {}
@@ -269,21 +281,38 @@ class Study(Section):
         """By name, with any whose head is borrowed. This reads the files of the user's methods."""
         listed = {method_name(entry): method_spec(entry) for entry in self.methods}
         lenders = (spec.classifier for spec in listed.values() if spec.after)
-        own = {name: candidate_spec(name, own.method) for name, own in self.fine_tuning.items()}
-        return listed | {name: METHODS[name] for name in lenders if name} | own
+        specs = listed | {name: METHODS[name] for name in lenders if name}
+        specs |= {name: self._candidate_spec(name) for name in self.fine_tuning}
+        # It is the others' reference. Fine-tuned models alone can do without it.
+        frozen = any(not candidate.steps for candidate in self.fine_tuning.values())
+        if (self.methods or frozen or self.tune_priors) and not all(
+            s.after for s in specs.values()
+        ):
+            return {UNREDUCED: METHODS[UNREDUCED]} | specs
+        return specs
+
+    def _candidate_spec(self, name: str) -> Spec:
+        """One with masks is also set against the same model without them."""
+        candidate = self.fine_tuning[name]
+        plain = candidate.model_copy(update={"masks": False})
+        controls = [n for n, other in self.fine_tuning.items() if other == plain and n != name]
+        spec = candidate_spec(name, candidate.method, controls if candidate.masks else [])
+        return (
+            replace(spec, traced=False) if candidate.has_own_backbone or candidate.masks else spec
+        )
 
     @property
     def deployable(self) -> list[str]:
         """The models that are exported from `strict`."""
-        within = not all(spec.after for spec in self.specs.values())
-        specs = ({UNREDUCED: METHODS[UNREDUCED]} if within else {}) | self.specs
         strict = "strict" in self.protocols
-        return [name for name, own in specs.items() if own.exported and (strict or not own.after)]
+        return [n for n, spec in self.specs.items() if spec.exported and (strict or not spec.after)]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.sources is None) == (self.synthetic_images is None):
             raise ValueError("give either sources or synthetic_images")
+        if not (self.methods or self.fine_tuning):
+            raise ValueError("give methods, fine_tuning or both")
         if self.head_classes and not self.keep_head:
             raise ValueError("head_classes needs keep_head: true")
         if self.keep_head and (self.folds or (self.sources and self.sources.resplit)):
@@ -306,10 +335,12 @@ class Study(Section):
         for name, spec in specs.items():
             if spec.after and not (self.protocols and self.epochs.lats and self.epochs.baselines):
                 raise ValueError(f"{name} needs protocols, epochs.lats and epochs.baselines")
-            if spec.role == "candidate":
-                if spec.after or not self.epochs.probe:
-                    raise ValueError(f"{name} needs epochs.probe, and no method after the backbone")
-            elif not spec.after and not (self.keeps and (self.keep_head or self.epochs.probe)):
+            if spec.role == "candidate" and spec.after:
+                raise ValueError(f"{name} cannot fine-tune a method after the backbone")
+            if spec.role == "reference" and not (self.keep_head or self.epochs.probe):
+                raise ValueError("the unreduced model's classifier needs epochs.probe")
+            is_method = not spec.after and spec.role not in ("candidate", "reference")
+            if is_method and not (self.keeps and (self.keep_head or self.epochs.probe)):
                 raise ValueError(f"{name} needs keeps and epochs.probe")
 
 

@@ -67,6 +67,7 @@ _STUDY: Fields = {
 }
 _SOURCES: Fields = {"layout": None, "mask_layout": None, "leave_out": [], "leave_out_classes": []}
 _SOURCES |= {"reduce": False, "mask_values": [], "sheet": None, "resplit": False}
+_CANDIDATE: Fields = {"backbone": None, "revision": None, "image_size": None, "masks": False}
 _TABLES_SINCE_3 = {
     "intervals.csv": "budget class measure mean low high",
     "roc.csv": "budget class specificity sensitivity",
@@ -97,6 +98,7 @@ def provenance(stored: Fields, path: Path) -> Fields:
         if study["sources"]:
             study["sources"] = _SOURCES | study["sources"]
         study["external"] = {name: _SOURCES | given for name, given in study["external"].items()}
+        study["fine_tuning"] = {n: _CANDIDATE | given for n, given in study["fine_tuning"].items()}
         record["models"] = models_digest(record)
     return record
 
@@ -233,7 +235,7 @@ def greys_by_depth(image: "Image.Image") -> "Image.Image":
 def card(stored: Fields, path: Path) -> Fields:
     """model.json. Format 1 may lack these keys, and so may the first cards of format 2."""
     refuse_newer(stored["format"], MODEL_FORMAT, path)
-    fields = {"keep_head": False, "blocks": None, "fine_tuned": False} | stored
+    fields = {"keep_head": False, "blocks": None, "fine_tuned": False, "masks": False} | stored
     fields["backbone"] = {"arguments": {}, "local": False} | stored["backbone"]
     fields["preprocessing"] = {"backbone_size": None, "attention": "applied"}
     fields["preprocessing"] |= {"grey_scale": BY_DEPTH} | stored["preprocessing"]

@@ -12,8 +12,6 @@ from medtokenbudget.project import locate
 class Places:
     def __init__(self, study: Study, name: str) -> None:
         sources = study.sources or Sources.model_construct(images="")
-        local = locate(study.backbone)
-        self.backbone = str(local) if local.exists() else study.backbone
         self.packed = [*map(_place, sources.image_sources)]
         self.sources = _located(sources)
         self.external = {name: _located(given) for name, given in study.external.items()}
@@ -53,6 +51,11 @@ def _place(source: str, folder: str = "downloads") -> str:
     if source.startswith(OFFICIAL):
         return "work/{0}/{1}/{1}".format(folder, source.removeprefix(OFFICIAL))
     return str(locate(source))
+
+
+def local(name: str) -> list[str]:
+    """The file or folder of a backbone, unless it is on the hub."""
+    return [str(locate(name))] if locate(name).exists() else []
 
 
 def download_source(name: str, params: Params) -> str:

@@ -57,8 +57,13 @@ class StudySettings:
         self.external = {f"-{EXTERNAL}{name}": found for name, found in given.external.items()}
         named = [*dict.fromkeys(n for of in (sources, *self.external.values()) for n in of.named)]
         self.own_data = [name for name in named if not name.startswith(OFFICIAL)]
-        self.own_backbone = [given.backbone] if locate(given.backbone).exists() else []
-        self.own_files = [*self.own_data, *self.own_backbone]
+        backbones = [
+            given.backbone,
+            *filter(None, (c.backbone for c in given.fine_tuning.values())),
+        ]
+        self.fetched_backbones = [name for name in backbones if not locate(name).exists()]
+        local = (name for name in backbones if name not in self.fetched_backbones)
+        self.own_files = [*self.own_data, *dict.fromkeys(local)]
         self.downloads = [
             name.removeprefix(OFFICIAL) for name in named if name.startswith(OFFICIAL)
         ]
@@ -108,9 +113,13 @@ class StudySettings:
                     note(f"Note: without masks, the {name} and the lesion measures are left out.")
                 else:
                     after.append((protocol, name))
-        if (scored := with_scorers(self.given.specs)) and not summary["masks_shown"]:
+        scored = with_scorers(self.given.specs)
+        scored += [name for name, candidate in self.given.fine_tuning.items() if candidate.masks]
+        if scored and not summary["masks_shown"]:
             note(f"Note: without training masks, these are left out: {', '.join(scored)}.")
             within = [name for name in within if name not in scored]
+        if within == [UNREDUCED] and UNREDUCED not in self.given.methods:
+            within = []
         if not (within or after):
             raise UserError("Every one of this study's methods needs masks, and it has none.")
         if not within:
@@ -118,10 +127,11 @@ class StudySettings:
         if summary["reported_split"]["strict"] != "test":
             raise UserError("The methods inside the backbone need test images; this data has none.")
         for name, candidate in self.given.fine_tuning.items():
-            if (blocks := candidate.blocks or 0) > (depth := summary["depth"]):
+            blocks, depth = candidate.blocks or 0, summary["depth"]
+            if blocks > depth and not candidate.has_own_backbone:
                 raise UserError(f"{name} asks for {blocks} blocks, but the backbone has {depth}.")
         self.own_head(summary)  # one that does not fit stops the run before any encoding
-        return after + [("strict", name) for name in (UNREDUCED, *within)]
+        return after + [("strict", name) for name in within]
 
     def deployed(self, summary: Summary) -> list[tuple[str, str]]:
         """Each model on the frontier, in each runtime."""
@@ -164,7 +174,15 @@ class MethodSettings:
         # Fitting a classifier needs every image.
         self.split = "test" if spec.classifier or self.own_head else "all"
         self.detail_size = given.detail_size if spec.looks > 1 else None
-        self.image_size = self.detail_size or given.image_size
+        self.has_own_backbone = bool(candidate and candidate.has_own_backbone)
+        self.backbone: dict[str, Any] = {"name": given.backbone, "revision": given.revision}
+        self.backbone["arguments"] = given.backbone_args
+        if candidate and candidate.backbone:
+            self.backbone = {"name": candidate.backbone, "revision": candidate.revision}
+            self.backbone["arguments"] = {}
+        self.backbone_size = (candidate and candidate.image_size) or given.image_size
+        self.image_size = self.detail_size or self.backbone_size
+        self.masks = bool(candidate and candidate.masks)  # whether they teach its pooling
         # Where the tokens do not depend on `keep`, one scorer serves all.
         self.scorer_keeps = self.keeps if spec.looks else [1.0]
         self.tuned = given.tune_priors and bool(spec.priors)
@@ -189,7 +207,11 @@ class MethodSettings:
             "keep_head": self.own_head,
             "blocks": self.blocks,
             "fine_tuned": self.fine_tuned,
-            "backbone": {"name": given.backbone, "local": bool(study.own_backbone)},
+            "masks": self.masks,
+            "backbone": {
+                "name": self.backbone["name"],
+                "local": self.backbone["name"] in study.own_files,
+            },
             "preprocessing": {
                 "image_size": self.detail_size,
                 "neighbours": params.features.neighbours,
@@ -206,11 +228,15 @@ class MethodSettings:
         return method | {"reads_masks": self.spec.masks, "compute": self.study.compute}
 
     @property
+    def design(self) -> dict[str, Any]:
+        """What a candidate makes of its backbone."""
+        method = {"method": self.spec.target, "options": self.options, "keep": self.keeps[0]}
+        return method | {"blocks": self.blocks, "masks": self.masks}
+
+    @property
     def tuned_model(self) -> dict[str, Any]:
-        """The same for a candidate."""
-        method = {"method": self.spec.target, "options": self.options, "priors": self.spec.priors}
-        shape = {"keep": self.keeps[0], "blocks": self.blocks}
-        return method | shape | {"compute": self.study.compute}
+        """What builds a candidate, to train it and to predict."""
+        return self.design | {"priors": self.spec.priors, "compute": self.study.compute}
 
     def has_head(self, summary: Summary, protocol: str) -> bool:
         """A method that reads every mask has none, unless every image has one."""

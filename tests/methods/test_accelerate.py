@@ -198,12 +198,12 @@ def test_flops_by_hand():
         return 4 * attending * 16**2 + 2 * attending**2 * 16 + 8 * left * 16**2
 
     embedding = 36 * 48 * 16
-    assert count_gflops(mtb.accelerate(vit(), Reducer, keep=1), 24) * 1e9 == pytest.approx(
+    assert count_gflops(mtb.accelerate(vit(), Reducer, keep=1).trace, 24) * 1e9 == pytest.approx(
         embedding + 4 * block(37, 37)
     )
     merged = embedding + block(37, 27) + 18 * 18 * 8 + 3 * block(27, 27)
     fast = mtb.accelerate(vit(), "tome", r=10, blocks=[0])
-    assert count_gflops(fast, 24) * 1e9 == pytest.approx(merged)
+    assert count_gflops(fast.trace, 24) * 1e9 == pytest.approx(merged)
 
 
 def test_schedules():

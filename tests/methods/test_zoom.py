@@ -46,7 +46,7 @@ def test_keep_counts_the_tokens_of_every_look(model, name):
         seen = observe(fast, spotted(2, 0)[0])
     assert lengths == [[121], [64, 64]][METHODS[name].looks - 1]
     assert seen.pooled.shape == (2, 2 * 32 * len(lengths))
-    assert count_gflops(fast, 64) < 0.4 * count_gflops(built(model, "vanilla", 1), 64)
+    assert count_gflops(fast.trace, 64) < 0.4 * count_gflops(built(model, "vanilla", 1).trace, 64)
 
 
 @pytest.mark.parametrize("name", ["lats_glance", "lats_zoom"])

@@ -13,9 +13,14 @@ def for_deployments(rule, **ranges):
 
 def timings(w, *kinds):
     """Only the methods that save the backbone's work have a speed. The frontier quotes it."""
-    saves_work = kinds and any(run.method == UNREDUCED for run in runs(w))
+    saves_work = kinds and any(not method(run).spec.after for run in runs(w))
     speed = output_of(rules.speed, w) if saves_work else []
     return speed + (expand(rules.frontier.output[:2], study=w.study) if "frontier" in kinds else [])
+
+
+def their_backbones(w):
+    """One for each of `exports`."""
+    return [weights(Job(study=w.study, method=Path(folder).name)) for folder in exports(w)]
 
 
 def anew(kind):
@@ -79,6 +84,7 @@ rule speed:
         evaluation=rules.evaluate.output[0],
         backbone=weights,
         models=exports,
+        backbones=their_backbones,
     output:
         multiext("work/{study}/speed/", "speed.csv", RECEIPT),
     log:
@@ -100,6 +106,7 @@ rule frontier:
         manifest=rules.manifest.output.folder,
         backbone=weights,
         models=exports,
+        backbones=their_backbones,
         converted=lambda w: [path for job in deployments(w) for path in converted(job)],
         val=for_deployments(rules.score, part="val"),
         test=for_deployments(rules.score, part="test"),

@@ -106,4 +106,6 @@ def listed(name):
 
 
 def weights(w):
-    return prepared(w, "backbone/weights.json")
+    """Of the job's backbone: the study's, unless its method has one of its own."""
+    has_own = w.get("method") and method(w).has_own_backbone
+    return prepared(w, "backbones/{method}/weights.json" if has_own else "backbone/weights.json")

@@ -1,7 +1,7 @@
 # From the downloads to the manifest, which says what the rest of the study is made of.
 
 from medtokenbudget.pipeline import downloads
-from medtokenbudget.places import Places
+from medtokenbudget.places import Places, local
 
 
 def places(w):
@@ -81,9 +81,9 @@ rule backbone:
     localrule: True
     params:
         code=code("backbone"),
-        watch=lambda w: watch(*study(w).own_backbone),
+        watch=lambda w: watch(*local(study(w).given.backbone)),
         settings=lambda w: dict(
-            name=places(w).backbone,
+            name=one(local(study(w).given.backbone)) or study(w).given.backbone,
             revision=study(w).given.revision,
             arguments=study(w).given.backbone_args,
             image_size=study(w).given.image_size,
@@ -94,11 +94,33 @@ rule backbone:
         "../scripts/step.py"
 
 
+use rule backbone as candidate_backbone with:
+    output:
+        folder=directory("work/{study}/backbones/{method}"),
+    log:
+        "logs/candidate_backbone/{study}-{method}.log",
+    params:
+        code=method_code("candidate_backbone"),
+        watch=lambda w: watch(*local(method(w).backbone["name"])),
+        settings=lambda w: dict(
+            method(w).backbone | method(w).design,
+            name=one(local(method(w).backbone["name"])) or method(w).backbone["name"],
+            image_size=method(w).backbone_size,
+            classes=2,
+        ),
+
+
+def candidate_backbones(w):
+    names = [name for name in study(w).given.fine_tuning if study(w).method(name).has_own_backbone]
+    return output_of(rules.candidate_backbone, w, method=names)
+
+
 checkpoint manifest:
-    """Later rules read the backbone's shape too, so it is made first."""
+    """Later rules read the backbones' shapes too, so they are made first."""
     input:
         lambda w: places(w).made,
         rules.backbone.output.folder,
+        candidate_backbones,
         downloads=lambda w: places(w).downloads,
     output:
         folder=directory("work/{study}/manifest"),

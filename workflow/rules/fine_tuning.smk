@@ -37,6 +37,7 @@ rule fine_tune:
         pixels=pixels,
         targets=listed("strict{fold}.safetensors"),
         backbone=weights,
+        lesions=lambda w: one(lesions(w)) if method(w).masks else [],
         scorer=lambda w: one(scorer(w)),
         tuning=lambda w: one(tuning(w)),
     output:
@@ -52,7 +53,8 @@ rule fine_tune:
     params:
         code=method_code("fine_tune"),
         settings=lambda w: dict(
-            method(w).tuned_model | method(w).candidate.model_dump(exclude={"method"}),
+            method(w).tuned_model,
+            **method(w).candidate.model_dump(include={"steps", "batch_size", "lr", "any_orientation"}),
             class_weighting=study(w).given.class_weighting,
             seed=seed(w),
         ),
@@ -78,6 +80,6 @@ rule infer:
         **on_device(mem_mb=2000, minutes=(240, 20), gpu_mb=pass_on_card),
     params:
         code=method_code("infer"),
-        settings=lambda w: method(w).tuned_model | run_of(w),
+        settings=lambda w: dict(method(w).tuned_model | run_of(w), side=summary(w)["side"]),
     script:
         "../scripts/step.py"

@@ -100,6 +100,7 @@ rule provenance:
         data=lambda w: receipts(places(w).downloads + places(w).made),
         manifest=rules.manifest.output.folder,
         backbone=rules.backbone.output.folder,
+        candidate_backbones=candidate_backbones,
         masks=lambda w: one(lesions(w)),
         passes=lambda w: receipts(for_tests(passes)(w)),
         archived=archived,

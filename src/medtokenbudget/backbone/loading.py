@@ -62,9 +62,9 @@ def keep_blocks(model: VisionTransformer, blocks: int | None) -> VisionTransform
     return model
 
 
-def normalise(pixels: Tensor, model: VisionTransformer) -> Tensor:
+def normalise(pixels: Tensor, model: Any) -> Tensor:
     """uint8 [B, H, W, 3] to fp32 [B, 3, H, W], by the checkpoint's mean and std."""
     # By whole rows of pixels: broadcasting over an axis of three is several times slower.
     scaled, width = pixels.flatten(2) / 255, pixels.shape[2]
-    mean, std = (scaled.new_tensor(model.pretrained_cfg[name]) for name in ("mean", "std"))  # type: ignore[index]
+    mean, std = (scaled.new_tensor(model.pretrained_cfg[name]) for name in ("mean", "std"))
     return ((scaled - mean.repeat(width)) / std.repeat(width)).view_as(pixels).permute(0, 3, 1, 2)

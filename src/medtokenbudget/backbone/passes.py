@@ -5,11 +5,13 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
-from timm.models import VisionTransformer
 
-from medtokenbudget.backbone.loading import keep_blocks, load_backbone
+from medtokenbudget.backbone.checkpoint import Checkpoint
+from medtokenbudget.backbone.classifiers import load_classifier
+from medtokenbudget.backbone.loading import keep_blocks
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.manifest.batches import DECODERS, read_batches
 from medtokenbudget.data.manifest.listings import read_listing
@@ -17,10 +19,10 @@ from medtokenbudget.folders import Folder
 from medtokenbudget.runtime import Compute
 
 
-def study_backbone(folder: Path, blocks: int | None = None) -> VisionTransformer:
-    """From its pinned copy, at the study's image size."""
+def study_backbone(folder: Path) -> Any:
+    """From its pinned copy, at the size that it was pinned for."""
     size = json.loads((folder / "shape.json").read_bytes())["image_size"]
-    return keep_blocks(load_backbone(folder, size), blocks)
+    return load_classifier(Checkpoint.at(folder), size)
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Pass:
     def __post_init__(self) -> None:
         self.compute.activate()
         self.images, self.listed = read_listing(self.listing)
-        self.vit = study_backbone(self.backbone, self.blocks)
+        self.vit = keep_blocks(study_backbone(self.backbone), self.blocks)
         self.size: int = self.detail_size or self.vit.patch_embed.img_size[0]
 
     def batches(self, images: int, view: int = 0) -> Iterator[torch.Tensor]:

@@ -2,15 +2,15 @@
 
 import json
 import logging
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from timm.models import VisionTransformer
 
-from medtokenbudget.backbone.checkpoint import COMMIT
+from medtokenbudget.backbone.checkpoint import COMMIT, Checkpoint
 from medtokenbudget.backbone.finding import find_checkpoint
-from medtokenbudget.backbone.loading import load_checkpoint
 from medtokenbudget.backbone.own_head import OwnHead
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
@@ -19,31 +19,39 @@ log = logging.getLogger(__name__)
 
 
 def pin_backbone(
-    out: Path, name: str, revision: str | None, arguments: dict[str, Any], image_size: int
-) -> VisionTransformer:
+    out: Path,
+    name: str,
+    revision: str | None,
+    arguments: dict[str, Any],
+    image_size: int,
+    load: Callable[[Checkpoint, int], Any],
+) -> Any:
     if arguments.get("img_size", image_size) != image_size:
         raise UserError("backbone_args has another img_size than image_size. Leave it out.")
     found = find_checkpoint(name, revision)
     checkpoint = replace(found, arguments=found.arguments | arguments)
-    model = load_checkpoint(checkpoint, image_size)
-    if model.in_chans != 3:
-        raise UserError("A study's images are RGB. Set in_chans: 3 in backbone_args.")
-    patch_size = model.patch_embed.feat_ratio()
-    if image_size % patch_size:
-        raise UserError(f"image_size {image_size} is not a multiple of the patch's {patch_size}.")
-
-    config: dict[str, Any] = model.pretrained_cfg  # type: ignore[assignment]
+    model = load(checkpoint, image_size)
+    shape = {"image_size": image_size}
+    if isinstance(model, VisionTransformer):
+        shape |= _grid(model, image_size)
+    shape |= {name: model.pretrained_cfg[name] for name in ("mean", "std")}
 
     checkpoint.pin(out)
-    side = model.patch_embed.grid_size[0]
-    shape = {"image_size": image_size, "side": side, "width": model.embed_dim}
-    shape["depth"] = len(model.blocks)
-    (out / "shape.json").write_text(json.dumps(shape | {n: config[n] for n in ("mean", "std")}))
+    (out / "shape.json").write_text(json.dumps(shape))
     (out / "head.json").write_text(json.dumps(asdict(_head(model))))
     checksums = {file.name: file_checksum(file) for file in sorted(out.iterdir())}
     (out / "weights.json").write_text(json.dumps(checksums))  # later jobs depend on this alone
     (out / COMMIT).write_text(json.dumps(found.commit))  # another with the same files is no change
     return model
+
+
+def _grid(model: VisionTransformer, image_size: int) -> dict[str, int]:
+    if model.in_chans != 3:
+        raise UserError("A study's images are RGB. Set in_chans: 3 in backbone_args.")
+    if image_size % (patch_size := model.patch_embed.feat_ratio()):
+        raise UserError(f"image_size {image_size} is not a multiple of the patch's {patch_size}.")
+    side = model.patch_embed.grid_size[0]
+    return {"side": side, "width": model.embed_dim, "depth": len(model.blocks)}
 
 
 def check_head(model: VisionTransformer, keep_head: bool, head_classes: list[str] | None) -> None:

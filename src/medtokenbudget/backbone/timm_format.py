@@ -32,7 +32,7 @@ _DESCRIPTIVE = {field.name for field in fields(PretrainedCfg)} - {"source", "fil
 def load_timm_checkpoint(checkpoint: Checkpoint, notes: list[str]) -> VisionTransformer:
     """timm would leave random or resample what does not fit, so the fit is checked first."""
     given, overlay = split_arguments(checkpoint.arguments)
-    config, architecture, saved = _read_config(checkpoint)
+    config, architecture, saved = read_config(checkpoint)
     name = given.pop("architecture", architecture)
     if not name:
         raise UserError(
@@ -71,7 +71,11 @@ def load_timm_checkpoint(checkpoint: Checkpoint, notes: list[str]) -> VisionTran
     return model
 
 
-def _read_config(checkpoint: Checkpoint) -> tuple[dict[str, Any], str | None, dict[str, Any]]:
+def is_vit(architecture: str) -> bool:
+    return bool(timm.models.is_model_in_modules(str(architecture), _VIT_MODULES))
+
+
+def read_config(checkpoint: Checkpoint) -> tuple[dict[str, Any], str | None, dict[str, Any]]:
     """Its `pretrained_cfg`, architecture and arguments."""
     if "architecture" not in checkpoint.settings():
         return {}, None, {}
@@ -85,7 +89,7 @@ def _completed(
     config: dict[str, Any], name: str, has_config: bool, notes: list[str]
 ) -> dict[str, Any]:
     """What `pretrained_cfg` lacks is filled in as timm would."""
-    if not timm.models.is_model_in_modules(str(name), _VIT_MODULES):
+    if not is_vit(name):
         raise UserError(f"The architecture {name} is not a timm VisionTransformer.")
     with blaming_arguments():
         registered = timm.models.resolve_pretrained_cfg(name)

@@ -57,7 +57,7 @@ def read_weights(file: Path, notes: list[str]) -> Weights:
     """`notes` gains what the user should know of the choices made."""
     saved = _read(file)
     if not _holds_model(saved):
-        raise UserError(f"{file} holds no weights of a ViT.")
+        raise UserError(f"{file} holds no weights of a model.")
     while inner := [key for key, value in saved.items() if _holds_model(value)]:
         saved = saved[choose_model(inner, notes)]
     tensors = {name: value for name, value in saved.items() if isinstance(value, Tensor)}

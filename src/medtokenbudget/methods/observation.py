@@ -1,7 +1,7 @@
 """A method before or inside the backbone as a study builds it, and what the study measures."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -18,7 +18,6 @@ from medtokenbudget.methods.blocks import check_parts
 from medtokenbudget.methods.loading import resolve
 from medtokenbudget.runtime import Compute, seeded
 
-BACKBONE = "backbone."  # starts the names of a fine-tuned backbone's weights
 STORED_AS = {"pooled": torch.float16, "owners": torch.int16, "attention": torch.float32}
 
 
@@ -47,18 +46,11 @@ def build(
     options: Mapping[str, Any],
     learned: Mapping[str, Any] | None = None,
 ) -> Accelerated | Reading:
-    """From a spec's `target`. `learned` has its weights, and may hold a classifier's too.
-
-    If it holds a fine-tuned backbone's, they replace those of `model`.
-    """
+    """From a spec's `target`. `learned` has its weights, and may hold a classifier's too."""
     with seeded("scorer"):
         method = resolve(target, Reducer)(model, **options)
     if learned:
         method.load_state_dict({n: torch.as_tensor(learned[n]) for n in method.state_dict()})
-    if learned and any(name.startswith(BACKBONE) for name in learned):
-        model.load_state_dict(
-            {n: torch.as_tensor(learned[BACKBONE + n]) for n in model.state_dict()}
-        )
     if isinstance(method, Reader):
         return Reading(model, method, keep)
     return Accelerated(model, method, keep)
@@ -103,9 +95,9 @@ def observe_batches(
 
 
 @torch.no_grad()
-def count_gflops(fast: Accelerated | Reading, image_size: int) -> float:
+def count_gflops(run: Callable[[Tensor], object], image_size: int) -> float:
     """Billions of multiply-adds in one image's matrix products, through every block that runs."""
     # The counter cannot see into fused attention on a CPU.
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        fast.trace(torch.zeros(1, 3, image_size, image_size))
+        run(torch.zeros(1, 3, image_size, image_size))
     return counter.get_total_flops() / 2e9

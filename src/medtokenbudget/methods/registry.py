@@ -1,6 +1,6 @@
 """The table of methods. Settings, rules, `accelerate` and reports all learn of one here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -233,7 +233,7 @@ METHODS = {
         traced=False,
     ),
 }
-CHOICES = [name for name in METHODS if name != UNREDUCED]  # what a study can list
+CHOICES = [name for name in METHODS if name != UNREDUCED]  # but for their reference
 ACCELERATORS = [name for name, spec in METHODS.items() if spec.accelerate is not None]
 
 
@@ -251,9 +251,9 @@ def method_spec(entry: str) -> Spec:
     return Spec(method_name(entry), stage, "own", entry, **traits)
 
 
-def candidate_spec(name: str, entry: str) -> Spec:
+def candidate_spec(name: str, entry: str, controls: Sequence[str]) -> Spec:
     """A study's own model of that name, which uses the method `entry`."""
-    own: dict[str, Any] = {"classifier": None, "rivals": (UNREDUCED,), "about": ""}
+    own: dict[str, Any] = {"classifier": None, "rivals": (UNREDUCED, *controls), "about": ""}
     return replace(method_spec(entry), label=name, role="candidate", **own)
 
 

@@ -61,7 +61,7 @@ def _announce(studies: tuple[StudySettings, ...], cores: int) -> None:
             say(f"To fetch, unless the store has it: {source}, {decimal(sizes[name])}.")
     _require(sum(sizes.values()), "Downloads")
     new = [study for study in studies if not (WORK / study.params.study / "evaluate").exists()]
-    if backbones := ", ".join({s.given.backbone: None for s in new if not s.own_backbone}):
+    if backbones := ", ".join({name: None for s in new for name in s.fetched_backbones}):
         say(f"To fetch, unless the model hub's cache has it: {backbones}.")
     if timed := [study for study in new if study.given.core_hours]:
         seconds = 3600 * sum(study.given.core_hours or 0 for study in timed)

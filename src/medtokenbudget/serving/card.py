@@ -46,6 +46,7 @@ class Card(BaseModel):
     keep_head: bool  # the weights only put the backbone's own logits in the classes' order
     blocks: int | None  # how many of the backbone's run; None for all
     fine_tuned: bool  # the weights replace the backbone's too
+    masks: bool  # they taught its pooling
     backbone: Backbone
     preprocessing: Preprocessing
     precision: Literal["fp32", "bf16"]

@@ -24,8 +24,21 @@ from medtokenbudget.serving.predictor import Predictor
 OPSET = 20
 
 
+class NothingToQuantise(UserError):
+    def __init__(self) -> None:
+        super().__init__(
+            "int8 speeds up a backbone's linear layers, and this model runs none: nothing to "
+            "quantise. Leave --int8 out."
+        )
+
+
 def to_onnx(predictor: Predictor, size: int, classes: int, int8: bool) -> onnx.ModelProto:
     """For images of `size` pixels a side."""
+    # Scorers and classifiers cost little and decide much, so they stay in fp32.
+    body = getattr(predictor.backbone, "blocks", predictor.backbone)
+    layers = [layer for layer in body.modules() if isinstance(layer, nn.Linear)]
+    if int8 and not layers:
+        raise NothingToQuantise
     example = torch.zeros(size, size, 3, dtype=torch.uint8)
     with _quiet():
         program = torch.onnx.export(
@@ -33,7 +46,7 @@ def to_onnx(predictor: Predictor, size: int, classes: int, int8: bool) -> onnx.M
         )
     assert program is not None
     model = program.model_proto
-    model = _quantised(model, predictor.backbone.blocks) if int8 else model
+    model = _quantised(model, layers) if int8 else model
     graph = model.graph
     for part in (graph, *graph.node, *graph.value_info, *graph.initializer, *graph.input):
         part.ClearField("metadata_props")  # stack traces, with this machine's paths
@@ -51,16 +64,14 @@ class _OneImage(nn.Module):
         return self.predictor(image[None])[0][0]
 
 
-def _quantised(model: onnx.ModelProto, blocks: nn.Module) -> onnx.ModelProto:
-    """Only the blocks' layers: scorers and classifiers cost little, and decide much."""
+def _quantised(model: onnx.ModelProto, layers: list[nn.Linear]) -> onnx.ModelProto:
     _fold_transposes(model.graph)
     # The exporter renames weights, so they are found by their values.
-    layers = (layer for layer in blocks.modules() if isinstance(layer, nn.Linear))
     wanted = {hash(layer.weight.T.numpy().tobytes()) for layer in layers}
     weights = {tensor.name for tensor in model.graph.initializer if hash(tensor.raw_data) in wanted}
     products = [node.name for node in model.graph.node if weights.intersection(node.input)]
     if not products:  # the quantiser would then take every one
-        raise UserError("The model runs none of the backbone's blocks: nothing to quantise.")
+        raise NothingToQuantise
     model.graph.ClearField("value_info")  # the quantiser transposes weights, but not their shapes
     with tempfile.TemporaryDirectory() as scratch, _quiet():
         file = Path(scratch, "int8.onnx")

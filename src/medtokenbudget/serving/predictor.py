@@ -16,9 +16,10 @@ from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from medtokenbudget.backbone.checkpoint import Checkpoint
+from medtokenbudget.backbone.classifiers import load_classifier
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.finding import find_checkpoint
-from medtokenbudget.backbone.loading import keep_blocks, load_checkpoint, normalise
+from medtokenbudget.backbone.loading import keep_blocks, normalise
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import refuse_unfinished
@@ -28,6 +29,8 @@ from medtokenbudget.methods.loading import resolve
 from medtokenbudget.methods.observation import build, observe
 from medtokenbudget.methods.registry import METHODS, method_spec
 from medtokenbudget.methods.spec import Spec
+from medtokenbudget.networks.base import Design
+from medtokenbudget.networks.registry import build_network
 from medtokenbudget.runtime import Compute, seeded
 from medtokenbudget.serving.card import SOURCE, WEIGHTS, Card, read_card
 from medtokenbudget.training.classifier import Classifier, Head
@@ -36,7 +39,7 @@ from medtokenbudget.training.classifier import Classifier, Head
 class Predictor(nn.Module):
     """From uint8 images [B, H, W, 3]: probabilities [B, C] and, if there is one, a trace [B, N]."""
 
-    def __init__(self, backbone: VisionTransformer) -> None:
+    def __init__(self, backbone: Any) -> None:
         super().__init__()
         self.backbone = backbone
         self._one_caller = Lock()  # a pass keeps what its hooks saw, and already uses every core
@@ -59,9 +62,9 @@ def load_predictor(
     """On the CPU, in the card's precision."""
     spec = _spec(folder, card.method, trust_code)
     size = card.preprocessing.backbone_size or card.preprocessing.image_size
-    assemble = _AfterBackbone if spec.after else _WithBackbone
+    assemble = _AfterBackbone if spec.after else _FineTuned if card.fine_tuned else _WithBackbone
     with seeded("loading"):  # building layers draws numbers, and the caller's must not move
-        model = keep_blocks(load_checkpoint(_checkpoint(folder, card, backbone), size), card.blocks)
+        model = load_classifier(_checkpoint(folder, card, backbone), size)
         try:
             predictor = assemble(model, spec, load_file(folder / WEIGHTS), card)
         except (SafetensorError, RuntimeError, KeyError) as error:
@@ -142,9 +145,9 @@ class _WithBackbone(Predictor):
     def __init__(
         self, backbone: VisionTransformer, spec: Spec, saved: dict[str, Tensor], card: Card
     ) -> None:
-        super().__init__(backbone)
+        super().__init__(keep_blocks(backbone, card.blocks))
         self.dtype, self.keep_head = Compute("cpu", card.precision).dtype, card.keep_head
-        learned = saved if spec.masks or spec.looks or card.fine_tuned else None
+        learned = saved if spec.masks or spec.looks else None
         self.fast = build(backbone, spec.target, card.budget, card.options, learned).to(self.dtype)
         self.weight, self.bias = nn.Buffer(saved["weight"]), nn.Buffer(saved["bias"])
 
@@ -153,3 +156,17 @@ class _WithBackbone(Predictor):
         read = seen.output if self.keep_head else seen.pooled.half().float()
         assert read is not None
         return (read @ self.weight.T + self.bias).softmax(-1), seen.owners
+
+
+class _FineTuned(Predictor):
+    def __init__(self, backbone: Any, spec: Spec, saved: dict[str, Tensor], card: Card) -> None:
+        super().__init__(backbone)
+        shape = card.masks, spec.target, card.budget, card.options, card.blocks
+        design = Design(len(card.classes), card.preprocessing.image_size, *shape)
+        self.network, self.in_bf16 = build_network(backbone, design), card.precision == "bf16"
+        self.network.load(saved)
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+        with torch.autocast(pixels.device.type, torch.bfloat16, enabled=self.in_bf16):
+            logits, picture, _ = self.network(pixels)
+        return logits.softmax(-1), picture

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from medtokenbudget.backbone.loading import load_checkpoint
 from medtokenbudget.backbone.pinning import check_head, pin_backbone
 
 
@@ -15,4 +16,5 @@ def run(
     keep_head: bool,
     head_classes: list[str] | None,
 ) -> None:
-    check_head(pin_backbone(out, name, revision, arguments, image_size), keep_head, head_classes)
+    model = pin_backbone(out, name, revision, arguments, image_size, load_checkpoint)
+    check_head(model, keep_head, head_classes)

@@ -7,6 +7,7 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.folders import Folder
 from medtokenbudget.runtime import Compute
 from medtokenbudget.serving.onnx_export import export_onnx
+from medtokenbudget.serving.onnx_graph import NothingToQuantise
 
 log = logging.getLogger(__name__)
 
@@ -20,5 +21,6 @@ def run(out: Path, model: Path, backbone: Folder, int8: bool) -> None:
     try:
         export_onnx(model, out / FILE, int8, backbone=backbone, trust_code=True)
     except UserError as error:
-        log.warning("Warning: %s", error)
+        level = logging.DEBUG if isinstance(error, NothingToQuantise) else logging.WARNING
+        log.log(level, "Warning: %s", error)
         (out / FILE).touch()

@@ -31,7 +31,7 @@ def run(
         build(vit, method, keep, options | tuned, read_variant(scorer, index) if scorer else None)
         for index, (keep, options) in enumerate(variants)
     ]
-    gflops = torch.tensor([count_gflops(fast, shard.size) for fast in models])
+    gflops = torch.tensor([count_gflops(fast.trace, shard.size) for fast in models])
     batches = shard.batches(batch_size(vit, compute, per_thread=8))
     tensors, looks = observe_batches(models, batches, compute, keep_head, store_looks)
     tensors["gflops"] = gflops[:, None].repeat(1, len(shard.listed))

@@ -9,7 +9,7 @@ from medtokenbudget import hardware
 from medtokenbudget.evaluation import frontier
 from medtokenbudget.evaluation.provenance import FRONTIER, LEADS, read_provenance
 from medtokenbudget.folders import Folder
-from medtokenbudget.serving.timing import Key, frontier_times
+from medtokenbudget.serving.timing import Key, by_name, frontier_times
 from medtokenbudget.spreadsheets import write_csv
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,7 @@ def run(
     manifest: Path,
     backbone: Folder,
     models: list[Path],
+    backbones: list[Folder],
     deployed: list[Key],
     converted: list[Path],
     val: list[Path],
@@ -28,13 +29,15 @@ def run(
     speed: Path | None,
 ) -> None:
     """`val` and `test` hold probabilities for each of `deployed`, and `converted` ONNX files."""
-    record, exported = read_provenance(provenance), {folder.name: folder for folder in models}
+    record, exported = read_provenance(provenance), by_name(models, backbones)
     files = dict(zip((key for key in deployed if key[1] != "torch"), converted, strict=True))
     on_val, on_test = (
         {key: p for key, p in zip(deployed, map(np.load, part), strict=True) if len(p)}
         for part in (val, test)
     )
-    if lacking := ", ".join(sorted({model for model, _ in files.keys() - on_val})):
+    if lacking := ", ".join(
+        sorted(model for model, kind in files.keys() - on_val if kind == "onnx")
+    ):
         log.warning("Warning: these have no ONNX file; logs/convert says why: %s.", lacking)
 
     val_truth, test_truth = frontier.truths(manifest, record["classes"])

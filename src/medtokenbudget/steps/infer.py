@@ -1,58 +1,58 @@
 """Predict with each seed's fine-tuned model."""
 
 import json
-from collections import defaultdict
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors.numpy import load_file
+from safetensors.torch import load_file
 
-from medtokenbudget.backbone.extraction import batch_size
-from medtokenbudget.backbone.passes import study_backbone
 from medtokenbudget.data.manifest.pixels import Pixels
 from medtokenbudget.data.manifest.targets import Targets
-from medtokenbudget.evaluation.encodings import classify
 from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.folders import Folder
-from medtokenbudget.methods.observation import build, count_gflops, observe_batches
-from medtokenbudget.methods.priors import tuned_in
-from medtokenbudget.runtime import Compute
-from medtokenbudget.steps.fine_tune import HISTORY, MODEL
+from medtokenbudget.methods.before.downscale import coarse_owners
+from medtokenbudget.networks.candidates import HISTORY, MODEL, Candidate
+from medtokenbudget.runtime import Compute, seeded
+
+BATCH = 16
 
 
 def run(
     out: Path,
+    candidate: Candidate,
     models: list[Folder],
     pixels: list[Folder],
     targets: Path,
-    backbone: Folder,
-    blocks: int | None,
-    method: str,
-    keep: float,
-    options: dict[str, Any],
-    tuning: Path | None,
-    priors: list[str],
+    side: int,
     compute: Compute,
     fold: int,
     run: Run,
 ) -> None:
+    """Pictures are stored on the study's grid of `side` patches, as its masks are."""
     compute.activate()
     images, tested = Pixels(pixels), Targets.load(targets)
-    by_seed: dict[str, list[Any]] = defaultdict(list)
+    network = candidate.network(tested.class_count, images.size)
+    arrays: dict[str, list[Any]] = {"gflops": [np.float32(network.gflops())], "probabilities": []}
     epochs = []
     for seed, model in zip(run.seeds, models, strict=True):
-        vit, weights = study_backbone(backbone, blocks), load_file(model / MODEL)
-        fast = build(vit, method, keep, options | tuned_in(tuning, priors), weights)
-        by_seed["gflops"].append(np.float32(count_gflops(fast, images.size)))
-        size = batch_size(vit, compute, per_thread=8)
-        batches = map(torch.from_numpy, images.batches(tested.reported, size))
-        observed, _ = observe_batches([fast], batches, compute)
-        seen = {name: tensor[0].numpy() for name, tensor in observed.items()}
-        seen["probabilities"] = tested.as_labelled(classify(seen.pop("pooled"), weights))
-        for name, array in seen.items():
-            by_seed[name].append(array)
-        named = {"seed": seed, "fold": fold, "budget": keep}
+        network.to(compute.device).load(load_file(model / MODEL))
+        with torch.no_grad(), compute.autocast(), seeded("encoding"):
+            batches = map(torch.from_numpy, images.batches(tested.reported, BATCH))
+            logits, pictures, _ = zip(
+                *(network(b.to(compute.device)) for b in batches), strict=True
+            )
+        probabilities = torch.cat(logits).softmax(1).cpu().numpy()
+        arrays["probabilities"].append(tested.as_labelled(probabilities))
+        if pictures[0] is not None:
+            arrays.setdefault("owners", []).append(_on_grid(torch.cat(pictures).cpu(), side))
+        named = {"seed": seed, "fold": fold, "budget": candidate.keep}
         epochs += [named | epoch for epoch in json.loads((model / HISTORY).read_bytes())]
-    run.write(out, [keep], {name: np.array([by_seed[name]]) for name in by_seed}, epochs)
+    run.write(out, [candidate.keep], {name: np.array([arrays[name]]) for name in arrays}, epochs)
+
+
+def _on_grid(pictures: torch.Tensor, side: int) -> Any:
+    cells = math.isqrt(pictures.shape[1])
+    return pictures[:, coarse_owners((side, side), (cells, cells), pictures.device)].short().numpy()

@@ -19,6 +19,7 @@ def run(
     data: list[Folder] | None,
     manifest: Path,
     backbone: Path,
+    candidate_backbones: list[Path] | None,
     masks: Path | None,
     passes: list[Folder],
     archived: list[Folder],
@@ -39,6 +40,11 @@ def run(
     record["inputs"].pop("download.json", None)
     record["weights"] = json.loads((backbone / "weights.json").read_bytes())
     record["study"]["revision"] = json.loads((backbone / COMMIT).read_bytes())
+    for folder in candidate_backbones or []:
+        checksums = json.loads((folder / "weights.json").read_bytes())
+        record["weights"] |= {f"{folder.name}/{name}": checksums[name] for name in checksums}
+        commit = json.loads((folder / COMMIT).read_bytes())
+        record["study"]["fine_tuning"][folder.name]["revision"] = commit
 
     folders = [*(data or []), backbone, manifest, *passes, *archived, evaluation]
     codes = [code for folder in folders if (code := read_receipt(folder)["code"])]

@@ -4,13 +4,18 @@ from pathlib import Path
 
 from medtokenbudget.evaluation.provenance import SPEED, read_provenance
 from medtokenbudget.folders import Folder
-from medtokenbudget.serving.timing import speeds
+from medtokenbudget.serving.timing import by_name, speeds
 from medtokenbudget.spreadsheets import read_csv, write_csv
 
 
 def run(
-    out: Path, provenance: Path, evaluation: Folder, backbone: Folder, models: list[Path]
+    out: Path,
+    provenance: Path,
+    evaluation: Folder,
+    backbone: Folder,
+    models: list[Path],
+    backbones: list[Folder],
 ) -> None:
-    record, exported = read_provenance(provenance), {folder.name: folder for folder in models}
+    record, exported = read_provenance(provenance), by_name(models, backbones)
     rows = read_csv(evaluation / "merging.csv")[["method", "budget", "gflops"]].drop_duplicates()
     write_csv(speeds(rows, record, backbone, exported).assign(models=record["models"]), out / SPEED)
