@@ -37,8 +37,6 @@ stages:
         - results/${key}/intervals.csv: *in_git
         - results/${key}/leakage.csv: *in_git
         - results/${key}/lesions.csv: *in_git
-        - results/${key}/merging.csv: *in_git
-        - results/${key}/merging_differences.csv: *in_git
         - results/${key}/merging_priors.csv: *in_git
         - results/${key}/metrics.csv: *in_git
         - results/${key}/predictions.csv: *in_git

@@ -77,6 +77,14 @@ def save_tiny_vit(folder, **changes):
     return model.eval()
 
 
+def save_classifier(folder, architecture="test_efficientnet"):
+    """One of timm's smallest, with random weights, as a local checkpoint."""
+    torch.manual_seed(0)
+    model = timm.create_model(architecture)
+    timm.models._hub.save_for_hf(model, folder, safe_serialization=True)
+    return model.eval()
+
+
 def save_own_data(folder, count):
     """photos/, masks/ and labels.csv, as a researcher would have them."""
     lines = ["image,label,lesion_id"]

@@ -9,7 +9,7 @@ LAYERS = [
     "data",
     "backbone",
     "methods",
-    "migrate config",
+    "migrate config networks",
     "project training",
     "settings places",
     "evaluation",

@@ -91,7 +91,7 @@ def test_verify_names_the_figure_that_differs(results, tmp_path):
         ("metrics.csv", "macro_f1"),
         ("summary.csv", "accuracy_sd"),
         ("differences.csv", "low"),
-        ("merging.csv", "accuracy"),
+        ("metrics.csv", "accuracy"),
     ],
 )
 def test_verify_checks_the_headline_with_only_what_git_holds(results, wide, file, column):
@@ -111,8 +111,9 @@ def test_every_committed_study_verifies():
 
 
 def test_verify_recomputes_the_preservation_measures(results):
-    tamper(results / "merging.csv", "spread")
-    assert "method tome, seed 43, budget 0.3: spread is" in mtb("verify", results, fails=True)
+    first = pd.read_csv(file := results / "metrics.csv").query("method == 'tome'").index[0]
+    tamper(file, "spread", row=first)
+    assert "method tome, seed 42, budget 0.3: spread is" in mtb("verify", results, fails=True)
 
 
 def test_verify_notices_changed_predictions_and_other_labels(results, wide):

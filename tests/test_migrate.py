@@ -60,11 +60,11 @@ def test_a_newer_format_is_refused_by_name(upgrade, stored):
 
 
 def test_earlier_intervals_are_not_recomputed_by_todays_rule():
-    record = {"stored_format": 2}
+    record = {"stored_format": 2, "methods": {}}
     figures = dict.fromkeys(["mean", "low", "high", "p", "seeds"], 1)
-    today = pd.DataFrame({"measure": ["accuracy", "auroc"]} | figures)
+    today = pd.DataFrame({"measure": ["accuracy", "auroc"], "method": "a"} | figures)
     found = migrate.comparable(record, "contrasts.csv", today)
-    assert [*found] == ["measure", "mean"]
+    assert [*found] == ["measure", "method", "mean"]
     assert found["measure"].tolist() == ["accuracy"]
 
 

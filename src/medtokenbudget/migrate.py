@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from PIL import Image
 
-RESULTS_FORMAT, MODEL_FORMAT, ONNX_FORMAT, FOLDER_FORMAT = 4, 3, 1, 2
+RESULTS_FORMAT, MODEL_FORMAT, ONNX_FORMAT, FOLDER_FORMAT = 5, 3, 1, 2
 Fields = dict[str, Any]
 
 
@@ -39,6 +39,7 @@ def refuse_newer(found: int, known: int, path: Path) -> None:
 # Format 3 has no file of probabilities, and no digests of the data or the models. Its intervals are
 # plain percentiles of the draws. No record has the checksums of its models and timings, and it did
 # not check given splits for leaks.
+# Up to format 4, the methods before and inside the backbone have tables of their own.
 
 _NARROW_INTERVALS = (
     "These results are of an earlier release, whose intervals leave out the randomness of "
@@ -77,7 +78,9 @@ _TABLES_SINCE_3 = {
     "unexplored.csv": "against budget measure mean low high p seeds still_improving",
 }
 _ARRAYS = "predictions.safetensors"
-_CONTRASTS = ("contrasts.csv", "merging_differences.csv")
+JOINED = {"merging.csv": "metrics.csv", "merging_differences.csv": "contrasts.csv"}
+_ONLY_AFTER = ["precision", "enrichment"]
+_ONLY_WITHIN = "gflops|spread|connectedness|attention_agreement|salient_resolution|lesion_"
 _OF_TRAINING = ["seeds", "still_improving", "carried_by"]
 _CLAIMS_OF_2 = ["beats_baselines", "keeps_lesion", "needs_masks", "beats_signals"]
 _CLAIMS_OF_2 += ["curriculum_helps", "improves_on_tome"]
@@ -86,7 +89,7 @@ _CLAIMS_OF_2 += ["curriculum_helps", "improves_on_tome"]
 def provenance(stored: Fields, path: Path) -> Fields:
     """It gains `warnings` and `has_record` for its readers, and `stored_format` for this module."""
     refuse_newer(stored["format"], RESULTS_FORMAT, path)
-    record = stored | {"format": RESULTS_FORMAT, "stored_format": stored["format"]}
+    record: Fields = stored | {"format": RESULTS_FORMAT, "stored_format": stored["format"]}
     record["warnings"] = [_NARROW_INTERVALS] if stored["format"] < 3 else []
     record["has_record"] = stored["format"] >= 4
     if stored["format"] < 3:
@@ -98,8 +101,9 @@ def provenance(stored: Fields, path: Path) -> Fields:
         if study["sources"]:
             study["sources"] = _SOURCES | study["sources"]
         study["external"] = {name: _SOURCES | given for name, given in study["external"].items()}
-        study["fine_tuning"] = {n: _CANDIDATE | given for n, given in study["fine_tuning"].items()}
         record["models"] = models_digest(record)
+    candidates = record["study"]["fine_tuning"]
+    record["study"]["fine_tuning"] = {name: _CANDIDATE | candidates[name] for name in candidates}
     return record
 
 
@@ -123,17 +127,24 @@ def _listed(by_kind: Fields) -> list[str]:
 
 def tables(record: Fields, stored: "dict[str, pd.DataFrame]") -> "dict[str, pd.DataFrame]":
     """By file name. The tables and cells that a run did not compute are there, and empty."""
-    if record["stored_format"] >= 3:
-        return stored
     import pandas as pd
 
-    upgraded = {
-        name: pd.DataFrame(columns=["protocol", "method", *columns.split(), "origin"])
-        for name, columns in _TABLES_SINCE_3.items()
-    }
-    for name in _CONTRASTS:
-        upgraded[name] = stored[name].reindex(columns=[*stored[name], *_OF_TRAINING])
-    return stored | upgraded | {"merging_priors.csv": stored["merging_priors.csv"].assign(fold=1)}
+    found = dict(stored)
+    if record["stored_format"] < 5:
+        stages = {name: spec.stage for name, spec in record["methods"].items()}
+        for earlier, name in JOINED.items():
+            parts = found[name], found.pop(earlier)
+            # An empty table has no types, so it adds only its columns.
+            rows = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+            rows = rows.reindex(columns=[*dict.fromkeys([*parts[0], *parts[1]])])
+            found[name] = rows.assign(stage=rows["method"].map(stages))
+    if record["stored_format"] < 3:
+        for name, columns in _TABLES_SINCE_3.items():
+            found[name] = pd.DataFrame(columns=["protocol", "method", *columns.split(), "origin"])
+        contrasts = found["contrasts.csv"]
+        found["contrasts.csv"] = contrasts.reindex(columns=[*contrasts, *_OF_TRAINING])
+        found["merging_priors.csv"] = found["merging_priors.csv"].assign(fold=1)
+    return found
 
 
 def speed(record: Fields, stored: "pd.DataFrame") -> "pd.DataFrame":
@@ -146,25 +157,26 @@ def speed(record: Fields, stored: "pd.DataFrame") -> "pd.DataFrame":
 
 def comparable(record: Fields, name: str, table: "pd.DataFrame") -> "pd.DataFrame":
     """The part of a table, as today's code computes it, that the stored one must agree with."""
-    if record["stored_format"] < 4 and name != "claims.csv":  # which is made from stored intervals
+    stored = record["stored_format"]
+    after = [method for method, spec in record["methods"].items() if spec.after]
+    if stored < 5 and name == "metrics.csv":
+        table, lacking = table.copy(), _ONLY_AFTER + (["retention_of_oracle"] if stored < 2 else [])
+        table.loc[~table["method"].isin(after), lacking] = float("nan")
+    if stored < 5 and name == "summary.csv":
+        table = table.loc[table["method"].isin(after), ~table.columns.str.match(_ONLY_WITHIN)]
+    if stored < 4 and name != "claims.csv":  # which is made from stored intervals
         table = table.drop(columns=["low", "high", "p", "carried_by"], errors="ignore")
-    if record["stored_format"] >= 3:
+    if stored >= 3:
         return table
-    later = ["brier", "log_loss", "ece"]
-    if name in _CONTRASTS:
-        later += _OF_TRAINING
-    if record["stored_format"] < 2 and name == "merging.csv":
-        later.append("retention_of_oracle")
-    table = table.drop(columns=later, errors="ignore")
 
-    if name in _CONTRASTS:
-        table = table[~table["measure"].isin(["auroc", "brier", "log_loss"])]
-    if name == "merging_differences.csv":
-        table = table[table["measure"] != "retention"]
+    table = table.drop(columns=["brier", "log_loss", "ece"], errors="ignore")
+    if name == "contrasts.csv":
+        later = table["measure"].isin(["auroc", "brier", "log_loss"])
+        later |= (table["measure"] == "retention") & ~table["method"].isin(after)
+        table = table[~later].drop(columns=_OF_TRAINING, errors="ignore")
     if name == "claims.csv":
         table = table[table["claim"].isin(_CLAIMS_OF_2)]
     if name in ("classes.csv", "recall.csv", "strata.csv", "leakage.csv"):
-        after = [method for method, spec in record["methods"].items() if spec.after]
         table = table[table["method"].isin(after)]
     return table
 

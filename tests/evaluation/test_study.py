@@ -55,7 +55,7 @@ def test_a_method_that_scores_nan_is_refused(tmp_path):
 
 def test_every_method_has_figures_by_class_that_add_up_to_its_own(wide):
     keys = ["protocol", "method", "seed", "budget"]
-    overall = pd.concat(read_csv(wide.results / name) for name in ("metrics.csv", "merging.csv"))
+    overall = read_csv(wide.results / "metrics.csv")
     by_class = read_csv(wide.results / "classes.csv").groupby(keys)["sensitivity"].mean()
     both = by_class.reset_index().merge(overall, on=keys)
     assert set(both["method"]) == set(overall["method"])

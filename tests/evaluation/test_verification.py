@@ -58,7 +58,7 @@ def test_each_label_file_checks_its_own_set(clone, labels):
         ("intervals.csv", "protocol == 'external-clinic' and measure == 'auroc'", "high"),
         ("intervals.csv", "measure == 'log_loss'", "high"),
         ("contrasts.csv", "budget == 0.3 and measure == 'auroc'", "p"),
-        ("merging_differences.csv", "method == 'tuned_short' and measure == 'brier'", "low"),
+        ("contrasts.csv", "method == 'tuned_short' and measure == 'brier'", "low"),
         ("unexplored.csv", "budget == 0.3 and measure == 'accuracy'", "high"),
         ("roc.csv", "method == 'lats'", "sensitivity"),
     ],

@@ -147,7 +147,8 @@ def test_the_folder_is_upgraded_with_its_edits_and_loses_no_model(study):
     output = study.run("mtb run").output
     assert "Report:" in output
     assert "upgraded to" not in output
-    after, steady = study.metrics(), before["method"] != TIED
+    after, steady = study.metrics().query("stage == 'after'"), before["method"] != TIED
+    assert not (study.results / "merging.csv").exists()
     assert after[["method", "budget"]].equals(before[["method", "budget"]])
     assert not [*study.results.glob("artifacts/*/*/stamp.json")]
     assert notes.read_text() == "mine"

@@ -111,7 +111,7 @@ def test_a_figure_is_judged_by_the_committed_interval(protocol, end, step, stand
 
 @pytest.mark.parametrize(("step", "standing"), [(0.9, "within"), (-1.1, "outside")])
 def test_a_figure_without_an_interval_may_move_by_a_point(step, standing):
-    edit("summary.csv", "retention", lambda row: row["retention"] + step, budget=0.3, **LATS)
+    edit("metrics.csv", "retention", lambda row: row["retention"] + step, budget=0.3, **LATS)
     output = compare(status=int(standing == "outside"))
     assert f"  {standing}: strict, lats, Retention" in output
     assert "(no interval, so ±1)" in output

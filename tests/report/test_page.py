@@ -63,7 +63,7 @@ def test_it_opens_with_the_best_model_and_the_frontier(real):
     best = page.locator("header .best")
     assert best.bounding_box()["y"] < 700
     assert best.inner_text().startswith(page.locator(".ranking .swatch").first.inner_text())
-    saves_work = len(read_csv(folder / "merging.csv")) > 0
+    saves_work = Report(files_of(folder)).within is not None
     assert page.locator("header img").count() == saves_work + (folder / "frontier.csv").exists()
     assert ("none saves time" in page.locator("header").inner_text()) != saves_work
 

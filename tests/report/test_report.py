@@ -141,7 +141,7 @@ def test_the_summary_counts_the_images_that_were_tested(wide):
     summary = Summary(Report(wide.files))
     tested = (pd.read_csv(wide.results / "predictions.csv")["protocol"] == "strict").sum()
     assert f"tested on {tested} others" in summary.ran
-    scores = pd.concat([wide.metrics(), pd.read_csv(wide.results / "merging.csv")])
+    scores = wide.metrics()
     scores = scores.query("protocol == 'strict' and not method.str.contains('oracle')")
     scores = scores[(scores["budget"] == 0.3) | (scores["method"] == "vanilla")]
     best = scores.groupby("method")["macro_f1"].mean().max()

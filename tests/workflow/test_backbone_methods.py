@@ -18,21 +18,30 @@ def table(project, name):
     return pd.read_csv(project.results / f"{name}.csv")
 
 
+def within(project, name="metrics"):
+    return table(project, name).query("stage != 'after'")
+
+
 def test_each_measure_is_there_where_it_has_a_meaning(wide):
-    rows = table(wide, "merging").set_index(["method", "budget", "seed"]).sort_index()
+    rows = within(wide).set_index(["method", "budget", "seed"]).sort_index()
     assert len(rows) == (1 + 15 * 2 + len(CANDIDATES)) * 2
     vanilla, tome, topk = (rows.loc[m].iloc[0] for m in ("vanilla", "tome", "topk"))
     whole = {"spread": 0, "attention_agreement": 1, "salient_resolution": 100, "lesion_purity": 100}
     assert vanilla[list(whole)].to_dict() == whole
-    assert tome.index[tome.isna()].tolist() == ["retention", "retention_of_oracle"]
+    assert tome.index[tome.isna()].tolist() == [
+        "retention",
+        "precision",
+        "enrichment",
+        "retention_of_oracle",
+    ]
     assert set(topk.index[topk.isna()]) == {*whole, "connectedness"}
     assert (rows.loc["downscale", "connectedness"] == 100).all()
     assert rows.loc["downscale", "gflops"].min() < vanilla["gflops"]
 
 
 def test_differences_are_those_of_the_means_over_seeds(wide):
-    means = table(wide, "merging").groupby(["method", "budget"]).mean(numeric_only=True)
-    differences = table(wide, "merging_differences")
+    means = within(wide).groupby(["method", "budget"]).mean(numeric_only=True)
+    differences = within(wide, "contrasts")
     assert {"accuracy", "spread", "lesion_purity"} <= set(differences["measure"])
     for row in differences.itertuples():
         other = means.loc[row.against, 1.0 if row.against == "vanilla" else row.budget]
@@ -41,7 +50,7 @@ def test_differences_are_those_of_the_means_over_seeds(wide):
 
 
 def test_early_routing_is_compared_only_with_what_was_fitted_alike(wide):
-    rivals = table(wide, "merging_differences").groupby("method")["against"].agg(set)
+    rivals = within(wide, "contrasts").groupby("method")["against"].agg(set)
     assert rivals["lats_early"] == {"vanilla", "downscale_matched"}
     assert rivals["Busy"] == rivals["lats_early"]
     assert rivals["downscale"] == rivals["Unlike"] == {"vanilla", "tome"}
@@ -62,7 +71,7 @@ def test_the_scorer_finds_lesions_from_the_shown_training_masks_alone(wide):
     splits = pd.read_csv(manifest / "strict.csv").set_index("file")["split"]
     shown = [file for file, _ in json.loads((manifest / "shown.json").read_text())]
     assert splits[shown].tolist() == ["train"] * 10
-    early = table(wide, "merging").query("method == 'lats_early'")
+    early = within(wide).query("method == 'lats_early'")
     assert early["retention_of_oracle"].min() > 90
     assert early["lesion_share"].isna().all()
 
@@ -73,7 +82,7 @@ def test_without_masks_early_routing_is_left_out_with_a_note(project):
     assert "methods needs masks" in project.run(ALL, fails=True).output
     project.configure_study(methods=["lats_zoom", "downscale_refitted"])
     assert "these are left out: lats_zoom." in project.run(ALL).output
-    assert table(project, "merging")["method"].tolist() == ["vanilla", "downscale_refitted"]
+    assert within(project)["method"].tolist() == ["vanilla", "downscale_refitted"]
 
 
 def test_priors_are_chosen_by_log_loss_on_validation_images(wide):
@@ -91,8 +100,8 @@ def test_priors_are_chosen_by_log_loss_on_validation_images(wide):
 def test_pathmnist_runs_on_a_miniature_file_of_28_pixels(project):
     project.use_miniature_medmnist("pathmnist", 28)
     done = project.from_scratch()
-    assert done.metrics().empty
-    assert table(done, "merging")["accuracy"].notna().all()
+    assert set(done.metrics()["stage"]) == {"before", "inside"}
+    assert done.metrics()["accuracy"].notna().all()
     assert table(done, "counts")["class"][0] == "adipose"
     assert (
         json.loads((done.results / "metrics.json").read_text())["merging"]["tome"]["budget"] == 0.3

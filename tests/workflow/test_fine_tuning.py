@@ -15,6 +15,7 @@ from medtokenbudget.evaluation.checksums import RECORD, vouch
 from medtokenbudget.spreadsheets import read_csv, write_csv
 
 from project import CANDIDATES
+from support import save_classifier
 
 ALL = "snakemake --cores 2 all"
 
@@ -40,7 +41,7 @@ def test_only_steps_change_the_backbone_and_only_its_first_blocks_are_kept(wide)
     name = "blocks.0.mlp.fc1.weight"
     assert 0 < np.abs(tuned[f"backbone.{name}"] - stock[name]).max() < 0.1
     assert not any("blocks.1." in name for name in tuned)
-    cost = table(wide, "merging").query("budget == 0.3").groupby("method")["gflops"].mean()
+    cost = table(wide, "metrics").query("budget == 0.3").groupby("method")["gflops"].mean()
     assert cost["tuned_short"] == cost["frozen_short"] < cost["downscale"]
     assert "Fine-tuning" in (wide.generated / "report.tex").read_text()
 
@@ -69,6 +70,40 @@ def test_a_killed_run_resumes_to_the_same_bytes(project):
 
 
 @pytest.mark.slow
+def test_a_study_of_candidates_alone_extracts_nothing_and_serves_each(project):
+    save_classifier(project.root / "data/cnn")
+    cnn = {"backbone": "data/cnn", "image_size": 96, "steps": 6, "batch_size": 8}
+    candidates = {"cnn": cnn, "taught": cnn | {"masks": True}}
+    candidates["small_vit"] = {"image_size": 16, "steps": 3, "masks": True}
+    project.configure(compute=project.params["compute"] | {"precision": "fp32"})
+    project.configure_study(methods=[], epochs={}, fine_tuning={"cnn": cnn | {"blocks": 1}})
+    assert "takes no method, keep or blocks" in project.run(ALL, fails=True).output
+    project.configure_study(fine_tuning=candidates, frontier=["cnn", "taught"], timed=["frontier"])
+    outcome = project.run(ALL)
+    assert not outcome.steps & {"extract", "encode", "probe"}
+    assert "ONNX" not in outcome.output
+
+    rows = project.metrics().set_index("method")
+    assert rows["retention"].notna().to_dict() == {"cnn": False, "taught": True, "small_vit": True}
+    contrasts = table(project, "contrasts")
+    assert {*zip(contrasts["method"], contrasts["against"], strict=True)} == {("taught", "cnn")}
+    assert "taught by masks gains" in (project.results / "report.html").read_text()
+    for name in candidates:
+        found = load_model(project.results / "models" / name).predict(part(project, "test")[0])
+        assert found == pytest.approx(project.predictions(name)[1].probabilities[0], abs=1e-4)
+    timed = table(project, "frontier").groupby("model")["runtime"].agg(list)
+    assert timed.to_dict() == {"cnn": ["torch", "onnx"], "taught": ["torch", "onnx"]}
+    assert "0 differ" in project.run("mtb verify").output
+    (command,) = re.findall("mtb export .*", project.run("mtb recommend").output)
+    project.run(command)
+    project.run("mtb predict results/tiny/models/taught data/photos/000.png")
+    assert [*project.root.glob("predictions/*_kept.png")]
+
+    project.configure_study(shown_masks=0, frontier=None, timed=[])
+    assert "left out: taught, small_vit." in project.run(ALL).output
+
+
+@pytest.mark.slow
 def test_from_the_frontier_to_the_recommended_file(project):
     tuned = {"tuned": CANDIDATES["tuned_short"]}
     project.configure_study(fine_tuning=tuned, frontier=["lats", "tuned"])
@@ -83,7 +118,7 @@ def test_from_the_frontier_to_the_recommended_file(project):
     assert rows.at[("tuned", "torch"), "milliseconds"] == timed["latency_ms"]
     assert rows.at[("tuned", "torch"), "speed_up"] == timed["latency_speed_up"]
     assert "Speed-up, batch 16" in (project.generated / "report.tex").read_text()
-    published = table(project, "merging").set_index("method").at["tuned", "macro_f1"]
+    published = table(project, "metrics").set_index("method").at["tuned", "macro_f1"]
     assert rows.at[("tuned", "torch"), "macro_f1"] == pytest.approx(published, abs=1e-3)
 
     said = project.run("mtb recommend").output

@@ -77,7 +77,7 @@ def test_the_report_has_the_external_set_and_the_unexplored_groups(folded):
     assert "1 by name" in report
     everywhere, unexplored = (
         read_csv(folded.results / name).query("method == 'lats_zoom' and protocol == 'strict'")
-        for name in ("merging_differences.csv", "unexplored.csv")
+        for name in ("contrasts.csv", "unexplored.csv")
     )
     assert everywhere["measure"].tolist() == unexplored["measure"].tolist()
     assert everywhere["mean"].tolist() != unexplored["mean"].tolist()

@@ -54,7 +54,9 @@ rule fine_tune:
         code=method_code("fine_tune"),
         settings=lambda w: dict(
             method(w).tuned_model,
-            **method(w).candidate.model_dump(include={"steps", "batch_size", "lr", "any_orientation"}),
+            **method(w).candidate.model_dump(
+                include={"steps", "batch_size", "lr", "any_orientation"}
+            ),
             class_weighting=study(w).given.class_weighting,
             seed=seed(w),
         ),

@@ -22,8 +22,8 @@ def load_classifier(checkpoint: Checkpoint, image_size: int) -> Any:
             arguments["img_size"] = image_size
         weights = {"state_dict": read_weights(checkpoint.weights, notes=[])}
         arguments |= {"pretrained_cfg": config, "pretrained_cfg_overlay": weights, "num_classes": 0}
-        model = timm.create_model(name, pretrained=True, **arguments)
-    except (RuntimeError, TypeError, ValueError, AssertionError) as error:
+        model: Any = timm.create_model(name, pretrained=True, **arguments)
+    except Exception as error:  # timm checks little, so a misfit fails anywhere inside it
         raise UserError(f"timm cannot load {name} at {image_size} pixels: {error}") from error
     del model.pretrained_cfg["state_dict"]
     return model.eval()

@@ -17,7 +17,7 @@ from medtokenbudget.evaluation.truth import Record, Truth
 from medtokenbudget.methods.spec import Spec
 
 COMPARISON = ["method", "against", "budget", "measure"]
-COLUMNS = ["protocol", *COMPARISON, *ESTIMATE, "seeds", "still_improving", "carried_by"]
+COLUMNS = ["protocol", *COMPARISON, *ESTIMATE, "seeds", "still_improving", "carried_by", "stage"]
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,12 @@ class Side:
     still_improving: bool  # of any training behind it
 
     @classmethod
-    def of(
-        cls, prediction: Prediction, truth: Truth, file: str, seeds: int, still_improving: bool
-    ) -> "Side":
+    def of(cls, prediction: Prediction, truth: Truth, seeds: int, still_improving: bool) -> "Side":
         f1 = None
         if prediction.probabilities is not None:
             by_seed = [classification.f1(truth.confusion(own)) for own in prediction.probabilities]
             f1 = mean_where_defined(np.array(by_seed))[truth.averaged]
-        return cls(draws_of(prediction, truth, file), f1, seeds, still_improving)
+        return cls(draws_of(prediction, truth), f1, seeds, still_improving)
 
 
 Sides = dict[str, dict[float, Side]]  # by method and budget
@@ -51,7 +49,7 @@ def differences(sides: Sides, specs: Mapping[str, Spec], truth: Truth) -> Iterat
         rivals = [name for name in rivals if name in sides and name != method]
         for (budget, ours), against in product(by_budget.items(), rivals):
             theirs = sides[against][1 if specs[against].role == "reference" else budget]
-            pair = {"method": method, "against": against, "budget": budget}
+            pair = {"method": method, "against": against, "budget": budget, "stage": spec.stage}
             yield from (pair | row for row in _between(ours, theirs, truth))
 
 

@@ -13,8 +13,6 @@ from medtokenbudget.evaluation.classification import Floats
 from medtokenbudget.evaluation.predictions import Array, Prediction
 from medtokenbudget.evaluation.truth import Truth
 
-AFTER, WITHIN = "metrics.csv", "merging.csv"  # the backbone
-
 
 @dataclass(frozen=True)
 class Measure:
@@ -23,7 +21,6 @@ class Measure:
     of: Callable[[Array, Truth], float]  # from one seed's array
     drawn: Callable[[Array, Truth], Floats] | None = None  # under the bootstrap, for intervals
     decimals: int = 1
-    files: tuple[str, ...] = (AFTER, WITHIN)
     limits: Limits = PERCENT
 
     def by_seed(self, prediction: Prediction, truth: Truth, seeds: int) -> Floats:
@@ -71,9 +68,7 @@ def _by_image(
             values = np.where(truth.masked, values, np.nan)
         return truth.bootstrap.mean(values, limits)
 
-    return Measure(
-        heading, reads, lambda *both: drawn(*both)[0, 0], drawn, decimals, (WITHIN,), limits
-    )
+    return Measure(heading, reads, lambda *both: drawn(*both)[0, 0], drawn, decimals, limits)
 
 
 def _drawn_retention(kept: Array, truth: Truth) -> Floats:
@@ -111,11 +106,11 @@ MEASURES = {
     "macro_f1": _of_classes("Macro F1", "macro_f1", _drawn_f1),
     "balanced_accuracy": _of_classes("Bal. accuracy", "balanced_accuracy"),
     "retention": _of_lesion("Retention", "retention", drawn=_drawn_retention),
-    "precision": _of_lesion("Precision", "precision", files=(AFTER,)),
-    "enrichment": _of_lesion("Enrichment", "enrichment", files=(AFTER,)),
+    "precision": _of_lesion("Precision", "precision"),
+    "enrichment": _of_lesion("Enrichment", "enrichment"),
     "retention_of_oracle": _of_lesion("Of oracle", "retention_of_oracle"),
     "auroc": Measure("AUROC", "probabilities", _auroc, _drawn_auroc),
-    "gflops": Measure("GFLOPs", "gflops", lambda count, _: float(count), None, 2, (WITHIN,)),
+    "gflops": Measure("GFLOPs", "gflops", lambda count, _: float(count), None, 2),
     "spread": _by_image("Spread", "merged", preservation.spread, decimals=3, limits=(0, 1)),
     "connectedness": _by_image("Connected", "merged", preservation.connectedness),
     "attention_agreement": _by_image(
@@ -137,16 +132,10 @@ MEASURES = {
 }
 
 
-def measures_in(file: str) -> dict[str, Measure]:
-    """In the order of its columns, of which merging.csv has retention_of_oracle last."""
-    names = sorted(MEASURES, key=lambda name: file == WITHIN and name == "retention_of_oracle")
-    return {name: MEASURES[name] for name in names if file in MEASURES[name].files}
-
-
-def draws_of(prediction: Prediction, truth: Truth, file: str) -> dict[str, Floats]:
-    """Each measure of `file` that has an interval, under the bootstrap: [seeds or 1, 3, draws]."""
+def draws_of(prediction: Prediction, truth: Truth) -> dict[str, Floats]:
+    """Each measure that has an interval, under the bootstrap: [seeds or 1, 3, draws]."""
     return {
         name: np.array([measure.drawn(array, truth) for array in arrays])
-        for name, measure in measures_in(file).items()
+        for name, measure in MEASURES.items()
         if measure.drawn and (arrays := getattr(prediction, measure.reads)) is not None
     }

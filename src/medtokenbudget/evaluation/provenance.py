@@ -19,13 +19,20 @@ TIMINGS = SPEED, FRONTIER, LEADS = "speed.csv", "frontier.csv", "frontier_leads.
 PUBLISHED = PROJECT / "paper/published.csv"  # the paper's own figures
 PROBABILITIES = "probabilities.safetensors.xz"
 REPORTED_TABLES = (
-    *("metrics.csv", "summary.csv", "differences.csv", "counts.csv", "lesions.csv"),
+    *("metrics.csv", "differences.csv", "counts.csv", "lesions.csv"),
     *("classes.csv", "contrasts.csv", "strata.csv", "recall.csv", "leakage.csv"),
-    *("merging.csv", "merging_differences.csv", "merging_priors.csv", "claims.csv"),
+    *("merging_priors.csv", "claims.csv"),
     *("intervals.csv", "roc.csv", "reliability.csv", "training.csv", "unexplored.csv"),
 )
 # All that the step `evaluate` writes.
-RESULT_FILES = (*REPORTED_TABLES, "curves.csv", "predictions.csv", "metrics.json", PROBABILITIES)
+RESULT_FILES: tuple[str, ...] = (
+    *REPORTED_TABLES,
+    "summary.csv",
+    "curves.csv",
+    "predictions.csv",
+    "metrics.json",
+)
+RESULT_FILES += (PROBABILITIES,)
 # What it has of the manifest's summary.
 OF_THE_DATA = ["origin", "images", "missing_images", "left_out", "classes", "reported_split"]
 OF_THE_DATA += ["external", "data", "leakage_check"]
@@ -52,7 +59,8 @@ def _spec(name: str, recorded: dict[str, Any]) -> Spec:
 
 def tables_of(record: dict[str, Any]) -> tuple[str, ...]:
     """Those that the run wrote, and that a report reads."""
-    return tuple(name for name in REPORTED_TABLES if name in record["results"])
+    reported = (*REPORTED_TABLES, *migrate.JOINED)
+    return tuple(name for name in reported if name in record["results"])
 
 
 def artifacts(results: Path, record: dict[str, Any], *steps: str) -> list[Path]:

@@ -12,13 +12,12 @@ from medtokenbudget.evaluation import clinical, contrasts
 from medtokenbudget.evaluation.classification import Labels
 from medtokenbudget.evaluation.contrasts import Side, Sides
 from medtokenbudget.evaluation.label_files import LabelFiles
-from medtokenbudget.evaluation.measures import AFTER
 from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.evaluation.probabilities import ReportedSet
 from medtokenbudget.evaluation.study import COLUMNS
 from medtokenbudget.evaluation.truth import Record, Truth
 
-_FILES = ("intervals.csv", "roc.csv", "contrasts.csv", "merging_differences.csv", "unexplored.csv")
+_FILES = ("intervals.csv", "roc.csv", "contrasts.csv", "unexplored.csv")
 
 
 def rescore(
@@ -55,16 +54,15 @@ def _rows(
         for row in clinical.roc(probabilities, truth):
             yield "roc.csv", named | row
     for row in contrasts.differences(sides, specs, truth):
-        yield "contrasts.csv" if specs[row["method"]].after else "merging_differences.csv", row
+        yield "contrasts.csv", row
     if explored and (unexplored := truth.without_every(explored)):
         for row in contrasts.differences(_sides(tested, unexplored, budgets), specs, unexplored):
             yield "unexplored.csv", row
 
 
 def _sides(tested: ReportedSet, truth: Truth, budgets: Mapping[str, float]) -> Sides:
-    """The measures of probabilities are the same at every stage."""
     return {
-        method: {budgets[method]: Side.of(Prediction(by_seed), truth, AFTER, len(by_seed), False)}
+        method: {budgets[method]: Side.of(Prediction(by_seed), truth, len(by_seed), False)}
         for method, by_seed in tested.probabilities.items()
     }
 

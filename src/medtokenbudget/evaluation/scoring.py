@@ -56,19 +56,20 @@ def write_statistics(
     out: Path, saved: Mapping[str, pd.DataFrame], budget: float, claim_budget: float, origin: str
 ) -> dict[str, pd.DataFrame]:
     """From the tables as `saved`, so that anyone gets the same from the committed files."""
-    metrics, inside = saved["metrics.csv"], saved["merging.csv"]
-    summary = statistics.summarise(metrics)
-    contrasts = pd.concat([saved["contrasts.csv"], saved["merging_differences.csv"]])
+    metrics, contrasts = saved["metrics.csv"], saved["contrasts.csv"]
+    after, inside = metrics[metrics["stage"] == "after"], metrics[metrics["stage"] != "after"]
     masks_shown = saved["counts.csv"]["train_masked"].any()
     tables = {
-        "summary.csv": summary,
-        "differences.csv": statistics.paired_differences(metrics, SUBJECT),
+        "summary.csv": statistics.summarise(metrics),
+        "differences.csv": statistics.paired_differences(after, SUBJECT),
         "claims.csv": judge_claims(contrasts, origin == "synthetic", masks_shown, claim_budget),
     }
 
     headline = {
         protocol: _by_method(rows, [*statistics.COMPARED, "auroc"])
-        for protocol, rows in summary[summary["budget"] == budget].groupby("protocol")
+        for protocol, rows in statistics.summarise(after[after["budget"] == budget]).groupby(
+            "protocol"
+        )
     }
     if len(inside := inside[inside["protocol"] == "strict"]):
         shown = ["budget", "accuracy", "macro_f1", "gflops", "spread"]

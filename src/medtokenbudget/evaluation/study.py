@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from operator import itemgetter
 
 import pandas as pd
 
@@ -12,7 +11,7 @@ from medtokenbudget.data.manifest.parts import EXTERNAL
 from medtokenbudget.evaluation import by_class, clinical, contrasts, curves, preservation
 from medtokenbudget.evaluation.bootstrap import ESTIMATE
 from medtokenbudget.evaluation.contrasts import Side, Sides
-from medtokenbudget.evaluation.measures import AFTER, MEASURES, WITHIN, measures_in
+from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.predictions import Array, Prediction, Run
 from medtokenbudget.evaluation.probabilities import ReportedSet
 from medtokenbudget.evaluation.truth import Record, Truth, class_counts, lesion_sizes
@@ -22,11 +21,9 @@ from medtokenbudget.methods.spec import Spec
 
 _RUN, _MEAN = ["protocol", "method", "seed", "budget"], ["protocol", "method", "budget"]
 COLUMNS = {
-    AFTER: [*_RUN, *measures_in(AFTER)],
-    WITHIN: [*_RUN, *measures_in(WITHIN)],
+    "metrics.csv": [*_RUN, *MEASURES, "stage"],
     "contrasts.csv": contrasts.COLUMNS,
-    "merging_differences.csv": contrasts.COLUMNS,
-    "unexplored.csv": contrasts.COLUMNS[:-1],
+    "unexplored.csv": contrasts.COLUMNS[:-2],
     "strata.csv": [*_MEAN, "by", "level", "images", "retention"],
     "recall.csv": [*_MEAN, "class", "recall"],
     "leakage.csv": [*_MEAN, "class", "seen", "unseen", "recall_seen", "recall_unseen", *ESTIMATE],
@@ -67,14 +64,14 @@ class Evaluation:
                 self.unexplored.attention = attention[0]
         if not spec.traced:
             predictions = {budget: replace(p, owners=None) for budget, p in predictions.items()}
-        file, shown = AFTER if spec.after else WITHIN, nearest(predictions, self.headline)
+        shown = nearest(predictions, self.headline)
         outcomes = curves.outcomes(epochs := run.curves())
         unfinished = outcomes["budget"][outcomes["still_improving"].astype(bool)]
 
         def sides(truth: Truth) -> dict[float, Side]:
             flagged = (unfinished.isna().any() or b in set(unfinished) for b in predictions)
             return {
-                budget: Side.of(prediction, truth, file, len(run.seeds), flag)
+                budget: Side.of(prediction, truth, len(run.seeds), flag)
                 for (budget, prediction), flag in zip(predictions.items(), flagged, strict=True)
                 if not spec.after or budget in self.compared
             }
@@ -82,10 +79,7 @@ class Evaluation:
         self.sides[run.protocol][run.name] = own = sides(truth)
         if self.unexplored and run.protocol == "strict":
             self.unexplored_sides[run.name] = sides(self.unexplored)
-        rows = [*_rows(run, predictions, truth, file, shown)]
-        if spec.looks:  # what it keeps is an area of its own choosing, which no budget bounds
-            unbounded = {"retention_of_oracle": None}
-            rows = [(name, row | unbounded if name == file else row) for name, row in rows]
+        rows = [*_rows(run, spec, predictions, truth, shown)]
         if (probabilities := predictions[shown].probabilities) is not None:
             names = (f"{run.name}/{seed}" for seed in run.seeds)
             self.predicted[run.protocol] |= zip(names, probabilities.argmax(-1), strict=True)
@@ -104,9 +98,8 @@ class Evaluation:
             named = {"protocol": protocol}
             records["counts.csv"] += [named | row for row in class_counts(truth)]
             records["lesions.csv"].append(named | lesion_sizes(truth))
-            for row in contrasts.differences(self.sides[protocol], self.specs, truth):
-                after = self.specs[row["method"]].after
-                records["contrasts.csv" if after else "merging_differences.csv"].append(named | row)
+            rows = contrasts.differences(self.sides[protocol], self.specs, truth)
+            records["contrasts.csv"] += [named | row for row in rows]
         if self.unexplored:
             rows = contrasts.differences(self.unexplored_sides, self.specs, self.unexplored)
             records["unexplored.csv"] = [{"protocol": "strict"} | row for row in rows]
@@ -132,19 +125,18 @@ def priors_table(
 
 
 def _rows(
-    run: Run, predictions: dict[float, Prediction], truth: Truth, file: str, shown: float
+    run: Run, spec: Spec, predictions: dict[float, Prediction], truth: Truth, shown: float
 ) -> Iterator[tuple[str, Record]]:
     """A run's rows, with the file that they belong in. `shown` is its headline budget."""
-    measures, seeds = measures_in(file), len(run.seeds)
+    # What a look keeps is an area of its own choosing, which no budget bounds.
+    measures = [name for name in MEASURES if not (spec.looks and name == "retention_of_oracle")]
     values = {
-        budget: {name: m.by_seed(prediction, truth, seeds) for name, m in measures.items()}
-        for budget, prediction in predictions.items()
+        budget: {name: MEASURES[name].by_seed(found, truth, len(run.seeds)) for name in measures}
+        for budget, found in predictions.items()
     }
-    # metrics.csv is ordered by seed, and merging.csv by budget.
-    order = sorted(product(values, range(seeds)), key=itemgetter(1 if file == AFTER else 0))
-    for budget, index in order:
+    for (index, seed), budget in product(enumerate(run.seeds), values):
         row = {name: by_seed[index] for name, by_seed in values[budget].items()}
-        yield file, {"seed": run.seeds[index], "budget": budget} | row
+        yield "metrics.csv", {"seed": seed, "budget": budget, "stage": spec.stage} | row
     for index, seed in enumerate(run.seeds):
         for row in by_class.of_seed(predictions[shown], truth, index):
             yield "classes.csv", {"seed": seed, "budget": shown} | row

@@ -16,7 +16,7 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.checksums import RECORD, study_faults
 from medtokenbudget.evaluation.classification import confusion_matrix, overall
 from medtokenbudget.evaluation.label_files import LabelFiles
-from medtokenbudget.evaluation.measures import AFTER, MEASURES, WITHIN
+from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.probabilities import read_arrays, read_probabilities
 from medtokenbudget.evaluation.provenance import (
     PROBABILITIES,
@@ -131,7 +131,7 @@ class _Check:
             for name in sorted(saved.keys() | again.keys()):
                 if not np.array_equal(saved.get(name, []), again.get(name, [])):
                     self.found.differences.append(f"{PROBABILITIES}: {name} is not the run's")
-        self._statistics(self.saved | {name: scored[name] for name in (AFTER, WITHIN)})
+        self._statistics(self.saved | {"metrics.csv": scored["metrics.csv"]})
 
     def with_labels(self, files: LabelFiles) -> None:
         protocols = self.saved["lesions.csv"]["protocol"].tolist()
@@ -194,13 +194,11 @@ class _Check:
         self, again: pd.DataFrame, protocols: list[str], methods: pd.Series | None = None
     ) -> None:
         """Each seed's measures of the predicted classes, for these protocols and methods."""
-        after = again["method"].map(lambda method: self.record["methods"][method].after)
-        for name, rows in ((AFTER, after), (WITHIN, ~after)):
-            saved = at_headline(self.saved[name], self.budget).dropna(subset="accuracy")
-            saved = saved[saved["protocol"].isin(protocols)]
-            if methods is not None:
-                saved = saved[saved["method"].isin(methods)]
-            self.found.compare(name, saved, again[rows].round(DECIMALS))
+        saved = at_headline(self.saved["metrics.csv"], self.budget).dropna(subset="accuracy")
+        saved = saved[saved["protocol"].isin(protocols)]
+        if methods is not None:
+            saved = saved[saved["method"].isin(methods)]
+        self.found.compare("metrics.csv", saved, again.round(DECIMALS))
 
     def _from_classes(self, files: LabelFiles, protocols: list[str]) -> Iterator[dict[str, Any]]:
         for protocol in protocols:
@@ -222,8 +220,8 @@ class _Check:
 
     def _intervals(self, files: LabelFiles, protocols: list[str]) -> None:
         """Every interval at the headline budget that reads probabilities."""
-        shown = (at_headline(self.saved[name], self.budget) for name in (AFTER, WITHIN))
-        budgets = {m: b for rows in shown for m, b in rows[["method", "budget"]].to_numpy()}
+        shown = at_headline(self.saved["metrics.csv"], self.budget)
+        budgets = dict(shown[["method", "budget"]].to_numpy())
         sets = read_probabilities(self.folder / PROBABILITIES)
         sets = {name: tested for name, tested in sets.items() if name in protocols}
         recomputed = rescore(sets, files, budgets, self.record)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from medtokenbudget.disk import replacing, write_atomically
+from medtokenbudget.evaluation.provenance import PROVENANCE, RESULT_FILES
 from medtokenbudget.pipeline.fingerprints import digest
 from medtokenbudget.pipeline.store import RECEIPT, checksums, content
 from medtokenbudget.privacy import keep_from_git
@@ -57,6 +58,15 @@ def listed(record: Path) -> dict[Path, str]:
     except (FileNotFoundError, ValueError, KeyError):
         return {}
     return {name: files[name] for name in files if not (name.is_absolute() or ".." in name.parts)}
+
+
+def retire_tables(results: Path) -> None:
+    """Delete those that the last run wrote and today's runs do not, unless they were edited."""
+    with suppress(FileNotFoundError, ValueError, KeyError):
+        written = json.loads((results / PROVENANCE).read_bytes())["results"]
+        for file in (results / name for name in written.keys() - {*RESULT_FILES}):
+            if file.parent == results and file.is_file() and content(file) == written[file.name]:
+                file.unlink()
 
 
 def publish_models(files: dict[Path, Path], results: Path) -> list[Path]:

@@ -35,7 +35,7 @@ class Report:
         self.main = max(self.protocols, key=lambda results: results.protocol)  # strict, if it ran
         self.provenance = self.main.provenance
         self.routed = [results for results in self.protocols if results.after()]
-        self.within = next((results for results in self.protocols if results.unreduced), None)
+        self.within = self.main if self.main.unreduced or self.main.candidates else None
         self.frontier = usable_timing(self._files.get(FRONTIER), self.provenance)
         self.claims = read_csv(self._files["claims.csv"])
         by_claim = self.claims.groupby("claim", sort=False)

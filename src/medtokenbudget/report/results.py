@@ -57,10 +57,9 @@ class Results:
         self.left_out: dict[str, Any] = (self.external or provenance)["left_out"]
 
         own = {n: t[t["protocol"] == protocol] for n, t in tables.items() if "protocol" in t}
-        self.metrics = _joined(own["metrics"], own["merging"])
-        self.summary = _joined(own["summary"], summarise(own["merging"]))  # over seeds
+        self.metrics, self.summary = own["metrics"], summarise(own["metrics"])  # over seeds
         self.differences = own["differences"]  # paired by seed
-        self.contrasts = _joined(own["contrasts"], own["merging_differences"])  # by the bootstrap
+        self.contrasts = own["contrasts"]  # by the bootstrap
         self.counts, self.lesions, self.classes = own["counts"], own["lesions"], own["classes"]
         self.strata, self.recall, self.leakage = own["strata"], own["recall"], own["leakage"]
         self.intervals, self.roc = own["intervals"], own["roc"]
@@ -77,7 +76,8 @@ class Results:
         specs: dict[str, Spec] = {m: provenance["methods"][m] for m in self.metrics["method"]}
         self.specs, self.own = specs, [name for name in specs if specs[name].role == "own"]
         # Some of those that save the backbone's work borrow the unreduced model's classifier.
-        self.unreduced, *saving = [name for name in specs if not specs[name].after] or [""]
+        self.unreduced = next((name for name in specs if specs[name].role == "reference"), "")
+        saving = [name for name in specs if not specs[name].after and name != self.unreduced]
         self.candidates = [name for name in saving if specs[name].role == "candidate"]
         saving = [name for name in saving if name not in self.candidates]
         self.borrowing = [name for name in saving if specs[name].classifier]
@@ -198,12 +198,10 @@ def load_results(paths: Iterable[Path]) -> list[Results]:
     provenance = read_provenance(files[PROVENANCE])
     stored = {name: read_csv(files[name]) for name in tables_of(provenance)}
     tables = {Path(name).stem: table for name, table in migrate.tables(provenance, stored).items()}
-    if (
-        len(tables["merging"])
-        and (speed := usable_timing(files.get(SPEED), provenance)) is not None
-    ):
+    timed = tables["metrics"].query("stage != 'after'")[["method", "budget", "gflops"]]
+    if len(timed) and (speed := usable_timing(files.get(SPEED), provenance)) is not None:
         # Other keeps, or another device, leave the exported models as they are.
-        wanted = tables["merging"][["method", "budget", "gflops"]].assign(**provenance["compute"])
+        wanted = timed.assign(**provenance["compute"])
         if len(wanted.merge(speed[wanted.columns])) == len(wanted):
             tables["speed"] = speed
         else:
@@ -237,9 +235,3 @@ def one_row(table: pd.DataFrame, /, **key: object) -> pd.Series:
     """All NaN if there is no such row."""
     chosen = (table[column].to_numpy() == value for column, value in key.items())
     return table[np.logical_and.reduce([*chosen])].reset_index(drop=True).reindex([0]).iloc[0]
-
-
-def _joined(*parts: pd.DataFrame) -> pd.DataFrame:
-    """An empty table has no types, so it adds only its columns."""
-    rows = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
-    return rows.reindex(columns=pd.concat(parts).columns)

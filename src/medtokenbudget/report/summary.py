@@ -124,7 +124,14 @@ class Summary:
         label = METHODS[method].label if method in METHODS else method
         trained = f"fine-tuned for {count(given['steps'])} steps" if given["steps"] else "frozen"
         blocks = counted(given["blocks"], "block") if given["blocks"] else "all blocks"
-        return f"{label} at keep {given['keep']:g}, on {blocks}, {trained}."
+        parts = [given["backbone"] or f"{label} at keep {given['keep']:g}, on {blocks}"]
+        if given["backbone"] and (given["blocks"] or given["keep"] < 1):
+            parts.append(f"with {label} at keep {given['keep']:g}, on {blocks}")
+        if given["image_size"]:
+            parts.append(f"at {given['image_size']} pixels")
+        if given["masks"]:
+            parts.append("with pooling taught by masks")
+        return f"{', '.join(parts)}, {trained}."
 
     def _table(self) -> Table:
         results = self.results
@@ -137,7 +144,7 @@ class Summary:
             return with_interval(self.ranking.loc[method], sign="-")
 
         columns: list[Column] = [("Macro F1", score), mean(results, "accuracy")]
-        columns += [("GFLOPs", gflops)] if results.unreduced else []
+        columns += [("GFLOPs", gflops)] if self.report.within else []
         rows = [(method, results.headline(method)) for method in self.ranking.index]
         caption = "The methods by macro F1, in %."
         caption += " Brackets hold 95% intervals." * (not results.intervals.empty)

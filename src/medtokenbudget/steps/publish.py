@@ -5,7 +5,14 @@ from pathlib import Path
 from medtokenbudget.evaluation.checksums import vouch_for_run
 from medtokenbudget.evaluation.provenance import UNFINISHED
 from medtokenbudget.folders import Folder
-from medtokenbudget.pipeline.publishing import ARTIFACTS, copy, files_in, mirror, publish_models
+from medtokenbudget.pipeline.publishing import (
+    ARTIFACTS,
+    copy,
+    files_in,
+    mirror,
+    publish_models,
+    retire_tables,
+)
 from medtokenbudget.pipeline.store import RECEIPT
 from medtokenbudget.privacy import shield
 from medtokenbudget.report.tables.headline import show_outcome
@@ -24,6 +31,7 @@ def run(
     results, paper = Path("results", study), Path("paper/generated", study)
     shield(results)
     shield(paper)
+    retire_tables(results)
     (results / UNFINISHED).write_text("Run the study again to complete these files.\n")
     tables = {file.name: file for file in files if file.name != RECEIPT}
 

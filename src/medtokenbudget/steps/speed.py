@@ -17,5 +17,6 @@ def run(
     backbones: list[Folder],
 ) -> None:
     record, exported = read_provenance(provenance), by_name(models, backbones)
-    rows = read_csv(evaluation / "merging.csv")[["method", "budget", "gflops"]].drop_duplicates()
+    rows = read_csv(evaluation / "metrics.csv").query("stage != 'after'")
+    rows = rows[["method", "budget", "gflops"]].drop_duplicates()
     write_csv(speeds(rows, record, backbone, exported).assign(models=record["models"]), out / SPEED)

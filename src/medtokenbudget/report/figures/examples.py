@@ -88,7 +88,9 @@ def draw_examples(pictures: Pictures) -> Figure:
 def draw_regions(pictures: Pictures) -> Figure | None:
     """A row for each of a few images, and a column for each method at the headline `keep`."""
     results = pictures.results
-    keep, shown = nearest(results.keeps, results.budget), pictures.predictions(after=False)
+    if not (shown := pictures.predictions(after=False)):
+        return None
+    keep = nearest(results.keeps, results.budget)
     chosen = first_of_classes(pictures.labels)
     traces = {
         results.label(method): owners[0, chosen]

@@ -69,7 +69,7 @@ def render_page(report: Report, galleries: list[dict[str, Any]], regions: Figure
 def _frontier(report: Report) -> Iterator[Plot]:
     if report.frontier is not None:
         yield Plot.of(_LATENCY, report.frontier_scope(), [accuracy_against_latency(report, NARROW)])
-    if within := report.within:
+    if (within := report.within) and within.unreduced:
         yield Plot.of(_COST + _AFTER * bool(within.after()), within.scope, [every_cost(within)])
 
 

@@ -7,6 +7,7 @@ from medtokenbudget.report.results import Results
 from medtokenbudget.report.table import MINUS, Column, Section, Table, number, with_interval
 from medtokenbudget.report.tables.columns import SCORES, by_keep, by_method, mean
 
+_PICTURE = "retention", "precision"
 _OWN_HEAD = "are scored by the checkpoint's own head. No classifier was fitted for them."
 _SHARED = (
     "share one linear classifier that was fitted on the unreduced model. A method that changes the "
@@ -44,21 +45,44 @@ def saving_sections(results: Results) -> list[Section]:
             tables += [_against_control(results, method, m) for m in controls if m != method]
         sections.append(Section(results.refitted_title, text, results.sourced(tables)))
     if results.candidates:
-        sections.append(Section("Fine-tuning", _CANDIDATES, results.sourced([_tuned(results)])))
+        tables = [_tuned(results), *_what_masks_gain(results)]
+        sections.append(Section("Fine-tuning", _CANDIDATES, results.sourced(tables)))
     return sections
 
 
 def _tuned(results: Results) -> Table:
     given = results.provenance["study"]["fine_tuning"]
 
-    def setting(key: str, model: str, _: float) -> str:
-        return str(given[model][key] or {"blocks": "all"}.get(key, 0)) if model in given else ""
+    study = results.provenance["study"]
+    defaults = {"backbone": study["backbone"], "image_size": study["image_size"], "blocks": "all"}
 
-    columns = [(key.title(), partial(setting, key)) for key in ("blocks", "steps")]
+    def setting(key: str, model: str, _: float) -> str:
+        return str(given[model][key] or defaults.get(key, 0)) if model in given else ""
+
+    varied = [key for key in ("backbone", "image_size") if any(c[key] for c in given.values())]
+    keys = [*varied, "blocks", "steps"]
+    columns = [(key.replace("_", " ").capitalize(), partial(setting, key)) for key in keys]
     caption = f"Means over seeds in %, and differences with 95% intervals. {results.timed_on}"
     rows = [(name, results.headline(name)) for name in results.candidates]
-    groups = [[(results.unreduced, 1.0)], rows]
+    groups = [[(results.unreduced, 1.0)], rows] if results.unreduced else [rows]
     return by_method(results, caption, [*columns, *_costs_and_gaps(results)], groups, "Keep")
+
+
+def _what_masks_gain(results: Results) -> list[Table]:
+    def row(model: str, control: str) -> list[str]:
+        keep = results.headline(model)
+        gaps = (results.contrast(model, control, keep, measure) for measure in SCORES)
+        kept = (number(results.over_seeds(model, keep)[name]) for name in _PICTURE)
+        return [f"{model} {MINUS} {control}", *map(with_interval, gaps), *kept]
+
+    pairs = ((m, c) for m in results.candidates for c in results.specs[m].rivals)
+    rows = [row(model, control) for model, control in pairs if control in results.candidates]
+    caption = (
+        "What pooling taught by masks gains, in points, with 95% intervals. Retention and "
+        "precision are of the cells that weigh at least as much as in a plain mean."
+    )
+    header = ["", *(MEASURES[name].heading for name in (*SCORES, *_PICTURE))]
+    return [Table(caption, header, [rows])] if rows else []
 
 
 def _against_unreduced(results: Results, methods: list[str], caption: str, last: str) -> Table:
@@ -73,7 +97,9 @@ def _costs_and_gaps(results: Results) -> list[Column]:
     columns = [mean(results, "gflops")]
     columns += [] if results.speed is None else [mean(results, "speed_up", results.speed_up, 2)]
     for measure in SCORES:
-        columns += [mean(results, measure), (f"{MINUS} unreduced", partial(gap, measure))]
+        columns.append(mean(results, measure))
+        if results.unreduced:
+            columns.append((f"{MINUS} unreduced", partial(gap, measure)))
     return columns
 
 
