@@ -18,7 +18,7 @@ store: .store
 
 # Where and how the numbers are computed. All three change results slightly.
 compute:
-  # auto, cpu or cuda. auto takes the NVIDIA GPUs that torch can use; see docs/gpu.md.
+  # auto, cpu or cuda. auto takes an NVIDIA GPU if torch can use it; see docs/gpu.md.
   device: auto
   # auto, fp32 or bf16. auto takes bf16 if the device has it in hardware. A study can have its own.
   precision: auto

@@ -28,8 +28,7 @@ from medtokenbudget.backbone.passes import Pass
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.manifest.listings import PLACES
 from medtokenbudget.evaluation.speed import throughput_and_latency
-from medtokenbudget.hardware.cards import survey
-from medtokenbudget.hardware.sharing import use
+from medtokenbudget.hardware.cards import usable_card
 from medtokenbudget.runtime import Compute
 
 GOAL_SHARE, GOAL_MINUTES = 0.8, 15
@@ -87,10 +86,9 @@ def main(
     images: int = IMAGES, device: str = "cuda", tiny: bool = False, study: bool = True
 ) -> None:
     compute = Compute(*hardware.resolve(device, "auto"))
-    if compute.device == "cuda":
-        if not survey().cards:
-            sys.exit("Error: there is no card that torch can use.")
-        use(survey().cards[0])  # the goals are for one card
+    if compute.device == "cuda" and not usable_card():
+        sys.exit("Error: there is no card that torch can use.")
+    compute.activate()
     with tempfile.TemporaryDirectory() as scratch:
         write_study(folder := Path(scratch), images, tiny)
         kilobytes = (folder / "images.zip").stat().st_size / images / 1000

@@ -3,10 +3,13 @@ __use_yte__: true
 __definitions__:
   - import os
   - from medtokenbudget.config_files import check_command_line; check_command_line()
+  - from medtokenbudget.hardware.cards import memory_limit
 cores: all
 resources:
   # Running jobs claim at most this machine's memory. --resources mem_mb=... sets another limit.
   mem_mb: ?os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 10**6
+  # The same for the card's.
+  gpu_mb: ?memory_limit()
   # On a cluster, the jobs of a group take turns on one card. profiles/slurm asks for this.
   turns: 1
 # The rules that say `cache: True` keep their outputs in the store.

@@ -13,7 +13,7 @@ set-resources:
   fine_tune: {mem_mb: 4500 + input.size_mb}
 # GPU jobs are short, so this many take turns in one allocation.
 group-components: {extract: 24, encode: 12, train: 6, predict: 24}
-set-resource-scopes: {turns: local}
+set-resource-scopes: {turns: local, gpu_mb: local}
 # Where GPUs have a partition of their own, name your site's partitions in a file partitions.yaml,
 #
 #   partitions:

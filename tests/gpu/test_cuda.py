@@ -20,9 +20,8 @@ from medtokenbudget.data.manifest.listings import PLACES
 from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.data.synthetic import generate
 from medtokenbudget.evaluation.speed import throughput_and_latency
-from medtokenbudget.hardware.cards import survey
+from medtokenbudget.hardware.cards import ask_torch, usable_card
 from medtokenbudget.hardware.footprint import head_mb, pass_mb
-from medtokenbudget.hardware.sharing import use
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.runtime import Compute
 from medtokenbudget.steps import encode, extract, predict, train
@@ -45,11 +44,8 @@ CUDA_ITSELF_MB = 800
 
 @pytest.fixture(scope="module", autouse=True)
 def card():
-    if CARD == "cpu":
-        return
-    if not survey().cards:
-        pytest.fail(" ".join(["There is no card to test.", *survey().passed_over]), pytrace=False)
-    use(survey().cards[0])
+    if CARD != "cpu" and not usable_card():
+        pytest.fail(f"There is no card to test. {ask_torch()}", pytrace=False)
 
 
 def save_data(folder, size, side):
@@ -125,9 +121,7 @@ def error(found, expected):
 @REAL_CARD
 def test_auto_takes_the_card_that_torch_sees():
     assert hardware.resolve("auto", "fp32")[0] == "cuda"
-    seen, chosen = torch.cuda.get_device_properties(0), survey().cards[0]
-    assert (seen.major, seen.minor) == chosen.capability
-    assert seen.total_memory >> 20 == pytest.approx(chosen.memory_mb, rel=0.15)
+    assert usable_card().name == torch.cuda.get_device_name(0)
 
 
 @PRECISIONS
@@ -203,6 +197,6 @@ def test_a_study_gives_the_same_bytes_whether_or_not_its_jobs_share_the_card(tmp
     assert alone.differences_from(shared) == []
     record = json.loads((shared.results / "provenance.json").read_bytes())
     assert record["compute"]["device"] == CARD
-    assert record["hardware"] == [hardware.describe()]
+    assert hardware.describe() in record["hardware"]
     shared.run("snakemake bench")
     assert f",{CARD}," in (shared.results / "speed.csv").read_text()

@@ -1,17 +1,12 @@
 """What jobs ask for, with stand-ins for the cards."""
 
-import json
 import os
 import re
-from collections import Counter
 
 import pytest
-from stubs import H100, T4, V100, fake_smi, pretend_cuda, rows
-
-from medtokenbudget.hardware.cards import torch_needs
+from stubs import H100, T4, pretend_card, pretend_cuda
 
 pytestmark = pytest.mark.slow
-WITH_CUDA = pytest.mark.skipif(not torch_needs(), reason="torch was built without CUDA")
 
 
 def requests(project, rule, options="", **environment):
@@ -21,24 +16,17 @@ def requests(project, rule, options="", **environment):
     return {name: int(amount) for name, amount in re.findall(r"(\w+)=(\d+)(?:,|$)", line)}
 
 
-@WITH_CUDA
-def test_jobs_spread_over_the_cards_and_are_kept_on_other_cards(project, tmp_path):
-    ran, small = pretend_cuda(project), T4.replace("15360", "3000")
-    machine = {"PATH": fake_smi(tmp_path, rows(V100, small, small)), "TMPDIR": str(tmp_path)}
-
-    outcome = project.run("snakemake --cores 8 models", **machine)
-    assert outcome.output.count("not using the Tesla V100") == 1
-    assert Counter(job["card"] for job in ran()[:2]) == {"GPU-1abc": 1, "GPU-2abc": 1}
-    assert {job["card"] for job in ran()} == {"GPU-1abc", "GPU-2abc"}
-    receipt = json.loads((project.work / "train/strict-lats-42/receipt.json").read_bytes())
-    assert receipt["hardware"].endswith("Tesla T4")
-
-    assert not project.run("snakemake models", CUDA_VISIBLE_DEVICES="2", **machine).made
+def test_auto_takes_the_card_and_claims_no_more_than_it_has(project):
+    ran, machine = pretend_cuda(project), pretend_card(project, T4)
+    asked = requests(project, "extract", "--set-resources extract:gpu_mb=9000", **machine)
+    assert (asked["gpu"], asked["gpu_mb"]) == (1, 3000)
+    project.run("snakemake --cores 8 all", **machine)
+    assert len(ran()) == 6  # two shards, and two methods that train and predict
 
 
-def test_a_cpu_run_asks_for_what_it_would_without_cards(project, tmp_path):
+def test_a_cpu_run_asks_for_what_it_would_without_cards(project):
     project.configure(compute=project.params["compute"] | {"device": "cpu"})
-    asked = requests(project, "train", PATH=fake_smi(tmp_path, rows(H100)))
+    asked = requests(project, "train", **pretend_card(project, H100))
     assert (asked["mem_mb"], asked.get("gpu"), asked["runtime"]) == (1500, None, 720)
 
 

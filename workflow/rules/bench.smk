@@ -91,7 +91,7 @@ rule speed:
         "logs/speed/{study}.log",
     threads: workflow.cores
     resources:
-        **on_device(mem_mb=3000, minutes=(120, 120), gpu_mb=sys.maxsize),
+        **on_device(mem_mb=3000, minutes=(120, 120), gpu_mb=10**9),
     params:
         code=code("speed"),
     script:

@@ -72,16 +72,12 @@ def bench(
 
     from medtokenbudget import accelerate, hardware
     from medtokenbudget.evaluation.speed import throughput_and_latency
-    from medtokenbudget.hardware.cards import survey
-    from medtokenbudget.hardware.sharing import use
     from medtokenbudget.methods.registry import ACCELERATORS, METHODS, UNREDUCED
     from medtokenbudget.runtime import Compute
 
     if architecture not in timm.list_models(module=["vision_transformer", "deit"]):
         raise UserError(f"{architecture} is not one of timm's plain ViT or DeiT architectures.")
     device, _ = hardware.resolve("auto", "fp32")
-    if device == "cuda":
-        use(survey().cards[0])  # CUDA's first may be one that was passed over
     Compute(device, "fp32", threads).activate()  # type: ignore[arg-type]
     model: Any = timm.create_model(architecture, img_size=image_size).eval().to(device)
     size: Any = {"keep": keep} if r is None else {"r": r}

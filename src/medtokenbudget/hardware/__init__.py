@@ -2,24 +2,23 @@
 
 import logging
 import platform
+import sys
 from functools import cache
 from pathlib import Path
 
-from medtokenbudget.hardware.cards import survey
+from medtokenbudget.hardware.cards import ask_torch, usable_card
 
 log = logging.getLogger(__name__)
 
 _BF16_FLAGS = {"avx512_bf16", "amx_bf16"}
-_FIRST_CARD_WITH_BF16 = (8, 0)  # compute capability
 
 
 def resolve(device: str, precision: str) -> tuple[str, str]:
-    """The device and precision that `auto` stands for here. Notes any card that goes unused."""
-    if device != "cpu":
-        for reason in survey().passed_over:
-            _note_once(reason)
+    """The device and precision that `auto` stands for here. Notes a card that goes unused."""
     if device == "auto":
-        device = "cuda" if survey().cards else "cpu"
+        device = "cuda" if usable_card() else "cpu"
+        if device == "cpu" and (reason := ask_torch()):
+            _note_once(f"the GPU is not used: {reason}.")
     if precision == "auto":
         precision = "bf16" if has_bf16(device) else "fp32"
     return device, precision
@@ -27,12 +26,16 @@ def resolve(device: str, precision: str) -> tuple[str, str]:
 
 def has_bf16(device: str) -> bool:
     if device == "cuda":
-        return any(card.capability >= _FIRST_CARD_WITH_BF16 for card in survey().cards)
+        return bool((card := usable_card()) and card.has_bf16)
     return bool(_BF16_FLAGS & set(_cpu_info().get("flags", "").split()))
 
 
 def describe() -> str:
-    return ", ".join([describe_cpu(), *(card.name for card in survey().cards[:1])])
+    """With the card, if this process has computed on one."""
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        return f"{describe_cpu()}, {torch.cuda.get_device_name()}"
+    return describe_cpu()
 
 
 def describe_cpu() -> str:

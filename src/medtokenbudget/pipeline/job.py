@@ -21,8 +21,6 @@ from pydantic import ConfigDict, validate_call
 from medtokenbudget import hardware
 from medtokenbudget.disk import lock
 from medtokenbudget.errors import UserError
-from medtokenbudget.hardware.cards import survey
-from medtokenbudget.hardware.sharing import take, use
 from medtokenbudget.messages import CARD_FULL, Terminal, explain
 from medtokenbudget.pipeline import store
 from medtokenbudget.pipeline.fingerprints import digest, fingerprint
@@ -71,8 +69,6 @@ def _carry_out(snakemake: Any, step: str, settings: dict[str, Any]) -> None:
     read = {f if f.is_dir() else f.parent for f in inputs if f.name != store.RECEIPT}
     for folder in sorted(folder for folder in read if (folder / store.RECEIPT).exists()):
         store.refuse_damage(folder)
-    if (megabytes := snakemake.resources.get("gpu_mb")) and survey().cards:
-        use(take(survey().cards, megabytes))
 
     gc.disable()  # a third of importing torch is spent looking for garbage
     function = import_module(f"medtokenbudget.steps.{step or code['step']}").run
