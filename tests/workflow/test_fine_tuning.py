@@ -81,7 +81,7 @@ def test_a_study_of_candidates_alone_extracts_nothing_and_serves_each(project):
     project.configure_study(fine_tuning=candidates, frontier=["cnn", "taught"], timed=["frontier"])
     outcome = project.run(ALL)
     assert not outcome.steps & {"extract", "encode", "probe"}
-    assert "ONNX" not in outcome.output
+    assert not re.search("Warning.*(ONNX|int8)", outcome.output)
 
     rows = project.metrics().set_index("method")
     assert rows["retention"].notna().to_dict() == {"cnn": False, "taught": True, "small_vit": True}
@@ -100,7 +100,7 @@ def test_a_study_of_candidates_alone_extracts_nothing_and_serves_each(project):
     assert [*project.root.glob("predictions/*_kept.png")]
 
     project.configure_study(shown_masks=0, frontier=None, timed=[])
-    assert "left out: taught, small_vit." in project.run(ALL).output
+    assert "left out: small_vit, taught." in project.run(ALL).output
 
 
 @pytest.mark.slow
