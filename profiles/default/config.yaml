@@ -12,8 +12,9 @@ resources:
   gpu_mb: ?memory_limit()
   # On a cluster, the jobs of a group take turns on one card. profiles/slurm asks for this.
   turns: 1
-# The rules that say `cache: True` keep their outputs in the store.
-cache: []
+# The rules that say `cache: True` keep their outputs in the store. Any one name turns that on for all:
+# an empty list would not be passed on to a cluster's jobs.
+cache: [download]
 # After a kill, the same command goes on. Snakemake's lock would outlive its run; ours does not.
 nolock: true
 rerun-incomplete: true

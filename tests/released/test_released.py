@@ -139,7 +139,7 @@ def test_the_folder_is_upgraded_with_its_edits_and_loses_no_model(study):
     assert (study.generated / "tableS1-strict.tex").exists()
     assert "0 differ" in study.run("mtb verify").output
     profile = (study.root / "profiles/default/config.yaml").read_text()
-    assert all(line in profile for line in ("cores: 2", "keep-going: true", "cache: []"))
+    assert all(line in profile for line in ("cores: 2", "keep-going: true", "cache: [download]"))
     assert not re.search("12000|rerun-triggers|drop-metadata", profile)
     assert "jobs: 7" in (study.root / "profiles/slurm/config.yaml").read_text()
     assert "# My note." in (study.root / "Snakefile").read_text()

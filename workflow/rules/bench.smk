@@ -1,5 +1,8 @@
 # Timings, and the scores of each exported model in each runtime. `all` needs only what is `timed`.
 
+# A job on a cluster makes its key from the content of its inputs, and cannot do that of a folder.
+WITH_FOLDERS = not workspace.IS_JOB
+
 
 @plain_errors()
 def deployments(w):
@@ -37,7 +40,7 @@ rule convert:
         multiext("work/{study}/convert/{method}-{runtime}/", "model.onnx", RECEIPT),
     log:
         "logs/convert/{study}-{method}-{runtime}.log",
-    cache: True
+    cache: WITH_FOLDERS
     resources:
         mem_mb=lambda w: 1500 + 8 * summary(w)["bytes"] // 10**6,
         runtime=120,
@@ -64,7 +67,7 @@ rule score:
         multiext("work/{study}/score/{method}-{runtime}-{part}/", "probabilities.npy", RECEIPT),
     log:
         "logs/score/{study}-{method}-{runtime}-{part}.log",
-    cache: True
+    cache: WITH_FOLDERS
     threads: THREADS
     resources:
         mem_mb=lambda w: 1500 + 2 * summary(w)["bytes"] // 10**6,

@@ -57,7 +57,8 @@ class Results:
         self.left_out: dict[str, Any] = (self.external or provenance)["left_out"]
 
         own = {n: t[t["protocol"] == protocol] for n, t in tables.items() if "protocol" in t}
-        self.metrics, self.summary = own["metrics"], summarise(own["metrics"])  # over seeds
+        self.metrics = own["metrics"]
+        self.summary = summarise(self.metrics)  # over seeds
         self.differences = own["differences"]  # paired by seed
         self.contrasts = own["contrasts"]  # by the bootstrap
         self.counts, self.lesions, self.classes = own["counts"], own["lesions"], own["classes"]
