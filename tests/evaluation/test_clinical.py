@@ -10,7 +10,7 @@ from sklearn import metrics
 from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.evaluation import calibration, clinical, contrasts, frontier
 from medtokenbudget.evaluation.bootstrap import Bootstrap
-from medtokenbudget.evaluation.measures import AFTER, MEASURES
+from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.evaluation.truth import Truth
 from medtokenbudget.methods.registry import METHODS
@@ -65,7 +65,7 @@ def test_few_images_that_are_all_right_give_no_certainty_anywhere(images):
     table, lesion = pd.DataFrame({"row": rows, "group": rows}), np.ones((images, 4), bool)
     known, said = Truth(table, [targets], lesion, ["a", "b", "c"]), np.eye(3)[rows % 3]
     perfect = Prediction(np.array([said, said]), kept=lesion[None])
-    side = contrasts.Side.of(perfect, known, AFTER, 2, False)
+    side = contrasts.Side.of(perfect, known, 2, False)
     found = pd.DataFrame(clinical.intervals(perfect.probabilities, side.drawn, known))
     assert (found["high"] - found["low"] > 0.3).all()
     assert (found.query("mean == 100")[["low", "high"]].max() <= [85, 100]).all()
