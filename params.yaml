@@ -327,12 +327,13 @@ studies:
     keeps: [0.25]
     # Models to fine-tune, by name; see docs/fine-tuning.md. These change one thing a rung.
     fine_tuning:
+      # A candidate can also have its own `backbone` and `image_size`, and learn from `masks`.
       # Frozen, since it has no steps, and at 112 pixels.
       frozen_112: {method: downscale, keep: 0.25, steps: 0}
       # The same with the first six blocks.
       frozen_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 0}
       # The same, fine-tuned.
-      tuned_112_6_short: {method: downscale, keep: 0.25, blocks: 6, steps: 1600, batch_size: 16, any_orientation: true}
+      tuned_112_6_short: {method: downscale, keep: 0.25, blocks: 6, steps: 1600, batch_size: 16, lr: 6.0e-05, any_orientation: true}
       # The same for longer, at a higher rate.
       tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 4000, batch_size: 16, lr: 1.0e-04, any_orientation: true}
     timed: [speed, frontier]

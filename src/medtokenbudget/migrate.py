@@ -102,8 +102,9 @@ def provenance(stored: Fields, path: Path) -> Fields:
             study["sources"] = _SOURCES | study["sources"]
         study["external"] = {name: _SOURCES | given for name, given in study["external"].items()}
         record["models"] = models_digest(record)
-    candidates = record["study"]["fine_tuning"]
-    record["study"]["fine_tuning"] = {name: _CANDIDATE | candidates[name] for name in candidates}
+    if stored["format"] < 5:
+        for candidate in record["study"]["fine_tuning"].values():
+            candidate |= _CANDIDATE | ({} if candidate["steps"] else {"lr": None})
     return record
 
 

@@ -110,6 +110,7 @@ def test_gpu_jobs_are_grouped_and_go_to_their_own_partition(project):
 
     jobs = project.run("squeue -h -t COMPLETED -o '%k %P %m'").output.splitlines()
     on_gpu = sorted(re.sub(r"rule_([a-z]+)\S*", r"\1", job) for job in jobs if " gpu " in job)
-    assert on_gpu == ["extract gpu 3500M", "predict gpu 3000M", "train gpu 3000M"]
+    # With the megabyte or so of their inputs.
+    assert re.fullmatch(r"extract gpu 3500M predict gpu 300\dM train gpu 300\dM", " ".join(on_gpu))
     assert all(" compute " in job or " gpu " in job for job in jobs)
     assert {job["card"] for job in ran()} == {"0"}  # as Slurm assigned it

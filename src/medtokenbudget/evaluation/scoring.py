@@ -58,18 +58,18 @@ def write_statistics(
     """From the tables as `saved`, so that anyone gets the same from the committed files."""
     metrics, contrasts = saved["metrics.csv"], saved["contrasts.csv"]
     after, inside = metrics[metrics["stage"] == "after"], metrics[metrics["stage"] != "after"]
+    summary = statistics.summarise(metrics)
     masks_shown = saved["counts.csv"]["train_masked"].any()
     tables = {
-        "summary.csv": statistics.summarise(metrics),
+        "summary.csv": summary,
         "differences.csv": statistics.paired_differences(after, SUBJECT),
         "claims.csv": judge_claims(contrasts, origin == "synthetic", masks_shown, claim_budget),
     }
 
+    routed = summary[summary["method"].isin(after["method"]) & (summary["budget"] == budget)]
     headline = {
         protocol: _by_method(rows, [*statistics.COMPARED, "auroc"])
-        for protocol, rows in statistics.summarise(after[after["budget"] == budget]).groupby(
-            "protocol"
-        )
+        for protocol, rows in routed.groupby("protocol")
     }
     if len(inside := inside[inside["protocol"] == "strict"]):
         shown = ["budget", "accuracy", "macro_f1", "gflops", "spread"]

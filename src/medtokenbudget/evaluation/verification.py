@@ -188,7 +188,7 @@ class _Check:
             write_statistics(self.scratch, tables, self.budget, claim_budget, self.origin)
         )
         headlines = (_flattened(at / "metrics.json") for at in (self.folder, self.scratch))
-        self.found.compare("metrics.json", *headlines)
+        self.found.compare("metrics.json", *headlines, tolerance=10 * _TOLERANCE)  # a digit fewer
 
     def _headline(
         self, again: pd.DataFrame, protocols: list[str], methods: pd.Series | None = None

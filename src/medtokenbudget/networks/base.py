@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from medtokenbudget.backbone.loading import normalise
+from medtokenbudget.methods.base import Reducer
 from medtokenbudget.methods.before.looks import kept_only
 from medtokenbudget.methods.observation import count_gflops
-from medtokenbudget.methods.registry import METHODS, UNREDUCED
 
-NO_METHOD = METHODS[UNREDUCED].target
+NO_METHOD = f"{Reducer.__module__}:{Reducer.__name__}"
 
 
 @dataclass(frozen=True)
