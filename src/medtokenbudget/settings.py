@@ -173,7 +173,6 @@ class MethodSettings:
         self.own_head = given.keep_head and not spec.after
         # Fitting a classifier needs every image.
         self.split = "test" if spec.classifier or self.own_head else "all"
-        self.detail_size = given.detail_size if spec.looks > 1 else None
         self.has_own_backbone = bool(candidate and candidate.has_own_backbone)
         self.backbone: dict[str, Any] = {"name": given.backbone, "revision": given.revision}
         self.backbone["arguments"] = given.backbone_args
@@ -181,6 +180,8 @@ class MethodSettings:
             self.backbone = {"name": candidate.backbone, "revision": candidate.revision}
             self.backbone["arguments"] = {}
         self.backbone_size = (candidate and candidate.image_size) or given.image_size
+        has_detail = spec.looks > 1 and given.detail_size
+        self.detail_size = max(given.detail_size or 0, self.backbone_size) if has_detail else None
         self.image_size = self.detail_size or self.backbone_size
         self.masks = bool(candidate and candidate.masks)  # whether they teach its pooling
         # Where the tokens do not depend on `keep`, one scorer serves all.
@@ -250,6 +251,7 @@ class MethodSettings:
     def fine_tuning_mb(self, summary: Summary) -> int:
         assert self.candidate
         share = self.candidate.keep if self.spec.stage == "before" else 1
+        share *= (self.backbone_size / self.study.given.image_size) ** 2
         tokens = round(self.candidate.batch_size * summary["side"] ** 2 * share)
         blocks = self.blocks or summary["depth"]
         return footprint.fine_tuning_mb(summary["bytes"], tokens, summary["width"], blocks)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import timm
 import torch
 
 from medtokenbudget.backbone.checkpoint import Checkpoint
@@ -54,6 +55,15 @@ def test_weights_that_do_not_fit_are_refused(tmp_path):
     config.write_text(config.read_text().replace("test_resnet", "test_efficientnet"))
     with pytest.raises(UserError, match="timm cannot load test_efficientnet"):
         load_classifier(Checkpoint.at(tmp_path), 64)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "size", "problem"),
+    [("test_resnet", 32, "1 cell"), ("test_convnext", 8, "Kernel")],
+)
+def test_a_size_that_leaves_no_grid_is_refused(architecture, size, problem):
+    with pytest.raises(UserError, match=f"cannot run at {size} pixels with masks: .*{problem}"):
+        build_network(timm.create_model(architecture), Design(3, size, masks=True))
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -75,6 +76,7 @@ def test_a_study_of_candidates_alone_extracts_nothing_and_serves_each(project):
     cnn = {"backbone": "data/cnn", "image_size": 96, "steps": 6, "batch_size": 8}
     candidates = {"cnn": cnn, "taught": cnn | {"masks": True}}
     candidates["small_vit"] = {"image_size": 16, "steps": 3, "masks": True}
+    candidates["short_vit"] = {"blocks": 1, "steps": 3}
     project.configure(compute=project.params["compute"] | {"precision": "fp32"})
     project.configure_study(methods=[], epochs={}, fine_tuning={"cnn": cnn | {"blocks": 1}})
     assert "takes no method, keep or blocks" in project.run(ALL, fails=True).output
@@ -84,7 +86,7 @@ def test_a_study_of_candidates_alone_extracts_nothing_and_serves_each(project):
     assert not re.search("Warning.*(ONNX|int8)", outcome.output)
 
     rows = project.metrics().set_index("method")
-    assert rows["retention"].notna().to_dict() == {"cnn": False, "taught": True, "small_vit": True}
+    assert rows.index[rows["retention"].isna()].tolist() == ["cnn"]
     contrasts = table(project, "contrasts")
     assert {*zip(contrasts["method"], contrasts["against"], strict=True)} == {("taught", "cnn")}
     assert "taught by masks gains" in (project.results / "report.html").read_text()
@@ -96,6 +98,8 @@ def test_a_study_of_candidates_alone_extracts_nothing_and_serves_each(project):
     assert "0 differ" in project.run("mtb verify").output
     (command,) = re.findall("mtb export .*", project.run("mtb recommend").output)
     project.run(command)
+    if shutil.which("pdflatex"):
+        project.run("snakemake pdf")
     project.run("mtb predict results/tiny/models/taught data/photos/000.png")
     assert [*project.root.glob("predictions/*_kept.png")]
 

@@ -63,7 +63,9 @@ def _by_image(
     """A mean over the images for which `of` is not NaN. It may be `given` a field of `Truth`."""
 
     def drawn(array: Array, truth: Truth) -> Floats:
-        values = of(array, getattr(truth, given)) if given else of(array)
+        known = [getattr(truth, given)] if given else []
+        # A study of fine-tuned models alone has no unreduced model's attention.
+        values = np.full(len(array), np.nan) if known and known[0] is None else of(array, *known)
         if given == "lesion":
             values = np.where(truth.masked, values, np.nan)
         return truth.bootstrap.mean(values, limits)

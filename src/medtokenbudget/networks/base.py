@@ -1,5 +1,6 @@
 """What a family of models implements. B images, C classes, F features, n cells of a square grid."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from medtokenbudget.backbone.loading import normalise
+from medtokenbudget.errors import UserError
 from medtokenbudget.methods.base import Reducer
 from medtokenbudget.methods.before.looks import kept_only
 from medtokenbudget.methods.observation import count_gflops
@@ -75,10 +77,16 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def add_classifier(self) -> None:
-        size = self.design.image_size
-        with torch.no_grad():
-            width = self.eval().pool(torch.zeros(1, 3, size, size)).features.shape[1]
-        self.head = nn.Linear(width, self.design.classes)
+        size, masks = self.design.image_size, " with masks" if self.pooling else ""
+        refusal = f"{type(self.backbone).__name__} cannot run at {size} pixels{masks}"
+        try:
+            with torch.no_grad():
+                features, _, scores = self.eval().pool(torch.zeros(1, 3, size, size))
+        except (RuntimeError, AssertionError, AttributeError) as error:
+            raise UserError(f"{refusal}: {error}") from error
+        if scores is not None and not 1 < math.isqrt(cells := scores.shape[1]) ** 2 == cells:
+            raise UserError(f"{refusal}: it ends in {cells} cell(s), and not in a square grid.")
+        self.head = nn.Linear(features.shape[1], self.design.classes)
         nn.init.zeros_(self.head.weight)
 
     def forward(self, pixels: Tensor) -> Answer:

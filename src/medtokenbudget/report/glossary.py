@@ -36,7 +36,7 @@ TERMS = {
     "Sensitivity": "The share of a class's images that are found. It is also called recall.",
     "Signal": "A number for each patch that needs no training, such as its token's length.",
     "Specificity": "The share of the other classes' images that raise no false alarm.",
-    "Speed-up": "The unreduced model's time over this one's, on the same machine. It is often "
+    "Speed-up": "The stock backbone's time over this model's, on the same machine. It is often "
     "larger for a batch of images than for one.",
     "Spread": "How far a patch lies from the centre of the token that it was merged into.",
     "Strict protocol": "Our setup. It splits by lesion or patient where the data has ids. All "
