@@ -86,7 +86,7 @@ studies:
     # Names the data in captions.
     title: Demo
     # About how long it takes on one core. A run says so before it starts.
-    core_hours: 0.07
+    core_hours: 0.05
     # Generate this many images, in place of `sources`.
     synthetic_images: 120
     # A timm name, a Hugging Face repository or a local folder.

@@ -187,8 +187,8 @@ class _Check:
         self._compare(
             write_statistics(self.scratch, tables, self.budget, claim_budget, self.origin)
         )
-        headlines = (_flattened(at / "metrics.json") for at in (self.folder, self.scratch))
-        self.found.compare("metrics.json", *headlines, tolerance=10 * _TOLERANCE)  # a digit fewer
+        saved, again = (_flattened(at / "metrics.json") for at in (self.folder, self.scratch))
+        self.found.compare("metrics.json", saved, again, 10 * _TOLERANCE)  # a digit fewer
 
     def _headline(
         self, again: pd.DataFrame, protocols: list[str], methods: pd.Series | None = None
