@@ -57,7 +57,7 @@ check-tables: $(READY)
 # The rules past the manifest are known once it is made.
 graph: $(READY)
 	$(BIN)/snakemake data
-	$(BIN)/snakemake --forceall --rulegraph | tred | dot -Tsvg -Grankdir=LR -o docs/rules.svg
+	$(BIN)/snakemake --rulegraph | tred | dot -Tsvg -Grankdir=LR -o docs/rules.svg
 
 .venv/ready: pyproject.toml constraints.txt $(if $(SUITS),,venv) | venv
 	$(INSTALL) --editable ".[dev]"
