@@ -1,11 +1,15 @@
 # From work/ to results/ and paper/generated/, and the targets that start from there.
 
+from medtokenbudget.pipeline.publishing import retired_tables
+
 CHOSEN = expand("results/{study}/provenance.json", study=PARAMS.chosen)
+retired = frozen(retired_tables)
 
 
 @plain_errors()
 def announced(w):
     """No files: it says what the study will fetch and take, before anything starts."""
+    retired(w.study)  # before Snakemake clears the file that lists them
     notices.announce(settings, w.study, PARAMS.study, workflow.cores)
     notices.require_features(study(w), summary(w))
     return []
@@ -42,7 +46,9 @@ rule publish:
     localrule: True
     params:
         code=code("publish"),
-        settings=lambda w: dict(study=w.study, has_paper=bool(PARAMS.paper)),
+        settings=lambda w: dict(
+            study=w.study, has_paper=bool(PARAMS.paper), retired=retired(w.study)
+        ),
     script:
         "../scripts/step.py"
 

@@ -3,12 +3,13 @@
 import json
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from medtokenbudget.disk import replacing, write_atomically
-from medtokenbudget.evaluation.provenance import PROVENANCE, RESULT_FILES
+from medtokenbudget.evaluation.provenance import PROVENANCE
+from medtokenbudget.migrate import JOINED
 from medtokenbudget.pipeline.fingerprints import digest
 from medtokenbudget.pipeline.store import RECEIPT, checksums, content
 from medtokenbudget.privacy import keep_from_git
@@ -27,21 +28,20 @@ def files_in(folder: Path, prefix: Path | str = "") -> dict[Path, Path]:
 def mirror(files: dict[Path, Path], record: Path) -> None:
     """Make the folder of `record` hold `files`, in place of those that it lists."""
     folder = record.parent
-    for name, checksum in listed(record).items():
-        stray = folder / name
-        if (
-            name not in files
-            and stray.is_file()
-            and not stray.is_symlink()
-            and content(stray) == checksum
-        ):
-            stray.unlink()
-            with suppress(OSError):  # unless it is empty
-                stray.parent.rmdir()
+    remove_unedited(folder, {n: key for n, key in listed(record).items() if n not in files})
     made = {name.as_posix(): content(files[name]) for name in sorted(files)}
     write_atomically(record, json.dumps({"format": FORMAT, "files": made}, indent=1) + "\n")
     for name, source in files.items():
         copy(source, folder / name)
+
+
+def remove_unedited(folder: Path, checksums: Mapping[Path, str]) -> None:
+    for name, checksum in checksums.items():
+        stray = folder / name
+        if stray.is_file() and not stray.is_symlink() and content(stray) == checksum:
+            stray.unlink()
+            with suppress(OSError):  # unless it is empty
+                stray.parent.rmdir()
 
 
 def copy(source: Path, target: Path) -> None:
@@ -60,13 +60,12 @@ def listed(record: Path) -> dict[Path, str]:
     return {name: files[name] for name in files if not (name.is_absolute() or ".." in name.parts)}
 
 
-def retire_tables(results: Path) -> None:
-    """Delete those that the last run wrote and today's runs do not, unless they were edited."""
+def retired_tables(study: str) -> dict[str, str]:
+    """The checksums of those that its last run wrote, and that today's runs do not."""
     with suppress(FileNotFoundError, ValueError, KeyError):
-        written = json.loads((results / PROVENANCE).read_bytes())["results"]
-        for file in (results / name for name in written.keys() - {*RESULT_FILES}):
-            if file.parent == results and file.is_file() and content(file) == written[file.name]:
-                file.unlink()
+        written = json.loads(Path("results", study, PROVENANCE).read_bytes())["results"]
+        return {name: written[name] for name in JOINED if name in written}
+    return {}
 
 
 def publish_models(files: dict[Path, Path], results: Path) -> list[Path]:

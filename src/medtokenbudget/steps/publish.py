@@ -5,14 +5,8 @@ from pathlib import Path
 from medtokenbudget.evaluation.checksums import vouch_for_run
 from medtokenbudget.evaluation.provenance import UNFINISHED
 from medtokenbudget.folders import Folder
-from medtokenbudget.pipeline.publishing import (
-    ARTIFACTS,
-    copy,
-    files_in,
-    mirror,
-    publish_models,
-    retire_tables,
-)
+from medtokenbudget.pipeline import publishing
+from medtokenbudget.pipeline.publishing import ARTIFACTS, copy, files_in, mirror
 from medtokenbudget.pipeline.store import RECEIPT
 from medtokenbudget.privacy import shield
 from medtokenbudget.report.tables.headline import show_outcome
@@ -27,11 +21,11 @@ def run(
     rendered: Path,
     study: str,
     has_paper: bool,
+    retired: dict[Path, str],
 ) -> None:
     results, paper = Path("results", study), Path("paper/generated", study)
     shield(results)
     shield(paper)
-    retire_tables(results)
     (results / UNFINISHED).write_text("Run the study again to complete these files.\n")
     tables = {file.name: file for file in files if file.name != RECEIPT}
 
@@ -44,7 +38,7 @@ def run(
     mirror(artifacts, results / ARTIFACTS)
 
     models = {name: file for job in exports or [] for name, file in files_in(job, job.name).items()}
-    replaced = publish_models(models, results)
+    replaced = publishing.publish_models(models, results)
     for kind in ("latex", "figures", "pictures"):
         made = files_in(rendered / kind)
         if page := made.pop(Path("report.html"), None):
@@ -52,6 +46,7 @@ def run(
         mirror(made, paper / f".{kind}.json")
     for name, file in tables.items():
         copy(file, results / name)
+    publishing.remove_unedited(results, retired)
     vouch_for_run(results, tables, models)
     (results / UNFINISHED).unlink()
 
