@@ -161,6 +161,7 @@ def test_named_columns_take_the_place_of_the_usual_ones(tmp_path):
         ("image,A,age\na,1,55\n", r"other values: age \(row 2"),
         ("image,diagnosis,target\na,x,1\n", "diagnosis, target. Name the label column"),
         ('image,label\na,x\nb,"y\nc,x\n', "row 3: a quotation mark is never closed"),
+        ("image,diagnostic,class_name\na,x,y\n", "diagnostic, class_name. Name the label column"),
         ("image,malignant\na,0\nb,1\n", "If malignant is the class"),
         ("image,label\n,x\n", "names no image"),
         ("image,label,split\na,x,dev\n", "row 2: split is not"),

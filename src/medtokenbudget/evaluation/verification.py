@@ -188,7 +188,7 @@ class _Check:
             write_statistics(self.scratch, tables, self.budget, claim_budget, self.origin)
         )
         saved, again = (_flattened(at / "metrics.json") for at in (self.folder, self.scratch))
-        self.found.compare("metrics.json", saved, again, 10 * _TOLERANCE)  # a digit fewer
+        self.found.compare("metrics.json", saved, again)
 
     def _headline(
         self, again: pd.DataFrame, protocols: list[str], methods: pd.Series | None = None

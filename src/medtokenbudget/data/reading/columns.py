@@ -24,7 +24,7 @@ HEADERS = {
     "split": "split set subset",
     "mask": "mask maskpath maskfile maskname maskfilename",
 }
-_RARER_HEADERS = {  # the first that is there counts, if none of those above is
+_RARER_HEADERS = {  # only where none of those above is there
     "label": "diagnostic findinglabels classname",
     "patient_id": "mrn pid patientno patientnumber participantid participant subject caseid "
     "patientname",
@@ -74,7 +74,8 @@ def read_table(
     present = {*map(_plain, headers)}.difference(taken)
     for role in _RARER_HEADERS.keys() & roles:
         if not named.get(role) and present.isdisjoint(accepted[role]):
-            accepted[role] = [name for name in _RARER_HEADERS[role].split() if name in present][:1]
+            found = [name for name in _RARER_HEADERS[role].split() if name in present]
+            accepted[role] = found if role == "label" else found[:1]  # no guess may choose a label
     table = _without_notes(_named_by_role(table, accepted, path), path, files)
     if table.columns[0] == "":  # the row numbers that pandas and R write
         table = table.iloc[:, 1:]
