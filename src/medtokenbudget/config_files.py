@@ -28,8 +28,9 @@ def check_command_line() -> None:
                 f"--configfile: there is no file {name} in {Path.cwd()}. "
                 "Every word after that option is taken for a file, so put targets before it."
             )
-        in_turn = override(in_turn, read_settings(name))
-        update_config(by_snakemake, read_settings(name))
+        settings = read_settings(name)
+        in_turn = override(in_turn, settings)
+        update_config(by_snakemake, settings)
         if in_turn != by_snakemake:
             raise UserError(
                 f"--configfile: Snakemake would ignore a {{}} in {name}, since an earlier file "

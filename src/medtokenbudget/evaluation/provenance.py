@@ -25,14 +25,8 @@ REPORTED_TABLES = (
     *("intervals.csv", "roc.csv", "reliability.csv", "training.csv", "unexplored.csv"),
 )
 # All that the step `evaluate` writes.
-RESULT_FILES: tuple[str, ...] = (
-    *REPORTED_TABLES,
-    "summary.csv",
-    "curves.csv",
-    "predictions.csv",
-    "metrics.json",
-)
-RESULT_FILES += (PROBABILITIES,)
+_OTHER_TABLES = "summary.csv", "curves.csv", "predictions.csv"
+RESULT_FILES = (*REPORTED_TABLES, *_OTHER_TABLES, "metrics.json", PROBABILITIES)
 # What it has of the manifest's summary.
 OF_THE_DATA = ["origin", "images", "missing_images", "left_out", "classes", "reported_split"]
 OF_THE_DATA += ["external", "data", "leakage_check"]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from medtokenbudget.backbone.loading import normalise
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.base import Reducer
-from medtokenbudget.methods.before.looks import kept_only
+from medtokenbudget.methods.before.looks import favoured, kept_only
 from medtokenbudget.methods.observation import count_gflops
 
 NO_METHOD = f"{Reducer.__module__}:{Reducer.__name__}"
@@ -94,8 +94,8 @@ class Network(nn.Module):
         features, picture, scores = self.pool(normalise(pixels, self.backbone))
         with torch.autocast(pixels.device.type, enabled=False):
             logits = self.head(nn.functional.dropout(features.float(), self.dropout, self.training))
-            if scores is not None:  # the cells that weigh as much as in a plain mean
-                picture = kept_only(scores.softmax(1) * scores.shape[1] > 0.999)
+            if scores is not None:
+                picture = kept_only(favoured(scores))
         return Answer(logits, picture, scores)
 
     def gflops(self) -> float:

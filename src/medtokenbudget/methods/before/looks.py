@@ -71,8 +71,7 @@ class Looker(Reader):
         if last.box:
             return kept_only(last.box.holds(side))
         owners = coarse_owners((side, side), (last.side, last.side), last.scores.device)
-        heavy = last.scores.softmax(1) * last.side**2 > 0.999  # with room for rounding
-        return owners.where(heavy[:, owners], -1)
+        return owners.where(favoured(last.scores)[:, owners], -1)
 
 
 def see(vit: VisionTransformer, images: Tensor, side: int, box: Box | None) -> Tensor:
@@ -83,6 +82,11 @@ def see(vit: VisionTransformer, images: Tensor, side: int, box: Box | None) -> T
     tokens = run_blocks(vit, shrunken(vit, images, (side, side)), {}, depth).tokens
     features = vit.norm(tokens.features).float()
     return torch.cat([features[:, :1], features[:, tokens.prefix :]], dim=1)
+
+
+def favoured(scores: Tensor) -> Tensor:
+    """Whether each of [B, n] weighs as much under the softmax as in a plain mean."""
+    return scores.softmax(1) * scores.shape[1] > 0.999  # with room for rounding
 
 
 def kept_only(kept: Tensor) -> Tensor:
