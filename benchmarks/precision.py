@@ -20,9 +20,10 @@ from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.data.decoding import decode
 from medtokenbudget.data.files import ImageFiles
 from medtokenbudget.data.images import to_pixels
-from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
+from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.methods.after.lats import Lats
 from medtokenbudget.methods.budgets import token_count
+from medtokenbudget.result_files import PROVENANCE
 from medtokenbudget.runtime import Compute, generator_for
 from medtokenbudget.spreadsheets import read_csv
 from medtokenbudget.training.classifier import Classifier, Head

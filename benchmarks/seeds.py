@@ -15,9 +15,11 @@ import typer
 from medtokenbudget.evaluation.claims import LEVEL
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.predictions import find_runs
-from medtokenbudget.evaluation.provenance import PROVENANCE, artifacts, read_provenance
+from medtokenbudget.evaluation.provenance import artifacts, read_provenance
 from medtokenbudget.evaluation.truth import Truth
 from medtokenbudget.methods.budgets import nearest
+from medtokenbudget.migrate import PREDICTING_STEPS
+from medtokenbudget.result_files import PROVENANCE
 
 
 def main(results: Path, deals: int = 100) -> None:
@@ -26,7 +28,7 @@ def main(results: Path, deals: int = 100) -> None:
     images = json.loads((manifest / "summary.json").read_bytes())["images"]
     truth = Truth.read(manifest, "strict", np.zeros((images, 1), bool), record["classes"])
     random, draw, rows = np.random.default_rng(0), MEASURES["macro_f1"].drawn, []
-    for run in find_runs(artifacts(results, record, "predict", "classify")):
+    for run in find_runs(artifacts(results, record, *PREDICTING_STEPS)):
         by_budget = run.read()
         probabilities = by_budget[nearest(by_budget, record["params"]["budget"])].probabilities
         if run.protocol != "strict" or probabilities is None:

@@ -23,6 +23,7 @@ stages:
         - studies.${key}
         - train
       # Git has these. They are listed so that DVC notices when they belong to another run.
+      # provenance.json stands for the tables that only some studies have.
       outs:
         - results/${key}/metrics.json: &in_git {cache: false, persist: true}
         - results/${key}/provenance.json: *in_git
@@ -30,21 +31,9 @@ stages:
         - results/${key}/probabilities.safetensors.xz: *in_git
         - results/${key}/claims.csv: *in_git
         - results/${key}/classes.csv: *in_git
-        - results/${key}/contrasts.csv: *in_git
         - results/${key}/counts.csv: *in_git
-        - results/${key}/curves.csv: *in_git
-        - results/${key}/differences.csv: *in_git
-        - results/${key}/intervals.csv: *in_git
-        - results/${key}/leakage.csv: *in_git
         - results/${key}/lesions.csv: *in_git
-        - results/${key}/merging_priors.csv: *in_git
         - results/${key}/metrics.csv: *in_git
         - results/${key}/predictions.csv: *in_git
-        - results/${key}/recall.csv: *in_git
-        - results/${key}/reliability.csv: *in_git
-        - results/${key}/roc.csv: *in_git
-        - results/${key}/strata.csv: *in_git
         - results/${key}/summary.csv: *in_git
-        - results/${key}/training.csv: *in_git
-        - results/${key}/unexplored.csv: *in_git
         - paper/generated/${key}: *in_git

@@ -4,7 +4,7 @@ from medtokenbudget.pipeline import fingerprints
 
 # A module may import those of its own line and of the lines above.
 LAYERS = [
-    "errors messages seeding progress hardware runtime folders privacy disk",
+    "errors messages seeding progress hardware runtime folders privacy disk result_files",
     "spreadsheets config_files",
     "data",
     "backbone",
@@ -13,6 +13,7 @@ LAYERS = [
     "project training",
     "settings places",
     "evaluation",
+    "prediction",
     "report",
     "serving",
     "pipeline",

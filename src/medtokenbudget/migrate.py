@@ -39,7 +39,8 @@ def refuse_newer(found: int, known: int, path: Path) -> None:
 # Format 3 has no file of probabilities, and no digests of the data or the models. Its intervals are
 # plain percentiles of the draws. No record has the checksums of its models and timings, and it did
 # not check given splits for leaks.
-# Up to format 4, the methods before and inside the backbone have tables of their own.
+# Up to format 4, the methods before and inside the backbone have tables of their own, and a
+# table without rows has a file.
 
 _NARROW_INTERVALS = (
     "These results are of an earlier release, whose intervals leave out the randomness of "
@@ -69,16 +70,10 @@ _STUDY: Fields = {
 _SOURCES: Fields = {"layout": None, "mask_layout": None, "leave_out": [], "leave_out_classes": []}
 _SOURCES |= {"reduce": False, "mask_values": [], "sheet": None, "resplit": False}
 _CANDIDATE: Fields = {"backbone": None, "revision": None, "image_size": None, "masks": False}
-_TABLES_SINCE_3 = {
-    "intervals.csv": "budget class measure mean low high",
-    "roc.csv": "budget class specificity sensitivity",
-    "reliability.csv": "budget bin images confidence accuracy",
-    "training.csv": "seed fold budget epochs steps chosen_epoch val_loss val_accuracy pooling "
-    "still_improving",
-    "unexplored.csv": "against budget measure mean low high p seeds still_improving",
-}
+_TABLES_SINCE_3 = "intervals roc reliability training curves unexplored"
+PREDICTING_STEPS = "predict", "classify", "infer"  # since format 5, only the first
 _ARRAYS = "predictions.safetensors"
-JOINED = {"merging.csv": "metrics.csv", "merging_differences.csv": "contrasts.csv"}
+_JOINED = {"merging.csv": "metrics.csv", "merging_differences.csv": "contrasts.csv"}
 _ONLY_AFTER = ["precision", "enrichment"]
 _ONLY_WITHIN = "gflops|spread|connectedness|attention_agreement|salient_resolution|lesion_"
 _OF_TRAINING = ["seeds", "still_improving", "carried_by"]
@@ -127,21 +122,19 @@ def _listed(by_kind: Fields) -> list[str]:
 
 
 def tables(record: Fields, stored: "dict[str, pd.DataFrame]") -> "dict[str, pd.DataFrame]":
-    """By file name. The tables and cells that a run did not compute are there, and empty."""
+    """By file name. The cells that a run did not compute are there, and empty."""
     import pandas as pd
 
     found = dict(stored)
     if record["stored_format"] < 5:
         stages = {name: spec.stage for name, spec in record["methods"].items()}
-        for earlier, name in JOINED.items():
+        for earlier, name in _JOINED.items():
             parts = found[name], found.pop(earlier)
             # An empty table has no types, so it adds only its columns.
             rows = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
             rows = rows.reindex(columns=[*dict.fromkeys([*parts[0], *parts[1]])])
             found[name] = rows.assign(stage=rows["method"].map(stages))
     if record["stored_format"] < 3:
-        for name, columns in _TABLES_SINCE_3.items():
-            found[name] = pd.DataFrame(columns=["protocol", "method", *columns.split(), "origin"])
         contrasts = found["contrasts.csv"]
         found["contrasts.csv"] = contrasts.reindex(columns=[*contrasts, *_OF_TRAINING])
         found["merging_priors.csv"] = found["merging_priors.csv"].assign(fold=1)
@@ -170,6 +163,8 @@ def comparable(record: Fields, name: str, table: "pd.DataFrame") -> "pd.DataFram
     if stored >= 3:
         return table
 
+    if name.removesuffix(".csv") in _TABLES_SINCE_3.split():
+        return table.iloc[:0]
     table = table.drop(columns=["brier", "log_loss", "ece"], errors="ignore")
     if name == "contrasts.csv":
         later = table["measure"].isin(["auroc", "brier", "log_loss"])

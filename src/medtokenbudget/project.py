@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from medtokenbudget import migrate
 from medtokenbudget.errors import UserError
 from medtokenbudget.messages import plain_errors
+from medtokenbudget.result_files import IN_GIT
 
 _PACKAGE = Path(__file__).parent
 PROJECT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
@@ -38,9 +39,6 @@ _ALLOWED = """\
 !/paper/generated/*/.*.json
 !/paper/generated/*/figure*.pdf
 !/paper/generated/*/figure*.svg
-!/results/*/speed.csv
-!/results/*/frontier.csv
-!/results/*/frontier_leads.csv
 """
 
 
@@ -63,23 +61,19 @@ def folder_pipeline() -> dict[str, Any]:
     So it needs no `params`, which DVC would copy to dvc.lock.
     """
     pipeline = YAML(typ="safe").load(PROJECT / "dvc.yaml")
-    stage = {"cmd": "snakemake models", "always_changed": True, "outs": _results_in_git("${study}")}
+    stages = (PROJECT / "results/dvc.yaml").read_text().replace("${key}", "${study}")
+    outs = YAML(typ="safe").load(stages)["stages"]["study"]["do"]["outs"]
+    stage = {"cmd": "snakemake models", "always_changed": True, "outs": outs}
     metrics = ["results/${study}/artifacts/results/metrics.json"]
     return pipeline | {"stages": {"study": stage}, "metrics": metrics}
 
 
 def write_gitignore(folder: Path) -> None:
     """A study folder's lists what git may hold. The lines that it had follow, and so still hold."""
-    results = [path for out in _results_in_git("*") for path in out if path.startswith("results")]
-    allowed = _ALLOWED + "".join(f"!/{path}\n" for path in results)
+    allowed = _ALLOWED + "".join(f"!/results/*/{name}\n" for name in IN_GIT)
     ours = f"{allowed}\n".encode() + (PROJECT / ".gitignore").read_bytes()
     earlier = file.read_bytes() if (file := folder / ".gitignore").exists() else b""
     file.write_bytes(ours + earlier.removeprefix(ours))
-
-
-def _results_in_git(study: str) -> list[dict[str, Any]]:
-    stages = (PROJECT / "results/dvc.yaml").read_text().replace("${key}", study)
-    return YAML(typ="safe").load(stages)["stages"]["study"]["do"]["outs"]
 
 
 def home() -> Path:

@@ -45,6 +45,7 @@ class StudySettings:
         device, precision = resolve(*self.asked.values())
         self.compute = params.compute.model_dump() | {"device": device, "precision": precision}
         self.method = cache(partial(MethodSettings, self))
+        self.timed = {*given.timed}
         self.after = [name for name, spec in given.specs.items() if spec.after]
         self.within = [name for name in given.specs if name not in self.after]
         self.protocols = sorted({*given.protocols, *(["strict"] if self.within else [])})
@@ -166,6 +167,8 @@ class MethodSettings:
         self.candidate = candidate = given.fine_tuning.get(name)
         self.blocks = candidate.blocks if candidate else None
         self.fine_tuned = bool(candidate and candidate.steps)
+        self.kind = "heads" if spec.after else "fine_tuned" if self.fine_tuned else "probes"
+        self.predictor = f"medtokenbudget.prediction.{self.kind}"
         place = spec.target.rpartition(":")[0]
         self.source = place if place.endswith(".py") else None
         self.keeps = [candidate.keep] if candidate else [1.0] if name == UNREDUCED else given.keeps
@@ -238,6 +241,16 @@ class MethodSettings:
     def tuned_model(self) -> dict[str, Any]:
         """What builds a candidate, to train it and to predict."""
         return self.design | {"priors": self.spec.priors, "compute": self.study.compute}
+
+    def to_predict(self, summary: Summary, external: bool) -> dict[str, Any]:
+        """The settings of its `predictor`."""
+        if self.spec.after:
+            views = 1 if external else self.study.params.features.views + 1
+            return self.head | {"views": views, "reads_labels": self.spec.labels}
+        if self.fine_tuned:
+            return self.tuned_model | {"side": summary["side"]}
+        every_image = external or self.split == "all"
+        return {"own_head": self.study.own_head(summary), "every_image": every_image}
 
     def has_head(self, summary: Summary, protocol: str) -> bool:
         """A method that reads every mask has none, unless every image has one."""

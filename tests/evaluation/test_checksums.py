@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.checksums import PAPER_RECORD, RECORD, paper_faults, study_faults
-from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
+from medtokenbudget.evaluation.checksums import PAPER_RECORD, paper_faults, study_faults
+from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.evaluation.verification import verify
+from medtokenbudget.result_files import PROVENANCE, RECORD
 from medtokenbudget.steps.tables import redraw
 
 from support import ROOT

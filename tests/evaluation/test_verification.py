@@ -11,11 +11,11 @@ from safetensors.numpy import save
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.data.reading.sources import Sources
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.checksums import RECORD, vouch
+from medtokenbudget.evaluation.checksums import vouch
 from medtokenbudget.evaluation.label_files import LabelFiles
 from medtokenbudget.evaluation.probabilities import read_arrays, shortened
-from medtokenbudget.evaluation.provenance import PROBABILITIES, PROVENANCE
 from medtokenbudget.evaluation.verification import Unverifiable, verify
+from medtokenbudget.result_files import PROBABILITIES, PROVENANCE, RECORD
 from medtokenbudget.spreadsheets import read_csv, write_csv
 
 from shipped import mask, photo, read_rows

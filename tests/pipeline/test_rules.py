@@ -8,8 +8,7 @@ import textwrap
 import pytest
 import yaml
 
-from medtokenbudget.evaluation.checksums import RECORD
-from medtokenbudget.evaluation.provenance import PROVENANCE, RESULT_FILES
+from medtokenbudget.result_files import PROVENANCE, RECORD
 
 from support import ROOT
 
@@ -59,9 +58,10 @@ def test_the_script_that_is_part_of_every_downloads_key_is_as_it_was_released():
     assert hashlib.sha256(script).hexdigest()[:16] == "8d12df8fa9695e4d"
 
 
-def test_dvc_lists_every_result_that_git_holds():
+def test_dvc_lists_the_results_that_every_study_has(reference):
     stage = yaml.safe_load((ROOT / "results/dvc.yaml").read_text())["stages"]["study"]["do"]
     listed = {path.removeprefix("results/${key}/") for out in stage["outs"] for path in out}
-    assert listed == {*RESULT_FILES, PROVENANCE, RECORD, "paper/generated/${key}"}
+    made = {file.name for file in reference.results.iterdir()}
+    assert {PROVENANCE, RECORD, "metrics.csv"} <= listed - {"paper/generated/${key}"} <= made
     shared = yaml.safe_load((ROOT / "params.yaml").read_text()).keys() - {"study", "paper", "store"}
     assert {name.partition(".")[0] for name in stage["params"]} == shared

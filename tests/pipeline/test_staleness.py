@@ -113,7 +113,7 @@ def test_adding_a_built_in_method_reruns_no_other(wide, tmp_path):
     project.edit(f"{methods}/registry.py", "METHODS = {", "METHODS = {" + line)
     project.configure_study(methods=[*project.params["studies"]["tiny"]["methods"], "new"])
     due = project.due()
-    assert {rule: due[rule] for rule in due.keys() - TAIL} == {"encode": 1, "classify": 1}
+    assert {rule: due[rule] for rule in due.keys() - TAIL} == {"encode": 1, "predict": 1}
 
 
 @pytest.mark.parametrize(

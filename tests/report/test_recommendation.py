@@ -7,10 +7,11 @@ import pytest
 from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation import frontier
-from medtokenbudget.evaluation.checksums import RECORD, vouch
+from medtokenbudget.evaluation.checksums import vouch
 from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.evaluation.truth import Truth
 from medtokenbudget.report.recommendation import recommend
+from medtokenbudget.result_files import RECORD
 from medtokenbudget.spreadsheets import write_csv
 
 ROWS = np.arange(200)

@@ -12,7 +12,8 @@ from safetensors.numpy import load_file
 from sklearn.metrics import log_loss
 
 from medtokenbudget import hardware, load_model
-from medtokenbudget.evaluation.checksums import RECORD, vouch
+from medtokenbudget.evaluation.checksums import vouch
+from medtokenbudget.result_files import RECORD
 from medtokenbudget.spreadsheets import read_csv, write_csv
 
 from project import CANDIDATES

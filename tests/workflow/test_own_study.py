@@ -14,9 +14,8 @@ from PIL import ImageOps
 
 from medtokenbudget.config import validate_params
 from medtokenbudget.data.synthetic import generate
-from medtokenbudget.evaluation.checksums import RECORD
-from medtokenbudget.evaluation.provenance import RESULT_FILES
 from medtokenbudget.methods.registry import ACCELERATORS
+from medtokenbudget.result_files import RECORD, RESULT_FILES
 
 from project import CANDIDATES, TINY, Project
 from support import ROOT, save_npz, save_own_data, save_tiny_vit

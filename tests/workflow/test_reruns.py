@@ -32,7 +32,7 @@ def test_with_tuned_priors_a_new_rate_reruns_only_their_methods_passes(mixed, tm
     project = mixed.copy(tmp_path / "copy")
     project.configure(train=project.params["train"] | {"lr": 0.01})
     outcome = project.run(ALL)
-    assert outcome.steps == {"probe", "tune", "encode", "classify"} | TRAINING
+    assert outcome.steps == {"probe", "tune", "encode"} | TRAINING
     assert {n for n in outcome.made if "encode" in n} == {"encode/spatial_tome-test-0000"}
     assert_as_from_scratch(project)
 
@@ -75,7 +75,7 @@ def test_the_manuals_method_inside_the_backbone(mixed, tmp_path):
     project = mixed.copy(tmp_path / "copy")
     save_the_manuals_methods(project.root)
     project.configure_study(methods=[*EVERY_STAGE["methods"], "unlike.py:Unlike"])
-    own = {"encode/Unlike-test-0000", "classify/Unlike", "export/Unlike"}
+    own = {"encode/Unlike-test-0000", "predict/strict-Unlike-budgets", "export/Unlike"}
     assert project.run(ALL).made == own | TAIL - {"export"}
     project.run("snakemake results/tiny/speed.csv")
     assert "Unlike" in (project.results / "speed.csv").read_text()

@@ -89,7 +89,7 @@ def test_a_cluster_gives_the_bytes_of_a_local_run(mixed, tmp_path):
     assert clone.differences_from(mixed) == []
     assert (clone.work / "train/strict-lats-42/model.safetensors").is_symlink()  # to the store
     finished = clone.run("squeue -h -t COMPLETED -o %k").output
-    rules = "extract train predict scorer encode probe tune classify fine_tune infer evaluate"
+    rules = "extract train predict scorer encode probe tune fine_tune evaluate"
     assert all(f"rule_{rule}_" in finished for rule in rules.split())
 
 

@@ -1,7 +1,8 @@
-# Timings, and the scores of each exported model in each runtime. `all` needs only what is `timed`.
+# Timings, and the scores of each exported model in each runtime.
 
 # A job on a cluster makes its key from the content of its inputs, and cannot do that of a folder.
 WITH_FOLDERS = not workspace.IS_JOB
+TIMED = "speed", "frontier"
 
 
 @plain_errors()
@@ -14,11 +15,29 @@ def for_deployments(rule, **ranges):
     return lambda w: [path for job in deployments(w) for path in output_of(rule, job, **ranges)]
 
 
-def timings(w, *kinds):
-    """Only the methods that save the backbone's work have a speed. The frontier quotes it."""
-    saves_work = kinds and any(not method(run).spec.after for run in runs(w))
-    speed = output_of(rules.speed, w) if saves_work else []
-    return speed + (expand(rules.frontier.output[:2], study=w.study) if "frontier" in kinds else [])
+@frozen
+def targets():
+    return [*map(str, workflow.dag_settings.targets)]
+
+
+def asked_for(w):
+    """The timings that the command line names: both by `bench`, or one by its file."""
+    files = [Path(name).stem for name in targets() if Path(name).parent.name == w.study]
+    kinds = {name.partition("_")[0] for name in files} & {*TIMED}
+    return {*TIMED} if "bench" in targets() else kinds
+
+
+def speed(w):
+    """Only the methods that save the backbone's work have one."""
+    saves_work = any(not method(run).spec.after for run in runs(w))
+    return output_of(rules.speed, w) if saves_work else []
+
+
+def timings(w):
+    """The frontier quotes the speed."""
+    kinds = asked_for(w) | study(w).timed
+    frontier = expand(rules.frontier.output[:2], study=w.study) if "frontier" in kinds else []
+    return speed(w) + frontier if kinds else []
 
 
 def their_backbones(w):
@@ -26,9 +45,9 @@ def their_backbones(w):
     return [weights(Job(study=w.study, method=Path(folder).name)) for folder in exports(w)]
 
 
-def anew(kind):
-    """Whoever asks for a timing wants it measured now. A study keeps those under `timed`."""
-    return lambda w: [] if {kind, "frontier"} & {*study(w).given.timed} else [ALWAYS]
+def anew(w):
+    """Whoever asks for a timing wants it measured now. Otherwise it lasts as long as its models."""
+    return ALWAYS if asked_for(w) else ancient(ALWAYS)
 
 
 rule convert:
@@ -82,9 +101,9 @@ rule score:
 rule speed:
     """It takes every core, so that nothing else runs."""
     input:
-        anew("speed"),
+        anew,
         provenance=rules.provenance.output[0],
-        evaluation=rules.evaluate.output[0],
+        evaluation=rules.evaluate.output.folder,
         backbone=weights,
         models=exports,
         backbones=their_backbones,
@@ -104,7 +123,7 @@ rule speed:
 rule frontier:
     """It takes every core too."""
     input:
-        anew("frontier"),
+        anew,
         provenance=rules.provenance.output[0],
         manifest=rules.manifest.output.folder,
         backbone=weights,
@@ -113,7 +132,7 @@ rule frontier:
         converted=lambda w: [path for job in deployments(w) for path in converted(job)],
         val=for_deployments(rules.score, part="val"),
         test=for_deployments(rules.score, part="test"),
-        speed=lambda w: one(timings(w, "speed")),
+        speed=lambda w: one(speed(w)),
     output:
         multiext("work/{study}/frontier/", "frontier.csv", "frontier_leads.csv", RECEIPT),
     log:

@@ -29,7 +29,6 @@ GPUS = int(settings(PARAMS.chosen[0]).compute["device"] == "cuda")
 THREADS, VIEWS = PARAMS.compute.threads, PARAMS.features.views + 1
 PASS_THREADS = max(THREADS, 4 * GPUS)  # they decode images for the card
 TRAINED = "model.safetensors", "history.json", RECEIPT
-PREDICTED = "predictions.safetensors", "run.json", "curves.json", RECEIPT
 
 
 wildcard_constraints:

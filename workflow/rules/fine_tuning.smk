@@ -62,26 +62,3 @@ rule fine_tune:
         ),
     script:
         "../scripts/step.py"
-
-
-rule infer:
-    input:
-        lambda w: receipts(pixels(w)),
-        pixels=pixels,
-        models=fine_tuned,
-        targets=tested_on,
-        backbone=weights,
-        tuning=lambda w: one(tuning(w)),
-    output:
-        multiext("work/{study}/infer/{method}{fold}{external}/", *PREDICTED),
-    log:
-        "logs/infer/{study}-{method}{fold}{external}.log",
-    cache: True
-    threads: THREADS
-    resources:
-        **on_device(mem_mb=2000, minutes=(240, 20), gpu_mb=pass_on_card),
-    params:
-        code=method_code("infer"),
-        settings=lambda w: dict(method(w).tuned_model | run_of(w), side=summary(w)["side"]),
-    script:
-        "../scripts/step.py"

@@ -15,7 +15,7 @@ def features(w):
 
 
 def head_masks(w):
-    if not (method(w).spec.masks and lesions(w)) or w.get("external"):
+    if not (method(w).spec.after and method(w).spec.masks and lesions(w)) or w.get("external"):
         return []
     return f"work/{w.study}/masks/{'strict' if w.protocol == 'strict' else 'lesion'}.npy"
 
@@ -83,36 +83,6 @@ rule train:
             seed=seed(w),
             schedule=asdict(schedule_for(w.protocol, method(w).spec, study(w).params)),
             optimiser=study(w).optimiser(w.protocol),
-        ),
-    script:
-        "../scripts/step.py"
-
-
-rule predict:
-    """With every seed's head. `at` is `budgets`, or `budget` where that is none of them."""
-    input:
-        lambda w: receipts(features(w)),
-        features=features,
-        models=heads,
-        targets=tested_on,
-        masks=head_masks,
-    output:
-        multiext("work/{study}/predict/{protocol}-{method}-{at}{fold}{external}/", *PREDICTED),
-    log:
-        "logs/predict/{study}-{protocol}-{method}-{at}{fold}{external}.log",
-    cache: True
-    group:
-        "predict" if GPUS else None
-    threads: THREADS
-    resources:
-        **on_device(mem_mb=1500, minutes=(120, 10), gpu_mb=head_on_card),
-    params:
-        code=method_code("predict"),
-        settings=lambda w: dict(
-            method(w).head | run_of(w),
-            views=1 if w.external else VIEWS,
-            reads_labels=method(w).spec.labels,
-            budgets=PARAMS.budgets if w.at == "budgets" else [PARAMS.budget],
         ),
     script:
         "../scripts/step.py"

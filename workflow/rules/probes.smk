@@ -152,23 +152,3 @@ rule tune:
         settings=lambda w: dict(settings=study(w).tried, own_head=study(w).own_head(summary(w))),
     script:
         "../scripts/step.py"
-
-
-rule classify:
-    input:
-        lambda w: receipts(encodings(w)),
-        encoded=encodings,
-        probes=probes,
-        among=lambda w: tested_on(w) if w.external or method(w).split == "all" else [],
-    output:
-        multiext("work/{study}/classify/{method}{fold}{external}/", *PREDICTED),
-    log:
-        "logs/classify/{study}-{method}{fold}{external}.log",
-    cache: True
-    params:
-        code=code("classify"),
-        settings=lambda w: dict(
-            run_of(w), keeps=method(w).keeps, own_head=study(w).own_head(summary(w))
-        ),
-    script:
-        "../scripts/step.py"

@@ -1,15 +1,11 @@
 # From work/ to results/ and paper/generated/, and the targets that start from there.
 
-from medtokenbudget.pipeline.publishing import retired_tables
-
 CHOSEN = expand("results/{study}/provenance.json", study=PARAMS.chosen)
-retired = frozen(retired_tables)
 
 
 @plain_errors()
 def announced(w):
     """No files: it says what the study will fetch and take, before anything starts."""
-    retired(w.study)  # before Snakemake clears the file that lists them
     notices.announce(settings, w.study, PARAMS.study, workflow.cores)
     notices.require_features(study(w), summary(w))
     return []
@@ -33,6 +29,7 @@ rule publish:
         rules.begin.output,
         announced,
         lambda w: receipts(for_tests(passes)(w)),
+        evaluation=rules.evaluate.output.folder,
         files=reported,
         manifest=rules.manifest.output.folder,
         backbone=rules.backbone.output.folder,
@@ -40,15 +37,14 @@ rule publish:
         exports=exports,
         rendered=rules.render.output.folder,
     output:
-        multiext("results/{study}/", "provenance.json", *RESULT_FILES, "report.html"),
+        update("results/{study}/provenance.json"),  # it lists the tables to replace
+        "results/{study}/report.html",
     log:
         "logs/publish/{study}.log",
     localrule: True
     params:
         code=code("publish"),
-        settings=lambda w: dict(
-            study=w.study, has_paper=bool(PARAMS.paper), retired=retired(w.study)
-        ),
+        settings=lambda w: dict(study=w.study, has_paper=bool(PARAMS.paper)),
     script:
         "../scripts/step.py"
 
@@ -60,7 +56,7 @@ rule published_file:
     output:
         update(
             "{root,results|paper/generated}/{study}/"
-            "{name,(table|figure|models/.+/|artifacts/).+|(report|numbers).tex}"
+            r"{name,(table|figure|models/.+/|artifacts/).+|\w+\.(tex|csv|safetensors.xz)|metrics.json}"
         ),
     log:
         "logs/{root}/{study}/{name}.log",
@@ -121,27 +117,10 @@ use rule pdf as models with:
         settings=dict(paper=PARAMS.runs_paper),
 
 
-use rule pdf as bench with:
+rule bench:
+    """Run the study, with its timings measured now. bench.smk looks for this target."""
     input:
         CHOSEN,
-        timings=lambda w: [
-            p for n in PARAMS.chosen for p in timings(Job(study=n), "speed", "frontier")
-        ],
-    log:
-        "logs/bench.log",
-    params:
-        code=code("bench"),
-
-
-use rule bench as timing with:
-    input:
-        "results/{study}/provenance.json",
-        timings=lambda w: timings(w, w.timed),
-    output:
-        update("results/{study}/{timed,speed|frontier}{leads,(_leads)?}.csv"),
-    log:
-        "logs/bench/{study}-{timed}{leads}.log",
-    threads: workflow.cores
 
 
 use rule tables as reclaim with:

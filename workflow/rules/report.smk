@@ -1,20 +1,6 @@
 # From predictions to results, tables, figures and exported models.
 
-from medtokenbudget.evaluation.provenance import PUBLISHED, RESULT_FILES, timings_in
-
-
-def predictions(w):
-    if method(w).spec.after:
-        at = ["budgets"] if PARAMS.budget in PARAMS.budgets else ["budgets", "budget"]
-        return output_of(rules.predict, w, at=at)
-    return output_of(rules.infer if method(w).fine_tuned else rules.classify, w)
-
-
-def passes(w):
-    """The features, encodings or pixels behind a prediction."""
-    if method(w).spec.after:
-        return features(w)
-    return pixels(w) if method(w).fine_tuned else encodings(w)
+from medtokenbudget.evaluation.provenance import PUBLISHED, timings_in
 
 
 def exports(w):
@@ -29,18 +15,17 @@ def exported(*functions):
 
 def archived(w):
     """What a study keeps in artifacts/."""
-    return lesions(w) + for_tests(heads, probes, fine_tuned, scorer, tuning, predictions)(w)
+    return lesions(w) + for_tests(trained, scorer, tuning, predictions)(w)
 
 
 def reported(w):
-    """What tables and figures are made of."""
-    files = [*expand(rules.evaluate.output, study=w.study), *output_of(rules.provenance, w)]
-    return files + timings(w, *study(w).given.timed)
+    """What tables and figures are made of, beside the evaluation."""
+    return output_of(rules.provenance, w) + timings(w)
 
 
 def besides(w):
     """And what no rule makes: the published figures, and any timings that `bench` has left."""
-    made = [Path(file).name for file in timings(w, *study(w).given.timed)]
+    made = [Path(file).name for file in timings(w)]
     saved = [file for file in timings_in(Path("results", w.study)) if file.name not in made]
     return [os.path.relpath(file) for file in (PUBLISHED, *saved)]
 
@@ -53,7 +38,7 @@ rule evaluate:
         masks=lambda w: one(lesions(w)),
         tuning=for_tests(tuning),
     output:
-        multiext("work/{study}/evaluate/", *RESULT_FILES, RECEIPT),
+        folder=directory("work/{study}/evaluate"),
     log:
         "logs/evaluate/{study}.log",
     params:
@@ -72,7 +57,7 @@ rule evaluate:
 rule export:
     """The first seed's model, in the form that `mtb predict` reads."""
     input:
-        weights=exported(heads, probes, fine_tuned),
+        weights=exported(trained),
         scorer=lambda w: [] if method(w).fine_tuned else exported(scorer)(w),
         tuning=exported(tuning),
         backbone=weights,
@@ -105,7 +90,7 @@ rule provenance:
         passes=lambda w: receipts(for_tests(passes)(w)),
         archived=archived,
         exports=exports,
-        evaluation=rules.evaluate.output[0],
+        evaluation=rules.evaluate.output.folder,
     output:
         multiext("work/{study}/provenance/", "provenance.json", RECEIPT),
     log:
@@ -120,6 +105,7 @@ rule provenance:
 
 rule render:
     input:
+        evaluation=rules.evaluate.output.folder,
         files=reported,
         manifest=rules.manifest.output.folder,
         masks=lambda w: one(lesions(w)),

@@ -1,6 +1,5 @@
 # Which jobs a study has. That follows from its settings and, once it is made, its manifest.
 
-from medtokenbudget.data.manifest.parts import fold_number
 from medtokenbudget.hardware.footprint import pass_mb
 from medtokenbudget.seeding import seed_for
 from medtokenbudget.settings import read_summary
@@ -21,22 +20,9 @@ def shards(w, listing):
     return [f"{index:04d}" for index in range(summary(w)["shards"][listing])]
 
 
-def tested_on(w):
-    """The manifest's targets for the images that a prediction is of."""
-    name = w.external[1:] or w.get("protocol", "strict") + w.fold
-    return prepared(w, f"manifest/{name}.safetensors")
-
-
 def seed(w):
     """Each fold has its own draws, because intervals take the folds' runs to be independent."""
     return seed_for(w.seed, w.fold) if w.fold else int(w.seed)
-
-
-def run_of(w):
-    """What a prediction says of itself. An external set stands in the place of a protocol."""
-    protocol = w.external[1:] or w.get("protocol", "strict")
-    run = dict(protocol=protocol, name=w.method, seeds=study(w).seeds)
-    return dict(run=run, fold=fold_number(w.fold))
 
 
 def pass_on_card(w):

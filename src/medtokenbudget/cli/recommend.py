@@ -18,8 +18,9 @@ def recommend(
     folder: Annotated[Path, _STUDY] = Path(), max_ms: Annotated[float | None, _LIMIT] = None
 ) -> None:
     """The model to deploy, chosen on validation images."""
-    from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
+    from medtokenbudget.evaluation.provenance import read_provenance
     from medtokenbudget.report import recommendation  # here, so that help is quick
+    from medtokenbudget.result_files import PROVENANCE
 
     results = recommendation.timed_study(folder)
     lines = [*recommendation.recommend(results, math.inf if max_ms is None else max_ms)]

@@ -20,7 +20,8 @@ def verify(
 ) -> None:
     """Check every published file, recompute the figures, and name any that differ."""
     from medtokenbudget.evaluation import checksums, verification  # here, so that help is quick
-    from medtokenbudget.evaluation.provenance import PROVENANCE, find_results
+    from medtokenbudget.evaluation.provenance import find_results
+    from medtokenbudget.result_files import PROVENANCE
 
     studies = [folder] if (folder / PROVENANCE).exists() else find_results(folder)
     if not studies:

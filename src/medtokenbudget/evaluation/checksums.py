@@ -15,9 +15,10 @@ from typing import Any
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.disk import write_atomically
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import PROVENANCE, TIMINGS, read_provenance
+from medtokenbudget.evaluation.provenance import read_provenance
+from medtokenbudget.result_files import PROVENANCE, RECORD, TIMINGS
 
-RECORD, MODELS_RECORD = ".published.json", "models/.export.json"
+MODELS_RECORD = "models/.export.json"
 PAPER_RECORD = Path("paper/generated", RECORD)
 _IN_DVC = ("artifacts", "models", "report.html")  # a clone may lack each of these as a whole
 _DAMAGED = (ValueError, KeyError, TypeError)

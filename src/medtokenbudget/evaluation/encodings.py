@@ -1,8 +1,8 @@
 """Reading what `encode` stored, and classifying it. R images, F features, C classes."""
 
 import json
-from collections.abc import Iterator, Sequence
-from itertools import count, cycle, takewhile
+from collections.abc import Sequence
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -66,38 +66,11 @@ def read_probe(folder: Path, variant: int) -> dict[str, NDArray[np.float32]]:
     return read_variant(folder / "probe.safetensors", variant)
 
 
-def read_epochs(probe: Path, seed: int, fold: int, keeps: list[float]) -> Iterator[dict[str, Any]]:
-    """The training curve of each keep's classifier. Where there is only one, it serves all."""
-    histories = json.loads((probe / "histories.json").read_bytes())
-    for variant, (keep, history) in enumerate(zip(keeps, cycle(histories))):
-        named: dict[str, Any] = {"seed": seed, "fold": fold, "budget": keep}
-        if (queries := read_probe(probe, variant).get("queries")) is not None:
-            named["pooling"] = "learned" if queries.any() else "mean"
-        yield from (named | epoch for epoch in history)
-
-
 def own_head_layer(outputs: Sequence[int | None]) -> dict[str, NDArray[np.float32]]:
     """Puts a head's logits in the classes' order. `outputs` has each class's, or None for zero."""
     logits = range(sum(output is not None for output in outputs))
     weight = np.array([[output == logit for logit in logits] for output in outputs], np.float32)
     return {"weight": weight, "bias": np.zeros(len(outputs), np.float32)}
-
-
-def predict_encoded(
-    shards: Sequence[Path], layers: list[list[dict[str, Any]]], rows: Any
-) -> dict[str, NDArray[Any]]:
-    """The fields of a prediction, each [variants, seeds, ...]. `layers` are laid out so too."""
-
-    def stacked(field: str) -> NDArray[Any]:
-        return np.stack([read_encoded(shards, field, index)[rows] for index in range(len(layers))])
-
-    def probabilities(variant: int, layer: dict[str, Any]) -> NDArray[Any]:
-        return classify(read_pooled(shards, variant, layer.get("queries"))[rows], layer)
-
-    traces = {"owners", "attention"}.intersection(stored_fields(shards[0]))
-    arrays = {field: stacked(field)[:, None] for field in traces}
-    found = [[probabilities(i, layer) for layer in by_seed] for i, by_seed in enumerate(layers)]
-    return arrays | {"gflops": stacked("gflops")[:, :1], "probabilities": np.array(found)}
 
 
 def classify(pooled: NDArray[np.floating], layer: dict[str, NDArray[Any]]) -> NDArray[np.float32]:

@@ -96,7 +96,10 @@ class Run:
 
 def _joined(folds: list[Array]) -> Array:
     """Along the images, if they have that axis."""
-    return np.concatenate(folds, axis=1) if folds[1:] and folds[0].ndim > 1 else folds[0]
+    if not folds[1:] or folds[0].ndim == 1:
+        return folds[0]
+    seeds = max(map(len, folds))  # they may agree in only some folds
+    return np.hstack([np.broadcast_to(fold, (seeds, *fold.shape[1:])) for fold in folds])
 
 
 def find_runs(folders: Iterable[Path]) -> list[Run]:

@@ -10,23 +10,11 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.methods.spec import Spec
 from medtokenbudget.project import PROJECT
+from medtokenbudget.result_files import PROVENANCE, TIMINGS, UNREPORTED
 
 FORMAT = migrate.RESULTS_FORMAT
-PROVENANCE = "provenance.json"
 UNFINISHED = "UNFINISHED"  # lies among the results while they are being replaced
-# These are measured, so they are there only once `snakemake bench` has run.
-TIMINGS = SPEED, FRONTIER, LEADS = "speed.csv", "frontier.csv", "frontier_leads.csv"
 PUBLISHED = PROJECT / "paper/published.csv"  # the paper's own figures
-PROBABILITIES = "probabilities.safetensors.xz"
-REPORTED_TABLES = (
-    *("metrics.csv", "differences.csv", "counts.csv", "lesions.csv"),
-    *("classes.csv", "contrasts.csv", "strata.csv", "recall.csv", "leakage.csv"),
-    *("merging_priors.csv", "claims.csv"),
-    *("intervals.csv", "roc.csv", "reliability.csv", "training.csv", "unexplored.csv"),
-)
-# All that the step `evaluate` writes.
-_OTHER_TABLES = "summary.csv", "curves.csv", "predictions.csv"
-RESULT_FILES = (*REPORTED_TABLES, *_OTHER_TABLES, "metrics.json", PROBABILITIES)
 # What it has of the manifest's summary.
 OF_THE_DATA = ["origin", "images", "missing_images", "left_out", "classes", "reported_split"]
 OF_THE_DATA += ["external", "data", "leakage_check"]
@@ -51,10 +39,9 @@ def _spec(name: str, recorded: dict[str, Any]) -> Spec:
     return replace(Spec(**recorded), label=known.label, about=known.about)
 
 
-def tables_of(record: dict[str, Any]) -> tuple[str, ...]:
+def tables_of(record: dict[str, Any]) -> list[str]:
     """Those that the run wrote, and that a report reads."""
-    reported = (*REPORTED_TABLES, *migrate.JOINED)
-    return tuple(name for name in reported if name in record["results"])
+    return [name for name in record["results"] if name not in UNREPORTED]
 
 
 def artifacts(results: Path, record: dict[str, Any], *steps: str) -> list[Path]:
@@ -64,7 +51,7 @@ def artifacts(results: Path, record: dict[str, Any], *steps: str) -> list[Path]:
 
 
 def timings_in(results: Path) -> list[Path]:
-    return [results / name for name in (SPEED, FRONTIER) if (results / name).exists()]
+    return [results / name for name in TIMINGS if (results / name).exists()]
 
 
 def refuse_unfinished(results: Path) -> None:

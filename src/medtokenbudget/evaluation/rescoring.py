@@ -14,7 +14,7 @@ from medtokenbudget.evaluation.contrasts import Side, Sides
 from medtokenbudget.evaluation.label_files import LabelFiles
 from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.evaluation.probabilities import ReportedSet
-from medtokenbudget.evaluation.study import COLUMNS
+from medtokenbudget.evaluation.tables import COLUMNS
 from medtokenbudget.evaluation.truth import Record, Truth
 
 _FILES = ("intervals.csv", "roc.csv", "contrasts.csv", "unexplored.csv")

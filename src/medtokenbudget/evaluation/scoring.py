@@ -15,12 +15,12 @@ from medtokenbudget.evaluation import statistics
 from medtokenbudget.evaluation.claims import BUDGET, SMALL_BUDGET, SUBJECT, judge_claims
 from medtokenbudget.evaluation.predictions import find_runs
 from medtokenbudget.evaluation.probabilities import write_probabilities
-from medtokenbudget.evaluation.provenance import PROBABILITIES
 from medtokenbudget.evaluation.study import Evaluation, priors_table
+from medtokenbudget.evaluation.tables import write_tables
 from medtokenbudget.evaluation.truth import Truth
 from medtokenbudget.folders import Folder
 from medtokenbudget.methods.spec import Spec
-from medtokenbudget.spreadsheets import read_csv, write_csv
+from medtokenbudget.result_files import PROBABILITIES
 
 log = logging.getLogger(__name__)
 
@@ -76,15 +76,6 @@ def write_statistics(
         headline["merging"] = _by_method(statistics.at_headline(inside, budget), shown)
     (out / "metrics.json").write_text(json.dumps({"origin": origin, **headline}, indent=1) + "\n")
     return write_tables(out, tables, origin)
-
-
-def write_tables(
-    out: Path, tables: Mapping[str, pd.DataFrame], origin: str
-) -> dict[str, pd.DataFrame]:
-    """Each with the data's origin. Returns them as they read back, which is rounded."""
-    for name, table in tables.items():
-        write_csv(table.assign(origin=origin), out / name)
-    return {name: read_csv(out / name) for name in tables}
 
 
 def _truth(study: Study, protocol: str) -> Truth:

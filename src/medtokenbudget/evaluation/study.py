@@ -9,30 +9,15 @@ import pandas as pd
 
 from medtokenbudget.data.manifest.parts import EXTERNAL
 from medtokenbudget.evaluation import by_class, clinical, contrasts, curves, preservation
-from medtokenbudget.evaluation.bootstrap import ESTIMATE
 from medtokenbudget.evaluation.contrasts import Side, Sides
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.predictions import Array, Prediction, Run
 from medtokenbudget.evaluation.probabilities import ReportedSet
+from medtokenbudget.evaluation.tables import COLUMNS
 from medtokenbudget.evaluation.truth import Record, Truth, class_counts, lesion_sizes
 from medtokenbudget.methods.budgets import nearest
-from medtokenbudget.methods.priors import PRIORS, Setting, choose
+from medtokenbudget.methods.priors import Setting, choose
 from medtokenbudget.methods.spec import Spec
-
-_RUN, _MEAN = ["protocol", "method", "seed", "budget"], ["protocol", "method", "budget"]
-COLUMNS = {
-    "metrics.csv": [*_RUN, *MEASURES, "stage"],
-    "contrasts.csv": contrasts.COLUMNS,
-    "unexplored.csv": contrasts.COLUMNS[:-2],
-    "strata.csv": [*_MEAN, "by", "level", "images", "retention"],
-    "recall.csv": [*_MEAN, "class", "recall"],
-    "leakage.csv": [*_MEAN, "class", "seen", "unseen", "recall_seen", "recall_unseen", *ESTIMATE],
-    "intervals.csv": [*_MEAN, "class", "measure", *ESTIMATE[:3]],
-    "roc.csv": [*_MEAN, "class", "specificity", "sensitivity"],
-    "reliability.csv": [*_MEAN, "bin", "images", "confidence", "accuracy"],
-    "curves.csv": ["protocol", "method", *curves.RUN, *curves.EPOCH],
-    "training.csv": ["protocol", "method", *curves.RUN, *curves.OUTCOME],
-}
 
 
 class Evaluation:
@@ -121,7 +106,7 @@ def priors_table(
         for tried, owners in zip(settings, traces, strict=True):
             users = " ".join(name for name in used if used[name].items() <= tried.items())
             rows.append({**tried, "spread": preservation.spread(owners).mean(), "used_by": users})
-    return pd.DataFrame(rows, columns=[*PRIORS, "log_loss", "accuracy", "spread", "used_by"])
+    return pd.DataFrame(rows, columns=COLUMNS["merging_priors.csv"])
 
 
 def _rows(

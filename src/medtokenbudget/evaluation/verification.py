@@ -13,25 +13,19 @@ import pandas as pd
 
 from medtokenbudget import migrate
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.checksums import RECORD, study_faults
+from medtokenbudget.evaluation.checksums import study_faults
 from medtokenbudget.evaluation.classification import confusion_matrix, overall
 from medtokenbudget.evaluation.label_files import LabelFiles
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.probabilities import read_arrays, read_probabilities
-from medtokenbudget.evaluation.provenance import (
-    PROBABILITIES,
-    PROVENANCE,
-    TIMINGS,
-    artifacts,
-    read_provenance,
-)
+from medtokenbudget.evaluation.provenance import artifacts, read_provenance
 from medtokenbudget.evaluation.rescoring import rescore
-from medtokenbudget.evaluation.scoring import Study, write_scores, write_statistics, write_tables
+from medtokenbudget.evaluation.scoring import Study, write_scores, write_statistics
 from medtokenbudget.evaluation.statistics import COMPARED, at_headline
+from medtokenbudget.evaluation.tables import Tables, read_tables, write_tables
 from medtokenbudget.methods.priors import PRIORS
-from medtokenbudget.spreadsheets import DECIMALS, read_csv
-
-Tables = dict[str, pd.DataFrame]  # by file name
+from medtokenbudget.result_files import PROBABILITIES, PROVENANCE, RECORD, TIMINGS
+from medtokenbudget.spreadsheets import DECIMALS
 
 _KEYS = ["protocol", "method", "against", "seed", "budget", "measure", "class", "row"]
 _KEYS += ["claim", "by", "level", *PRIORS, "used_by", "fold", "epoch", "bin"]
@@ -120,7 +114,7 @@ class _Check:
     ) -> None:
         self.folder, self.record, self.scratch, self.found = folder, record, scratch, found
         names = [name for name in self.record["results"] if name.endswith(".csv")]
-        self.saved = migrate.tables(self.record, {name: read_csv(folder / name) for name in names})
+        self.saved = read_tables((folder / name for name in names), record)
         self.budget, self.origin = self.record["params"]["budget"], self.record["origin"]
 
     def with_artifacts(self) -> None:
@@ -158,7 +152,7 @@ class _Check:
 
     def _study(self) -> Study:
         record, made_by = self.record, partial(artifacts, self.folder, self.record)
-        entries = made_by("predict", "classify", "infer")
+        entries = made_by(*migrate.PREDICTING_STEPS)
         patches = int(self.saved["lesions.csv"]["patches"].iloc[0])
         return Study(
             migrate.predictions(record, entries, patches, self.scratch / "predictions"),
@@ -175,8 +169,7 @@ class _Check:
 
     def _compare(self, recomputed: Tables) -> Tables:
         """Whole tables. Returns what was compared."""
-        names = sorted(recomputed.keys() & self.record["results"].keys())
-        tables = {name: migrate.comparable(self.record, name, recomputed[name]) for name in names}
+        tables = {n: migrate.comparable(self.record, n, recomputed[n]) for n in sorted(recomputed)}
         for name, table in tables.items():
             self.found.compare(name, self.saved[name], table)
         return tables

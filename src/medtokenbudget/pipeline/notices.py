@@ -15,11 +15,12 @@ from rich.filesize import decimal
 from medtokenbudget.config import PAPER
 from medtokenbudget.data.official.catalogue import CATALOGUE, is_url
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
+from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.pipeline import store
 from medtokenbudget.pipeline.workspace import IS_JOB, WORK
 from medtokenbudget.places import download_source
 from medtokenbudget.progress import about
+from medtokenbudget.result_files import PROVENANCE
 from medtokenbudget.settings import StudySettings
 
 _held: list[IO[str]] = []

@@ -8,11 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from medtokenbudget.disk import replacing, write_atomically
-from medtokenbudget.evaluation.provenance import PROVENANCE
-from medtokenbudget.migrate import JOINED
 from medtokenbudget.pipeline.fingerprints import digest
 from medtokenbudget.pipeline.store import RECEIPT, checksums, content
 from medtokenbudget.privacy import keep_from_git
+from medtokenbudget.result_files import PROVENANCE
 
 FORMAT = 1  # of the records
 MODELS, ARTIFACTS = Path("models/.export.json"), Path("artifacts/.published.json")
@@ -51,21 +50,21 @@ def copy(source: Path, target: Path) -> None:
             shutil.copyfile(source, file.name)
 
 
-def listed(record: Path) -> dict[Path, str]:
+def listed(record: Path, under: str = "files") -> dict[Path, str]:
     """Checksums by name. A record that is missing or damaged vouches for nothing."""
     try:
-        files = {Path(name): key for name, key in json.loads(record.read_bytes())["files"].items()}
+        files = {Path(name): key for name, key in json.loads(record.read_bytes())[under].items()}
     except (FileNotFoundError, ValueError, KeyError):
         return {}
     return {name: files[name] for name in files if not (name.is_absolute() or ".." in name.parts)}
 
 
-def retired_tables(study: str) -> dict[str, str]:
-    """The checksums of those that its last run wrote, and that today's runs do not."""
-    with suppress(FileNotFoundError, ValueError, KeyError):
-        written = json.loads(Path("results", study, PROVENANCE).read_bytes())["results"]
-        return {name: written[name] for name in JOINED if name in written}
-    return {}
+def publish_tables(files: dict[Path, Path], results: Path) -> None:
+    """In place of those that the last run's provenance lists."""
+    earlier = listed(results / PROVENANCE, "results")
+    remove_unedited(results, {name: key for name, key in earlier.items() if name not in files})
+    for name, source in files.items():
+        copy(source, results / name)
 
 
 def publish_models(files: dict[Path, Path], results: Path) -> list[Path]:

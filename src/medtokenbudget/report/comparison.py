@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.checksums import RECORD, blaming_damage
+from medtokenbudget.evaluation.checksums import blaming_damage
 from medtokenbudget.evaluation.claims import WORTHWHILE
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.evaluation.provenance import TIMINGS, find_results, refuse_unfinished
+from medtokenbudget.evaluation.provenance import find_results, refuse_unfinished
 from medtokenbudget.report.prose import HOLDS, TEMPLATES, Prose
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import files_of
 from medtokenbudget.report.revisions import copy_results
 from medtokenbudget.report.table import counted, number, with_interval
+from medtokenbudget.result_files import RECORD, TIMINGS
 
 SHOWN = 3  # of a study's figures that are within or new; all that fail are shown
 _FAILING = ("outside", "missing")

@@ -9,18 +9,13 @@ from pathlib import Path
 import pandas as pd
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.checksums import MODELS_RECORD, RECORD, faults_by, run_faults
+from medtokenbudget.evaluation.checksums import MODELS_RECORD, faults_by, run_faults
 from medtokenbudget.evaluation.frontier import CHOSEN_BY, KEY, RUNTIMES, SCORES, ranked
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.evaluation.provenance import (
-    FRONTIER,
-    LEADS,
-    PROVENANCE,
-    find_results,
-    read_provenance,
-)
+from medtokenbudget.evaluation.provenance import find_results, read_provenance
 from medtokenbudget.report.results import ORIGIN_NOTES, REMEDY, one_row, read_timing
 from medtokenbudget.report.table import with_interval
+from medtokenbudget.result_files import FRONTIER, LEADS, PROVENANCE, RECORD
 from medtokenbudget.spreadsheets import read_csv
 
 

@@ -9,10 +9,11 @@ import pandas as pd
 from medtokenbudget.data.reading.omissions import describe
 from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, NOT_JUDGED, WORTHWHILE
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.evaluation.provenance import FRONTIER, PUBLISHED
+from medtokenbudget.evaluation.provenance import PUBLISHED
 from medtokenbudget.report.results import load_results, scope_line, usable_timing
 from medtokenbudget.report.table import MINUS, Section, with_interval
 from medtokenbudget.report.tables import clinical, controls, fairness, published, savings
+from medtokenbudget.result_files import FRONTIER
 from medtokenbudget.spreadsheets import read_csv
 
 _RULE = (

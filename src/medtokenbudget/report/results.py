@@ -13,19 +13,14 @@ from medtokenbudget import migrate
 from medtokenbudget.data.manifest.parts import EXTERNAL
 from medtokenbudget.data.reading.omissions import describe
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.checksums import RECORD, faults_by
-from medtokenbudget.evaluation.provenance import (
-    PROVENANCE,
-    PUBLISHED,
-    SPEED,
-    read_provenance,
-    tables_of,
-    timings_in,
-)
+from medtokenbudget.evaluation.checksums import faults_by
+from medtokenbudget.evaluation.provenance import PUBLISHED, read_provenance, tables_of, timings_in
 from medtokenbudget.evaluation.statistics import summarise
+from medtokenbudget.evaluation.tables import read_tables
 from medtokenbudget.methods.budgets import MIN_TOKENS, nearest
 from medtokenbudget.methods.spec import Spec
 from medtokenbudget.report.table import UNDEFINED, Table
+from medtokenbudget.result_files import PROVENANCE, RECORD, SPEED
 from medtokenbudget.spreadsheets import read_csv
 
 log = logging.getLogger(__name__)
@@ -197,8 +192,8 @@ def load_results(paths: Iterable[Path]) -> list[Results]:
     """By protocol and then by external set, from a study's result files."""
     files = {path.name: path for path in paths}
     provenance = read_provenance(files[PROVENANCE])
-    stored = {name: read_csv(files[name]) for name in tables_of(provenance)}
-    tables = {Path(name).stem: table for name, table in migrate.tables(provenance, stored).items()}
+    stored = read_tables((files[name] for name in tables_of(provenance)), provenance)
+    tables = {Path(name).stem: table for name, table in stored.items()}
     timed = tables["metrics"].query("stage != 'after'")[["method", "budget", "gflops"]]
     if len(timed) and (speed := usable_timing(files.get(SPEED), provenance)) is not None:
         # Other keeps, or another device, leave the exported models as they are.

@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.provenance import PROVENANCE, read_provenance
+from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.report.latex import escape
+from medtokenbudget.result_files import PROVENANCE
 
 FOLDER, BUILD = Path("paper"), Path("paper/build")
 _NO_DATE = {"SOURCE_DATE_EPOCH": "0"}  # or no two builds would have the same bytes

@@ -7,8 +7,9 @@ import numpy as np
 
 from medtokenbudget import hardware
 from medtokenbudget.evaluation import frontier
-from medtokenbudget.evaluation.provenance import FRONTIER, LEADS, read_provenance
+from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.folders import Folder
+from medtokenbudget.result_files import FRONTIER, LEADS
 from medtokenbudget.serving.timing import Key, by_name, frontier_times
 from medtokenbudget.spreadsheets import write_csv
 

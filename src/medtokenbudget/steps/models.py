@@ -11,6 +11,7 @@ from medtokenbudget.errors import UserError
 from medtokenbudget.folders import Folder
 from medtokenbudget.pipeline.publishing import ARTIFACTS, MODELS, listed, mirror
 from medtokenbudget.privacy import shield
+from medtokenbudget.result_files import IN_GIT
 
 _PAPER = Path("results/paper")
 _TRACKED = "models.dvc"
@@ -21,6 +22,10 @@ def run(studies: list[Folder], paper: bool) -> None:
         _gather(studies)
     if "DVC_STAGE" in os.environ:
         _track(_PAPER if paper else studies[0])
+    if "DVC_EXP_BASELINE_REV" in os.environ:  # an experiment holds only the files that git knows
+        tables = [str(study / name) for study in studies for name in IN_GIT]
+        unknown = _call("git", "ls-files", "--others", "--exclude-standard", "--", *tables)
+        _call("git", "add", _TRACKED, *unknown.splitlines())
 
 
 def _gather(studies: list[Path]) -> None:
@@ -45,9 +50,10 @@ def _track(results: Path) -> None:
     files = [*records, *(record.parent / name for record in records for name in listed(record))]
     outs = [{"path": file.as_posix(), "hash": "md5"} for file in [results / "report.html", *files]]
     Path(_TRACKED).write_text(yaml.safe_dump({"outs": outs}))
-    commands = [[sys.executable, "-P", "-m", "dvc", "commit", "--force", _TRACKED]]
-    if "DVC_EXP_BASELINE_REV" in os.environ:  # an experiment holds only the files that git knows
-        commands.append(["git", "add", _TRACKED])
-    for command in commands:
-        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
-            raise UserError(f"{_TRACKED} could not be recorded: {done.stderr}")
+    _call(sys.executable, "-P", "-m", "dvc", "commit", "--force", _TRACKED)
+
+
+def _call(*command: str) -> str:
+    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+        raise UserError(f"The run could not be recorded: {done.stderr}")
+    return done.stdout

@@ -1,6 +1,7 @@
 """Record what the results were made from."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from medtokenbudget.backbone.checkpoint import COMMIT
 from medtokenbudget.data.official.digests import digest_of
-from medtokenbudget.evaluation.provenance import FORMAT, OF_THE_DATA, PROVENANCE
+from medtokenbudget.evaluation.provenance import FORMAT, OF_THE_DATA
 from medtokenbudget.folders import Folder
 from medtokenbudget.pipeline.fingerprints import digest
 from medtokenbudget.pipeline.store import read_receipt
+from medtokenbudget.result_files import PROVENANCE
 
 
 def run(
@@ -49,7 +51,7 @@ def run(
     folders = [*(data or []), backbone, manifest, *passes, *archived, evaluation]
     codes = [code for folder in folders if (code := read_receipt(folder)["code"])]
     record["libraries"] = dict(sorted(item for code in codes for item in code["libraries"].items()))
-    record["code"] = {" ".join([code["step"], *code["methods"]]): code["source"] for code in codes}
+    record["code"] = {shlex.join([c["step"], *c["methods"]]): c["source"] for c in codes}
     record["hardware"] = sorted({read_receipt(folder)["hardware"] for folder in archived})
     kept = [backbone, manifest, *archived]
     record["artifacts"] = [folder.relative_to(manifest.parent).as_posix() for folder in kept]

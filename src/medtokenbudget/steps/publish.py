@@ -7,12 +7,12 @@ from medtokenbudget.evaluation.provenance import UNFINISHED
 from medtokenbudget.folders import Folder
 from medtokenbudget.pipeline import publishing
 from medtokenbudget.pipeline.publishing import ARTIFACTS, copy, files_in, mirror
-from medtokenbudget.pipeline.store import RECEIPT
 from medtokenbudget.privacy import shield
 from medtokenbudget.report.tables.headline import show_outcome
 
 
 def run(
+    evaluation: Path,
     files: list[Path],
     manifest: Path,
     backbone: Path,
@@ -21,20 +21,19 @@ def run(
     rendered: Path,
     study: str,
     has_paper: bool,
-    retired: dict[Path, str],
 ) -> None:
     results, paper = Path("results", study), Path("paper/generated", study)
     shield(results)
     shield(paper)
     (results / UNFINISHED).write_text("Run the study again to complete these files.\n")
-    tables = {file.name: file for file in files if file.name != RECEIPT}
+    tables = files_in(evaluation) | {Path(file.name): file for file in files}
 
     artifacts = files_in(rendered / "probabilities", "results/probabilities")
     artifacts[Path("backbone/shape.json")] = backbone / "shape.json"
     for folder in [manifest, *archived]:
         artifacts |= files_in(folder, folder.relative_to(manifest.parent))
     for name in ("metrics.json", "summary.csv"):  # DVC compares only what git or its cache holds
-        artifacts[Path("results", name)] = tables[name]
+        artifacts[Path("results", name)] = evaluation / name
     mirror(artifacts, results / ARTIFACTS)
 
     models = {name: file for job in exports or [] for name, file in files_in(job, job.name).items()}
@@ -44,10 +43,8 @@ def run(
         if page := made.pop(Path("report.html"), None):
             copy(page, results / page.name)
         mirror(made, paper / f".{kind}.json")
-    for name, file in tables.items():
-        copy(file, results / name)
-    publishing.remove_unedited(results, retired)
-    vouch_for_run(results, tables, models)
+    publishing.publish_tables(tables, results)
+    vouch_for_run(results, [*map(str, tables)], models)
     (results / UNFINISHED).unlink()
 
     show_outcome(results, replaced, has_paper)

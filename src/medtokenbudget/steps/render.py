@@ -11,13 +11,14 @@ from medtokenbudget.report.reproduction import Report
 
 def run(
     out: Path,
+    evaluation: Path,
     files: list[Path],
     besides: list[Path],
     manifest: Path,
     masks: Folder | None,
     predictions: list[Folder],
 ) -> None:
-    report, runs = Report(files + besides), find_runs(predictions)
+    report, runs = Report([*evaluation.iterdir(), *files, *besides]), find_runs(predictions)
     for name in ("latex", "figures", "pictures", "probabilities"):
         (out / name).mkdir()
     write_tables(out / "latex", report)

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from medtokenbudget.evaluation.provenance import SPEED, read_provenance
+from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.folders import Folder
+from medtokenbudget.result_files import SPEED
 from medtokenbudget.serving.timing import by_name, speeds
 from medtokenbudget.spreadsheets import read_csv, write_csv
 

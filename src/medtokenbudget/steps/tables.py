@@ -1,13 +1,14 @@
 """Write tables, plots and prose from the saved results."""
 
 import logging
+import shlex
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.checksums import PAPER_RECORD, blaming_damage, faults, vouch
-from medtokenbudget.evaluation.provenance import PROVENANCE, find_results, read_provenance
+from medtokenbudget.evaluation.provenance import find_results, read_provenance
 from medtokenbudget.pipeline.fingerprints import fingerprint
 from medtokenbudget.pipeline.publishing import files_in, mirror
 from medtokenbudget.report.documents import write_plots, write_tables
@@ -15,6 +16,7 @@ from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import files_of
 from medtokenbudget.report.typesetting import compile_paper
 from medtokenbudget.report.writing import write_headlines, write_prose
+from medtokenbudget.result_files import PROVENANCE
 
 log = logging.getLogger(__name__)
 
@@ -55,10 +57,10 @@ def redraw(folder: Path) -> None:
 def _changed_steps(record: dict[str, Any]) -> list[str]:
     changed = set()
     for names, source in record["code"].items():
-        step, *method = names.split(" ", 1)
+        step = names.partition(" ")[0]
         try:
-            same = fingerprint(step, *method)["source"] == source
-        except UserError:  # the source is gone
+            same = fingerprint(*shlex.split(names))["source"] == source
+        except (UserError, ValueError):  # the source is gone, or its name was not quoted
             same = False
         if not same:
             changed.add(step.rpartition(".")[2])

@@ -1,6 +1,5 @@
 """A method and the head that classifies its pooled tokens: building and applying them."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,15 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from safetensors.torch import load_file
 from torch import Generator, Tensor, nn
 
 from medtokenbudget.backbone.features import FeatureStore
 from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.folders import Folder
 from medtokenbudget.methods.base import Borrowing, Method, Reduction
-from medtokenbudget.methods.budgets import token_count
 from medtokenbudget.methods.dropout import dropout_mask
 from medtokenbudget.methods.loading import resolve
 from medtokenbudget.progress import track
@@ -98,31 +94,6 @@ class Setup:
             head = Head(store.width, targets.class_count)  # first: the same for every method
             model = Classifier(method(store.width, **self.options), head)
         return model.to(self.compute.device), store, targets
-
-
-@torch.no_grad()
-def predict(
-    setup: Setup, seed: int, weights: Path | None, budgets: list[float]
-) -> dict[str, NDArray[Any]]:
-    """The fields of a `Prediction` that the method has, each [budgets or 1, images, ...]."""
-    model, store, targets = setup.open(seed)
-    if weights:
-        model.load_state_dict(load_file(weights))
-    model.eval()
-    rows, generator = torch.from_numpy(targets.reported), generator_for("prediction", seed)
-    counts = [token_count(budget, store.patches) for budget in budgets]
-    parts = defaultdict(list)
-    for batch in reduce_rows(model.method, store, rows, counts, setup.compute, generator):
-        if weights:
-            parts["probabilities"].append(model.head(batch.pooled.float(), generator).softmax(-1))
-        if batch.kept is not None:
-            parts["kept"].append(batch.kept.bool())
-        if batch.scores is not None:
-            parts["scores"].append(batch.scores.half()[:, None])
-    found = {field: torch.cat(part).transpose(0, 1).cpu().numpy() for field, part in parts.items()}
-    if weights:
-        found["probabilities"] = targets.as_labelled(found["probabilities"])
-    return found
 
 
 def borrow(
