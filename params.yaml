@@ -337,6 +337,7 @@ studies:
       # The same for longer, at a higher rate.
       tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 4000, batch_size: 16, lr: 1.0e-04, any_orientation: true}
     timed: [speed, frontier]
+    # docs/own-data.md has `operating_point`, for a threshold, and `subgroups`.
     # The models that are timed and scored in each runtime; by default all.
     frontier: [vanilla, frozen_112, frozen_112_6, tuned_112_6_short, tuned_112_6]
 

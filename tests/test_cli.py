@@ -144,5 +144,5 @@ def test_bench_names_the_hardware_and_every_method():
 )
 def test_init_suits_the_training_to_the_size_and_balance_of_the_data(sizes, batch_size, weighting):
     manifest = pd.DataFrame({"label": ["a"] * sizes[0] + ["b"] * sizes[1], "split": "train"})
-    chosen = choose_settings(pd.DataFrame({"mask": ["m"]}), manifest.assign(group=0))
+    chosen = choose_settings(manifest[[]].assign(mask="m"), manifest.assign(group=0), False)
     assert (chosen["batch_size"], chosen["class_weighting"]) == (batch_size, weighting)

@@ -84,6 +84,7 @@ Precision = Literal["auto", "fp32", "bf16"]
 Protocol = Literal["paper", "strict"]
 _ONE, _SEVERAL = _SHAPES = "<one>", "<several>"  # so that only one of them is complained of
 _A_SET = Field(min_length=1), AfterValidator(_distinct)
+Names = Annotated[list[Name], BeforeValidator(_listed), *_A_SET]
 
 
 class Section(BaseModel):
@@ -160,6 +161,7 @@ class Sources(Section):
     resplit: bool = False
     leave_out: list[Reason] = []
     leave_out_classes: list[Name] = []
+    join_classes: Annotated[dict[Name, Names], BeforeValidator(_emptied)] = {}
     reduce: bool = False
 
     @property
@@ -184,7 +186,7 @@ class Sources(Section):
 class External(Sources):
     """A test set from elsewhere. `classes` gives, for one of its own, those of the study."""
 
-    classes: dict[Name, Annotated[list[Name], BeforeValidator(_listed), *_A_SET]] = {}
+    classes: dict[Name, Names] = {}
     leave_out_images: list[Name] | str = []  # or a text file of them
 
     @model_validator(mode="after")
@@ -236,6 +238,13 @@ class Candidate(Section):
         return self
 
 
+class OperatingPoint(Section):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    positive: Name = Field(alias="class")
+    sensitivity: Keep = 0.9
+
+
 class Study(Section):
     title: str
     seeds: Annotated[list[Whole], *_A_SET] | None = None  # in place of the top-level ones
@@ -264,6 +273,8 @@ class Study(Section):
     tune_priors: bool = False
     fine_tuning: Annotated[dict[SetName, Candidate], BeforeValidator(_emptied)] = {}
     frontier: Annotated[list[Name], *_A_SET] | None = None  # by default, every exported model
+    operating_point: OperatingPoint | None = None
+    subgroups: Annotated[list[Name], BeforeValidator(_listed), AfterValidator(_distinct)] = []
     attention: Literal["applied", "authors"] = "applied"
     # These amend `strict`.
     min_steps: Whole = 1000

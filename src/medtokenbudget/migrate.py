@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from PIL import Image
 
-RESULTS_FORMAT, MODEL_FORMAT, ONNX_FORMAT, FOLDER_FORMAT = 5, 3, 1, 2
+RESULTS_FORMAT, MODEL_FORMAT, ONNX_FORMAT, FOLDER_FORMAT = 5, 3, 2, 2
 Fields = dict[str, Any]
 
 
@@ -40,7 +40,7 @@ def refuse_newer(found: int, known: int, path: Path) -> None:
 # plain percentiles of the draws. No record has the checksums of its models and timings, and it did
 # not check given splits for leaks.
 # Up to format 4, the methods before and inside the backbone have tables of their own, and a
-# table without rows has a file.
+# table without rows has a file. strata.csv has only retention, and counts.csv no validation images.
 
 _NARROW_INTERVALS = (
     "These results are of an earlier release, whose intervals leave out the randomness of "
@@ -98,6 +98,12 @@ def provenance(stored: Fields, path: Path) -> Fields:
         study["external"] = {name: _SOURCES | given for name, given in study["external"].items()}
         record["models"] = models_digest(record)
     if stored["format"] < 5:
+        study = record["study"]
+        study |= {"operating_point": None, "subgroups": []}
+        for sources in filter(None, [study["sources"], *study["external"].values()]):
+            sources["join_classes"] = {}
+        for test_set in record["external"].values():
+            test_set["study_classes"] = test_set["classes"]
         for candidate in record["study"]["fine_tuning"].values():
             candidate |= _CANDIDATE | ({} if candidate["steps"] else {"lr": None})
     return record
@@ -156,6 +162,11 @@ def comparable(record: Fields, name: str, table: "pd.DataFrame") -> "pd.DataFram
     if stored < 5 and name == "metrics.csv":
         table, lacking = table.copy(), _ONLY_AFTER + (["retention_of_oracle"] if stored < 2 else [])
         table.loc[~table["method"].isin(after), lacking] = float("nan")
+    if stored < 5 and name == "counts.csv":
+        table = table.drop(columns="val")
+    if stored < 5 and name == "strata.csv":
+        retains = table.groupby(["protocol", "method"])["retention"].transform("count") > 0
+        table = table.loc[retains & (table["by"] != "seen"), :"retention"]
     if stored < 5 and name == "summary.csv":
         table = table.loc[table["method"].isin(after), ~table.columns.str.match(_ONLY_WITHIN)]
     if stored < 4 and name != "claims.csv":  # which is made from stored intervals
@@ -244,6 +255,7 @@ def card(stored: Fields, path: Path) -> Fields:
     """model.json. Format 1 may lack these keys, and so may the first cards of format 2."""
     refuse_newer(stored["format"], MODEL_FORMAT, path)
     fields = {"keep_head": False, "blocks": None, "fine_tuned": False, "masks": False} | stored
+    fields = {"temperature": 1.0, "threshold": None} | fields
     fields["backbone"] = {"arguments": {}, "local": False} | stored["backbone"]
     fields["preprocessing"] = {"backbone_size": None, "attention": "applied"}
     fields["preprocessing"] |= {"grey_scale": BY_DEPTH} | stored["preprocessing"]
@@ -254,6 +266,7 @@ def onnx_card(metadata: dict[str, str], path: Path) -> Fields:
     """The card in an ONNX file's metadata, which is of the format that its model had."""
     refuse_newer(json.loads(metadata["format"]), ONNX_FORMAT, path)
     apart = {name: json.loads(metadata[name]) for name in ("classes", "preprocessing")}
+    apart["threshold"] = json.loads(metadata.get("threshold", "null"))  # since format 2
     return card(json.loads(metadata["model"]) | apart, path)
 
 

@@ -13,8 +13,9 @@ class Places:
     def __init__(self, study: Study, name: str) -> None:
         sources = study.sources or Sources.model_construct(images="")
         self.packed = [*map(_place, sources.image_sources)]
-        self.sources = _located(sources)
-        self.external = {name: _located(given) for name, given in study.external.items()}
+        columns = {"subgroups": study.subgroups}
+        self.sources = _located(sources) | columns
+        self.external = {name: _located(given) | columns for name, given in study.external.items()}
 
         folder, parts = f"work/{name}/unpack", packed_parts(sources.image_sources)
         if study.synthetic_images:

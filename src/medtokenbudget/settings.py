@@ -45,7 +45,7 @@ class StudySettings:
         device, precision = resolve(*self.asked.values())
         self.compute = params.compute.model_dump() | {"device": device, "precision": precision}
         self.method = cache(partial(MethodSettings, self))
-        self.timed = {*given.timed}
+        self.timed = {*given.timed, *(["frontier"] if given.operating_point else [])}
         self.after = [name for name, spec in given.specs.items() if spec.after]
         self.within = [name for name in given.specs if name not in self.after]
         self.protocols = sorted({*given.protocols, *(["strict"] if self.within else [])})
@@ -142,6 +142,10 @@ class StudySettings:
         if not (names := [n for n in self.given.frontier or self.given.deployable if n in ran]):
             raise UserError("There is nothing to time: no model of the frontier is exported.")
         return [(name, runtime) for name in names for runtime in ("torch", "onnx", "int8")]
+
+    def calibrated(self, summary: Summary) -> set[str]:
+        """The models that every run scores, and so can calibrate."""
+        return {name for name, _ in self.deployed(summary)} if "frontier" in self.timed else set()
 
     def own_head(self, summary: Summary) -> list[int | None] | None:
         """With `keep_head`: which of the checkpoint's outputs stands for each class."""

@@ -9,7 +9,7 @@ from medtokenbudget.errors import UserError
 
 DECIMALS = 4
 _NAMES = ["image", "label", "group", "class", "method", "against", "level", "used_by"]
-_NAMES += ["lesion_id", "patient_id", "carried_by", "predicted", "model", "file", "mask"]
+_NAMES += ["lesion_id", "patient_id", "carried_by", "predicted", "model", "file", "mask", "by"]
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?![\d.]*$))")
 
 

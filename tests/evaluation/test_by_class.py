@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
-from medtokenbudget.evaluation.by_class import lesion_geometry
+from medtokenbudget.evaluation.subgroups import lesion_geometry
 from medtokenbudget.spreadsheets import read_csv
 
 
@@ -31,7 +31,10 @@ def test_contrasts_are_the_seed_wise_differences(wide):
 def test_thirds_part_the_lesions_and_classes_agree_with_each_seeds_figures(wide):
     own = "protocol == 'paper' and method == 'random'"
     strata = table(wide, "strata", own)
-    assert strata.groupby("by")["images"].sum().nunique() == 1
+    assert strata.query("by != 'seen'").groupby("by")["images"].sum().nunique() == 1
+    seen = strata.query("by == 'seen'")
+    whole = table(wide, "summary", f"{own} and budget == 0.3")["accuracy"].item()
+    assert np.average(seen["accuracy"], weights=seen["images"]) == pytest.approx(whole, abs=1e-3)
     assert strata.query("by == 'size'")["images"].min() >= 2
     means = table(wide, "classes", own).groupby("class")[["retention", "sensitivity"]].mean()
     by_class = strata.query("by == 'class'").set_index("level")["retention"]

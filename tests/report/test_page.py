@@ -58,14 +58,16 @@ def test_it_needs_nothing_else_and_fits_a_phone(page, real):
         assert own.evaluate("[...document.images].every(image => image.naturalWidth)")
 
 
-def test_it_opens_with_the_best_model_and_the_frontier(real):
+def test_it_opens_with_one_model(real):
     page, folder = real
-    best = page.locator("header .best")
+    best = page.locator(".best")
     assert best.bounding_box()["y"] < 700
-    assert best.inner_text().startswith(page.locator(".ranking .swatch").first.inner_text())
+    timed = (folder / "frontier.csv").exists()
+    first = page.locator(".ranking .swatch").first.inner_text()
+    assert best.inner_text().startswith("Recommended: " if timed else first)
+    assert page.locator("header img").count() == timed
     saves_work = Report(files_of(folder)).within is not None
-    assert page.locator("header img").count() == saves_work + (folder / "frontier.csv").exists()
-    assert ("none saves time" in page.locator("header").inner_text()) != saves_work
+    assert ("none saves time" in page.locator("body").inner_text()) != saves_work
 
 
 def test_it_gives_the_computed_verdicts(real):
@@ -85,13 +87,14 @@ def test_the_contents_lead_to_every_section(page):
 def test_terms_are_explained_once_and_where_they_first_appear(page):
     terms = page.locator(".terms dt").all_inner_texts()
     assert len(terms) == len(set(terms))
-    assert {"Macro F1.", "Backbone."} <= set(page.locator("header dt").all_inner_texts())
+    assert "Macro F1." in page.locator("header dt").all_inner_texts()
 
 
 def test_on_a_phone_the_method_stays_in_sight(page):
     table = page.locator("section", has_text="Every method, with intervals").locator(".scrolls")
     assert table.first.evaluate("box => (box.scrollLeft = 200, box.scrollLeft)") > 0
     assert table.locator("td").first.bounding_box()["x"] >= 0
+    expect(table.first.locator("xpath=preceding-sibling::span")).to_contain_text("Scroll")
 
 
 def test_in_print_no_column_is_cut_and_photographs_stay(browser, wide):

@@ -10,7 +10,9 @@ from medtokenbudget.evaluation import frontier
 from medtokenbudget.evaluation.checksums import vouch
 from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.evaluation.truth import Truth
-from medtokenbudget.report.recommendation import recommend
+from medtokenbudget.pipeline.deployment import checked_recommendation
+from medtokenbudget.pipeline.store import CACHE_VARIABLE
+from medtokenbudget.report.outcome import advice
 from medtokenbudget.result_files import RECORD
 from medtokenbudget.spreadsheets import write_csv
 
@@ -21,9 +23,14 @@ MODELS |= {("small", "torch"): (20, 61, 0), ("small", "int8"): (10, 60, 0)}
 MODELS |= {("tiny", "torch"): (5, 62, 0)}
 
 
+def recommend(*arguments):
+    yield from advice(*checked_recommendation(*arguments))
+
+
 @pytest.fixture
-def results(reference, tmp_path):
+def results(reference, tmp_path, monkeypatch):
     """With a frontier on which the test images favour other models than the validation images."""
+    monkeypatch.setenv(CACHE_VARIABLE, "")  # which the check of the data sets
     labels = ROWS % 2
     manifest = pd.DataFrame({"label": np.array(["a", "b"])[labels], "group": ROWS, "row": ROWS})
     targets = Targets(labels, ROWS < 0, ROWS < 0, ROWS, ROWS, ROWS)
@@ -48,23 +55,20 @@ def results(reference, tmp_path):
 
 def test_the_choice_is_by_validation_images_and_the_figures_are_the_test_images(results):
     chosen, tested = "\n".join(recommend(results)).split("On the test images")
-    assert "Recommended: big (torch in fp32, 100 ms)" in chosen
-    assert "validation images: 95.0 [" in chosen
-    assert "Over the next model, small (ONNX in int8, 10 ms), it leads by +25.0 [" in chosen
-    assert "That lead is within noise" not in chosen
-    assert "within noise of it is big (ONNX in int8, 50 ms)" in chosen
+    assert "Recommended: big (ONNX in int8, 50 ms)" in chosen
+    assert "macro F1 there is 94.0 [" in chosen
+    assert "The best, big (torch in fp32, 100 ms), leads it by +1.0 [" in chosen
     assert "70.0 [" in tested
-    assert tested.endswith("models/big big.onnx")
+    assert tested.endswith("models/big big.onnx --int8")
 
 
-def test_within_a_limit_a_small_lead_is_called_noise(results):
-    said = "\n".join(recommend(results, 10))
-    assert "Recommended: small (ONNX in int8, 10 ms), 10.0 times as fast" in said
-    assert "That lead is within noise" in said
-    assert said.endswith("small.onnx --int8")
-    alone = "\n".join(recommend(results, 9))
-    assert "No other model fits" in alone
-    assert "mtb export" not in alone  # it has only its row in torch
+def test_within_a_limit_the_fastest_within_noise_is_taken(results):
+    said = "\n".join(recommend(results, 20))
+    assert "Recommended: tiny (torch in fp32, 5 ms), 20.0 times as fast" in said
+    assert "within 20 ms" in said
+    assert "The best, small (ONNX in int8, 10 ms)" in said
+    assert "mtb export" not in said  # it has only its row in torch
+    assert "It has the best macro F1" in "\n".join(recommend(results, 9))
 
 
 @pytest.mark.parametrize(
@@ -79,9 +83,9 @@ def test_no_figure_is_quoted_beside_a_file_of_another_run(results, name):
 
 
 def test_only_the_chosen_model_must_be_there_unless_a_clone_has_none(results):
-    shutil.rmtree(results / "models/small")
+    shutil.rmtree(results / "models/tiny")
     assert "for one image" in next(recommend(results))
-    with pytest.raises(UserError, match=r"small/model\.safetensors is missing"):
+    with pytest.raises(UserError, match=r"tiny/model\.safetensors is missing"):
         next(recommend(results, 10))
     shutil.rmtree(results / "models")
     assert next(recommend(results, 10))

@@ -9,8 +9,9 @@ import pytest
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report import latex
 from medtokenbudget.report.figures.clinical import roc_curves
-from medtokenbudget.report.figures.costs import accuracy_against_cost, every_cost, frontier
+from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.examples import choose_examples
+from medtokenbudget.report.figures.latency import accuracy_against_latency
 from medtokenbudget.report.figures.routing import curves, retention_curves
 from medtokenbudget.report.figures.style import colour
 from medtokenbudget.report.reproduction import Report
@@ -118,11 +119,13 @@ def test_each_class_has_a_colour_of_its_own_on_every_test_set():
     for results in load_results(files_of(ROOT / "results/ham10000_frontier")):
         legend = roc_curves(results).legends[0]
         entries = zip(legend.texts, legend.legend_handles, strict=True)
-        shown |= {(text.get_text().strip(), line.get_color()) for text, line in entries}
+        shown |= {
+            (text.get_text().strip(), (line.get_color(), line.get_linestyle()))
+            for text, line in entries
+        }
     names, colours = map(set, zip(*shown, strict=True))
     assert names >= {"AK", "AKIEC"}
     assert len(names) == len(colours) == len(shown)
-    assert "k" not in colours
 
 
 def test_the_curves_show_every_method(results):
@@ -131,21 +134,21 @@ def test_the_curves_show_every_method(results):
     assert drawn == {*map(results.label, results.after())}
 
 
-def test_the_cost_plot_has_the_best_methods(wide):
-    strict = load_results(wide.files)[1]
-    drawn = {line.get_label() for line in every_cost(strict).axes[0].lines}
-    assert drawn >= {*map(strict.label, strict.ranking().index[:3])}
+def test_the_latency_plot_tells_its_models_apart():
+    found = Report(files_of(ROOT / "results/ham10000_frontier")).recommendation
+    points = accuracy_against_latency(found).axes[0].lines
+    assert len({p.get_color() for p in points}) == len({p.get_marker() for p in points}) == 5
 
 
 def test_the_summary_counts_the_images_that_were_tested(wide):
     summary = Summary(Report(wide.files))
     tested = (pd.read_csv(wide.results / "predictions.csv")["protocol"] == "strict").sum()
-    assert f"tested on {tested} others" in summary.ran
+    assert f"tested on {tested} others" in summary.sections()[0].text
     scores = wide.metrics()
     scores = scores.query("protocol == 'strict' and not method.str.contains('oracle')")
     scores = scores[(scores["budget"] == 0.3) | (scores["method"] == "vanilla")]
     best = scores.groupby("method")["macro_f1"].mean().max()
-    assert f"has the highest macro F1: {best:.1f} [" in summary.best
+    assert f"has the highest macro F1 on the reported images: {best:.1f} [" in summary.best
 
 
 def test_the_summary_does_not_overstate_the_winner():

@@ -25,7 +25,7 @@ def report():
 )
 def test_it_claims_of_the_splits_only_what_was_checked(report, ids, names, said):
     report.provenance["leakage_check"] = {"ids": ids, "names": names, "images": 90}
-    text = " ".join(Summary(report).paragraphs)
+    text = Summary(report).sections()[0].text
     assert said in text
     assert ("may have images in two splits" in text) == (ids < 90)
 

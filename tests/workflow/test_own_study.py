@@ -12,10 +12,11 @@ import pandas as pd
 import pytest
 from PIL import ImageOps
 
+from medtokenbudget.cli.choices import CNNS
 from medtokenbudget.config import validate_params
 from medtokenbudget.data.synthetic import generate
 from medtokenbudget.methods.registry import ACCELERATORS
-from medtokenbudget.result_files import RECORD, RESULT_FILES
+from medtokenbudget.result_files import RECORD
 
 from project import CANDIDATES, TINY, Project
 from support import ROOT, save_npz, save_own_data, save_tiny_vit
@@ -40,7 +41,7 @@ def test_init_leaves_out_what_the_data_does_not_allow_and_overwrites_nothing(tmp
     (tmp_path / "007").mkdir()
     table.assign(split=["train"] * 55 + ["val"] * 5).to_csv(tmp_path / "007/labels.csv")
     home, data = Project(tmp_path), "--images photos --labels 007/labels.csv"
-    output = home.run(f"mtb init 007 {data}", **installed).output
+    output = home.run(f"mtb init 007 {data} --all-methods", **installed).output
     assert "Without masks" in output
     assert "Without test images" in output
     study = validate_params(Project(tmp_path / "007").params).studies["007"]
@@ -53,9 +54,10 @@ def test_init_leaves_out_what_the_data_does_not_allow_and_overwrites_nothing(tmp
     save_npz(tmp_path / "cells.npz")
     output = home.run("mtb init cells --images cells.npz").output
     assert "56 images" in output
-    assert re.search(r"fine-tuned with 3 seeds each. That takes about \d", output)
-    proposed = validate_params(Project(tmp_path / "cells").params).studies["cells"].fine_tuning
-    assert (proposed["tuned_112_6"].keep, proposed["tuned_112_6"].steps) == (0.25, 100)
+    assert re.search(r"The run takes about \d", output)
+    proposed = validate_params(Project(tmp_path / "cells").params).studies["cells"]
+    assert [*proposed.specs] == ["vanilla", "downscale_refitted", *CNNS]
+    assert proposed.core_hours > 0
 
 
 @pytest.mark.slow
@@ -69,7 +71,7 @@ def test_init_run_predict_and_then_both_front_doors(tmp_path, installed):
     home.run(f"mtb init {name} {data}", **installed)
     small = {key: TINY[key] for key in ("image_size", "epochs")} | {"min_steps": 20}
     small["fine_tuning"] = {"tuned": CANDIDATES["tuned_short"]}
-    study.configure(seeds=[42])
+    study.configure_study(timed=[])
     study.configure_study(backbone="../vit", revision=None, methods=["lats", "tome"], **small)
 
     output = home.run(f"mtb run {name} --cores 2", **installed).output
@@ -104,6 +106,7 @@ def test_whatever_lies_in_a_study_folder_git_gets_nothing_of_a_patient(tmp_path)
     (study.root / "left-out.txt").write_text("Smith0")
     clinic = {"images": "results/clinic", "leave_out_images": "left-out.txt"}
     small = {key: TINY[key] for key in ("image_size", "epochs", "min_steps")} | {"fine_tuning": {}}
+    small["timed"] = []
     study.configure(seeds=[42], store="cache")
     study.configure_study(backbone="vit", methods=["centre"], external={"clinic": clinic}, **small)
 
@@ -117,7 +120,10 @@ def test_whatever_lies_in_a_study_folder_git_gets_nothing_of_a_patient(tmp_path)
 
     staged = study.staged()
     assert [name for name in staged if b"Smith" in name.encode() + staged[name]] == []
-    tables = {f"results/study/{name}" for name in (*RESULT_FILES, "provenance.json", RECORD)}
+    made = json.loads((study.results / "provenance.json").read_bytes())["results"]
+    tables = {f"results/study/{name}" for name in (*made, "provenance.json", RECORD)}
+    (ref,) = re.findall(r"refs/exps/\S+/first", study.run("git for-each-ref").output)
+    assert tables <= {*study.run(f"git ls-tree -r --name-only {ref}").output.split()}
     assert {name for name in staged if name.startswith("results/")} == tables
     assert {"dvc.lock", "models.dvc", "paper/generated/study/report.tex"} <= staged.keys()
     assert not [name for name in staged if re.search("figure3|cache|vit", name)]

@@ -1,8 +1,10 @@
 # Timings, and the scores of each exported model in each runtime.
 
+from medtokenbudget.result_files import TIMINGS
+
 # A job on a cluster makes its key from the content of its inputs, and cannot do that of a folder.
 WITH_FOLDERS = not workspace.IS_JOB
-TIMED = "speed", "frontier"
+TIMED, RUNTIMES = ("speed", "frontier"), ["torch", "onnx", "int8"]
 
 
 @plain_errors()
@@ -11,8 +13,11 @@ def deployments(w):
     return [Job(study=w.study, method=name, runtime=runtime) for name, runtime in deployed]
 
 
-def for_deployments(rule, **ranges):
-    return lambda w: [path for job in deployments(w) for path in output_of(rule, job, **ranges)]
+def scores(w):
+    """Of each deployment: on the validation and the test images, and on each external set."""
+    sets = [("val", ""), *(("test", name) for name in ["", *study(w).external])]
+    jobs = [Job(job, part=part, external=name) for job in deployments(w) for part, name in sets]
+    return [path for job in jobs for path in output_of(rules.score, job)]
 
 
 @frozen
@@ -36,8 +41,12 @@ def speed(w):
 def timings(w):
     """The frontier quotes the speed."""
     kinds = asked_for(w) | study(w).timed
-    frontier = expand(rules.frontier.output[:2], study=w.study) if "frontier" in kinds else []
+    frontier = expand(rules.frontier.output[:3], study=w.study) if "frontier" in kinds else []
     return speed(w) + frontier if kinds else []
+
+
+def mistakes(w):
+    return expand(rules.frontier.output[3], study=w.study) if timings(w)[1:] else []
 
 
 def their_backbones(w):
@@ -81,11 +90,13 @@ rule score:
         model=rules.export.output.folder,
         converted=lambda w: one(converted(w)),
         backbone=weights,
-        targets=lambda w: prepared(w, f"manifest/strict{method(w).exported['fold']}.safetensors"),
+        targets=lambda w: tested_on(Job(w.items(), **method(w).exported)),
     output:
-        multiext("work/{study}/score/{method}-{runtime}-{part}/", "probabilities.npy", RECEIPT),
+        multiext(
+            "work/{study}/score/{method}-{runtime}-{part}{external}/", "probabilities.npy", RECEIPT
+        ),
     log:
-        "logs/score/{study}-{method}-{runtime}-{part}.log",
+        "logs/score/{study}-{method}-{runtime}-{part}{external}.log",
     cache: WITH_FOLDERS
     threads: THREADS
     resources:
@@ -94,6 +105,23 @@ rule score:
     params:
         code=method_code("score"),
         settings=lambda w: dict(part=w.part, threads=THREADS),
+    script:
+        "../scripts/step.py"
+
+
+rule calibrate:
+    """The exported model again, with a temperature and any threshold in its card."""
+    input:
+        model=rules.export.output.folder,
+        scores=lambda w: output_of(rules.score, w, runtime=RUNTIMES, part="val", external=""),
+        manifest=rules.manifest.output.folder,
+    output:
+        folder=directory("work/{study}/calibrate/{method}"),
+    log:
+        "logs/calibrate/{study}-{method}.log",
+    params:
+        code=code("calibrate"),
+        settings=lambda w: dict(point=study(w).record["study"]["operating_point"]),
     script:
         "../scripts/step.py"
 
@@ -130,11 +158,11 @@ rule frontier:
         models=exports,
         backbones=their_backbones,
         converted=lambda w: [path for job in deployments(w) for path in converted(job)],
-        val=for_deployments(rules.score, part="val"),
-        test=for_deployments(rules.score, part="test"),
+        scores=scores,
+        masks=lambda w: one(lesions(w)),
         speed=lambda w: one(speed(w)),
     output:
-        multiext("work/{study}/frontier/", "frontier.csv", "frontier_leads.csv", RECEIPT),
+        multiext("work/{study}/frontier/", *TIMINGS[1:], "mistakes.json", RECEIPT),
     log:
         "logs/frontier/{study}.log",
     threads: workflow.cores

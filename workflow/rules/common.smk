@@ -36,6 +36,8 @@ wildcard_constraints:
     file=r"[^/]+",
     method=r"\w+",
     split="all|test|tuning",
+    part="val|test",
+    runtime="torch|onnx|int8",
     protocol="paper|strict",
     seed=r"\d+",
     shard=r"\d+",

@@ -3,9 +3,14 @@
 from medtokenbudget.evaluation.provenance import PUBLISHED, timings_in
 
 
+@plain_errors()
 def exports(w):
     names = dict.fromkeys(run.method for run in runs(w) if method(run).spec.exported)
-    return output_of(rules.export, w, method=[*names])
+    calibrated = study(w).calibrated(summary(w))
+    rules_by_name = {
+        name: rules.calibrate if name in calibrated else rules.export for name in names
+    }
+    return [one(output_of(rule, w, method=name)) for name, rule in rules_by_name.items()]
 
 
 def exported(*functions):
@@ -107,6 +112,7 @@ rule render:
     input:
         evaluation=rules.evaluate.output.folder,
         files=reported,
+        mistakes=lambda w: one(mistakes(w)),
         manifest=rules.manifest.output.folder,
         masks=lambda w: one(lesions(w)),
         predictions=for_tests(predictions),

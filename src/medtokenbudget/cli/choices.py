@@ -5,17 +5,34 @@ from typing import Any
 import pandas as pd
 import typer
 
-from medtokenbudget.cli.proposals import Candidates, core_seconds, propose
-from medtokenbudget.methods.registry import CHOICES, METHODS, with_scorers
-from medtokenbudget.progress import about
+from medtokenbudget.methods.registry import CHOICES, METHODS, UNREDUCED, with_scorers
 
 EPOCHS, MIN_STEPS = 15, 1000
 BATCH_SIZES = 64, 32, 16  # small data takes its steps in small batches, which cost less
 IMBALANCE = 5  # the largest class over the smallest, from which classes are weighted
 FEW_TESTED = 300  # groups
+CNN_SIZE, CNN_BATCH = 160, 32
+# A timm name, its revision, the passes over the training images, and the fewest and most steps.
+CNNS = {
+    "mobilenet": (
+        "mobilenetv4_conv_small.e2400_r224_in1k",
+        "331fb803779522b685cf942e15f914fb6741c1eb",
+        40,
+        300,
+        7200,
+    ),
+    "efficientnet": (
+        "efficientnet_b0.ra_in1k",
+        "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
+        20,
+        150,
+        1400,
+    ),
+}
 
 
-def choose_settings(rows: pd.DataFrame, manifest: pd.DataFrame) -> dict[str, Any]:
+def choose_settings(rows: pd.DataFrame, manifest: pd.DataFrame, every: bool) -> dict[str, Any]:
+    """With `every`, the methods of both papers are compared too."""
     trained = manifest["label"][manifest["split"] == "train"]
     suits = (size for size in BATCH_SIZES if EPOCHS * len(trained) >= size * MIN_STEPS)
     counts = trained.astype(str).value_counts()
@@ -23,12 +40,20 @@ def choose_settings(rows: pd.DataFrame, manifest: pd.DataFrame) -> dict[str, Any
         _note(f"One class has {ratio:.0f} times the images of another, so classes are weighted")
     tested = manifest["group"][manifest["split"] == "test"].nunique()
     if 0 < tested < FEW_TESTED and "split" not in rows:
-        _note(
-            f"Only {tested} lesions, patients or images are tested, so intervals will be wide. "
-            "`folds: 5` tests them all, for five times the training"
-        )
+        _note(f"Only {tested} lesions, patients or images are tested, so intervals will be wide")
+
+    has_masks = (rows["mask"][manifest["split"] == "train"] != "").any()
+    few = [UNREDUCED, "lats_glance" if has_masks else "downscale_refitted"]
+    candidates = _cnns(len(trained))
+    if lacks_test_images(rows):
+        _note("Without test images, no model is fine-tuned or recommended. --resplit makes some")
+        few, candidates = ["no_pruning", "attention_pool", "lats"], {}
     return {
-        "methods": _methods(rows),
+        "methods": [*dict.fromkeys([*_every_method(rows), *few])] if every else few,
+        "seeds": None if every else [42],
+        "keeps": [0.3, 0.5] if every else [0.5],
+        "fine_tuning": candidates,
+        "frontier": [*few, *candidates] if every and candidates else None,
         "epochs": EPOCHS,
         "min_steps": MIN_STEPS,
         "batch_size": next(suits, BATCH_SIZES[-1]),
@@ -36,21 +61,21 @@ def choose_settings(rows: pd.DataFrame, manifest: pd.DataFrame) -> dict[str, Any
     }
 
 
-def choose_candidates(rows: pd.DataFrame, manifest: pd.DataFrame, seeds: int) -> Candidates:
-    if _lacks_test_images(rows):
-        return {}
-    images = manifest["split"].value_counts()
-    candidates = propose(images["train"])
-    seconds = seeds * core_seconds(candidates, images["val"]) / 2
-    _note(
-        f"{len(candidates)} small models are fine-tuned with {seeds} seeds each. That takes "
-        f"{about(seconds)} on two cores like these, and less with bf16 or a GPU. "
-        "`fine_tuning: {}` leaves them out"
-    )
+def lacks_test_images(rows: pd.DataFrame) -> bool:
+    """Under `strict`, which the methods before and inside the backbone always follow."""
+    return "split" in rows and "test" not in set(rows["split"])
+
+
+def _cnns(training_images: int) -> dict[str, dict[str, Any]]:
+    candidates = {}
+    for name, (backbone, revision, passes, fewest, most) in CNNS.items():
+        steps = min(max(int(round(passes * training_images / CNN_BATCH, -1)), fewest), most)
+        candidates[name] = {"backbone": backbone, "revision": revision}
+        candidates[name] |= {"image_size": CNN_SIZE, "steps": steps}  # type: ignore[dict-item]
     return candidates
 
 
-def _methods(rows: pd.DataFrame) -> list[str]:
+def _every_method(rows: pd.DataFrame) -> list[str]:
     specs = {name: METHODS[name] for name in CHOICES}
     methods = [name for name, spec in specs.items() if spec.after or spec.role != "variant"]
     left_out = {}
@@ -58,18 +83,13 @@ def _methods(rows: pd.DataFrame) -> list[str]:
         # A variant that differs only in ignoring the masks would repeat its method.
         idle = [n for n, s in specs.items() if s.masks == "all" or "mask_weight" in s.options]
         left_out["Without masks, there are no lesion measures"] = idle + with_scorers(specs)
-    if _lacks_test_images(rows):
+    if lacks_test_images(rows):
         within = [name for name in methods if not specs[name].after]
         left_out["Without test images, the validation images are reported"] = within
     for reason, names in left_out.items():
         _note(f"{reason}, and these are left out: {', '.join(n for n in names if n in methods)}")
         methods = [method for method in methods if method not in names]
     return methods
-
-
-def _lacks_test_images(rows: pd.DataFrame) -> bool:
-    """Under `strict`, which the methods before and inside the backbone always follow."""
-    return "split" in rows and "test" not in set(rows["split"])
 
 
 def _note(sentence: str) -> None:

@@ -1,13 +1,14 @@
 """The commands and their options. Each imports what it needs itself, so that help is quick."""
 
 import glob
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from medtokenbudget.cli.options import with_data_options
+from medtokenbudget.cli.options import class_pairs, with_data_options
 from medtokenbudget.errors import UserError
 from medtokenbudget.privacy import keep_from_git
 from medtokenbudget.report.table import Table, number
@@ -22,6 +23,11 @@ class Protocol(StrEnum):
 
 
 Split = Annotated[Protocol, typer.Option(help="Split by image (paper) or by lesion (strict).")]
+_JOINED = "A class to train on, and one of yours that is part of it. Repeatable."
+Joined = Annotated[list[str] | None, typer.Option("--class", metavar="NEW=YOURS", help=_JOINED)]
+_POSITIVE = typer.Option(metavar="CLASS", help="The class to flag, by a threshold.")
+_SENSITIVITY = typer.Option(help="The share of that class to find. By default 0.9.")
+_EVERY = typer.Option("--all-methods", help="Also compare both papers' methods, with three seeds.")
 
 
 @with_data_options
@@ -29,6 +35,7 @@ def inspect(
     sources: "Sources",
     protocol: Split = Protocol.strict,
     out: Annotated[Path | None, typer.Option(help="Write the manifest to this CSV.")] = None,
+    classes: Joined = None,
 ) -> None:
     """Check a data set, and count its classes, masks and leakage."""
     from medtokenbudget.cli.inspection import LEFT_OUT, check_data
@@ -38,7 +45,7 @@ def inspect(
     if out and not out.is_char_device() and not out.is_fifo():  # such as /dev/stdout
         names = out.resolve().name, out.resolve().with_suffix(LEFT_OUT).name
         keep_from_git(out.resolve().parent, *map(glob.escape, names))
-    check_data(sources, protocol, out)
+    check_data(replace(sources, join_classes=class_pairs(classes, "other=NV")), protocol, out)
 
 
 @with_data_options
@@ -46,11 +53,21 @@ def init(
     sources: "Sources",
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the study will live.")],
     protocol: Split = Protocol.strict,
+    classes: Joined = None,
+    positive: Annotated[str | None, _POSITIVE] = None,
+    sensitivity: Annotated[float | None, _SENSITIVITY] = None,
+    all_methods: Annotated[bool, _EVERY] = False,
 ) -> None:
     """Check your data, and start a study of it."""
     from medtokenbudget.cli.folder import start_study
+    from medtokenbudget.data.reading.names import class_name
 
-    start_study(folder, sources, protocol)
+    if sensitivity is not None and not (positive and 0 < sensitivity < 1):
+        raise UserError("--sensitivity takes a share between 0 and 1, such as 0.9, and --positive.")
+    point = {"class": class_name(positive), "sensitivity": sensitivity or 0.9} if positive else None
+    sources = replace(sources, join_classes=class_pairs(classes, "other=NV"))
+    # Only the papers' methods follow the paper's protocol.
+    start_study(folder, sources, protocol, point, all_methods or protocol == Protocol.paper)
 
 
 _VIT = typer.Option(help="A timm ViT. Its weights are random: speed does not depend on them.")

@@ -15,6 +15,7 @@ from medtokenbudget.data.reading.columns import GROUP_COLUMNS
 from medtokenbudget.data.reading.dataset import Dataset, read_dataset
 from medtokenbudget.data.reading.omissions import describe
 from medtokenbudget.data.reading.sources import Sources
+from medtokenbudget.data.reading.subgroups import subgroups_of
 from medtokenbudget.data.splitting.protocols import apply_protocol
 from medtokenbudget.data.splitting.splits import SPLITS
 from medtokenbudget.errors import UserError
@@ -32,7 +33,11 @@ def check_data(
     with unpacked(sources) as plain:
         dataset = read_dataset(plain)
     manifest = apply_protocol(dataset.rows, protocol)
+    subgroups = subgroups_of(dataset.rows, sources.subgroups)
     _print_counts(manifest, protocol)
+    for name, column in subgroups.items():
+        levels = (f"{level} ({count(n)})" for level, n in column.value_counts().items())
+        typer.echo(f"Subgroups by {name}: {'; '.join(levels)}.")
     _print_leakage(manifest, dataset)
     for other_files in (False, True):
         if left_out := describe(dataset.left_out, other_files):

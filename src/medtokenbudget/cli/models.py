@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from medtokenbudget.cli.options import with_data_options
+from medtokenbudget.cli.options import class_pairs, with_data_options
 from medtokenbudget.errors import UserError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def predict(
 
 
 def export(
-    model: Annotated[Path, typer.Argument(help=f"{_FOLDER}.")],
+    model: Annotated[Path, typer.Argument(help=f"{_FOLDER}, or a study for its recommended one.")],
     file: Annotated[Path, typer.Argument(metavar="FILE.onnx", help="It must not exist yet.")],
     int8: Annotated[bool, _INT8] = False,
     images: Annotated[list[Path] | None, _CHECK] = None,
@@ -52,8 +52,14 @@ def export(
     trust_code: Trust = False,
 ) -> None:
     """Write a model as one ONNX file, and check that file against torch."""
+    from medtokenbudget.pipeline.deployment import checked_recommendation
     from medtokenbudget.serving.onnx_export import TOLERANCE, export_onnx
+    from medtokenbudget.serving.onnx_file import open_onnx
 
+    if any((model / name).exists() for name in ("params.yaml", "provenance.json")):
+        found, results = checked_recommendation(model)
+        model, int8 = results / "models" / found.model, int8 or found.runtime == "int8"
+        typer.echo(f"{found.headline()}.")
     differences, same = export_onnx(model, file, int8, images or [], backbone, trust_code)
     typer.echo(f"Saved as {file}, {file.stat().st_size / 1e6:.1f} MB.")
     typer.echo(
@@ -61,6 +67,8 @@ def export(
         f"{same:,} get the same class. A probability differs by at most {differences.max():.2g}, "
         f"and by more than {TOLERANCE} in {(differences > TOLERANCE).sum():,} images."
     )
+    if threshold := open_onnx(file)[0].threshold:
+        typer.echo(threshold.describe())
     if int8:
         typer.echo("`mtb evaluate` shows what int8 does to the accuracy on your images.")
 
@@ -70,28 +78,22 @@ def evaluate(
     sources: "Sources",
     model: AnyModel,
     classes: Annotated[list[str] | None, _CLASS] = None,
-    out: Annotated[Path, typer.Option(help="A new folder for the CSV files.")] = Path("evaluation"),
+    out: Annotated[Path, typer.Option(help="A new folder for the results.")] = Path("evaluation"),
     backbone: Backbone = None,
     trust_code: Trust = False,
 ) -> None:
     """The clinical measures of a model on labelled images that it was not trained on."""
     from medtokenbudget.cli.inspection import unpacked
     from medtokenbudget.data.reading.external import External
-    from medtokenbudget.data.reading.names import class_name
     from medtokenbudget.serving import evaluation
     from medtokenbudget.serving.model import load_model
 
     if not sources.images:
         raise UserError("Name the images with --images.")
-    stands_for: dict[str, list[str]] = {}
-    for pair in classes or []:
-        theirs, _, ours = map(class_name, pair.partition("="))
-        if not (theirs and ours):
-            raise UserError(f"--class takes two names around an =, as in mole=NV, not {pair}.")
-        stands_for.setdefault(theirs, []).append(ours)
+    stands_for = class_pairs(classes, "mole=NV")
     loaded = load_model(model, backbone=backbone, trust_code=trust_code)
     with unpacked(sources) as plain:
         external = External(**vars(plain), classes=stands_for)
-        table, folder = evaluation.evaluate(loaded, external, out)
-    table.show()
-    typer.echo(f"Saved in {folder}.")
+        found, folder = evaluation.evaluate(loaded, model.resolve().name, external, out)
+    typer.echo("\n".join([found.overall().text().rstrip(), *found.lines()]))
+    typer.echo(f"Saved in {folder}. Report: {folder / evaluation.PAGE}")

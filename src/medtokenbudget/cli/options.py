@@ -21,6 +21,7 @@ _METADATA = "A table of lesion or patient ids."
 _MASKS = "A folder or zip of masks, which may be that of the images. Repeatable."
 _LEAVE_OUT = f"Go on without, and count, images that are: {', '.join(Reason)}. Repeatable."
 _CLASS = "Go on without this class. Repeatable."
+_SUBGROUP = "A column of the tables to break the results down by. Repeatable."
 Paths = list[Path] | None
 Text = str | None
 
@@ -41,6 +42,7 @@ def _sources(
     resplit: Annotated[bool, Option("--resplit", help=_RESPLIT)] = False,
     leave_out: Annotated[list[Reason] | None, Option(metavar="REASON", help=_LEAVE_OUT)] = None,
     leave_out_class: Annotated[list[str] | None, Option(metavar="NAME", help=_CLASS)] = None,
+    subgroup: Annotated[list[str] | None, Option(metavar="COLUMN", help=_SUBGROUP)] = None,
 ) -> Sources:
     return Sources(
         images=images,
@@ -55,6 +57,7 @@ def _sources(
         resplit=resplit,
         leave_out=leave_out or [],
         leave_out_classes=leave_out_class or [],
+        subgroups=[*dict.fromkeys(subgroup or [])],
     )
 
 
@@ -63,6 +66,19 @@ def _only(tables: Paths, option: str) -> Path | None:
     if len(set(tables or [])) > 1:
         raise UserError(f"{option} takes one table. Join yours; a column `split` keeps them apart.")
     return tables[0] if tables else None
+
+
+def class_pairs(pairs: list[str] | None, example: str) -> dict[str, list[str]]:
+    """The names after the = of each `--class`, by the name before it."""
+    from medtokenbudget.data.reading.names import class_name  # so that help is quick
+
+    found: dict[str, list[str]] = {}
+    for pair in dict.fromkeys(pairs or []):
+        first, _, second = map(class_name, pair.partition("="))
+        if not (first and second):
+            raise UserError(f"--class takes two names around an =, as in {example}, not {pair}.")
+        found.setdefault(first, []).append(second)
+    return found
 
 
 def with_data_options(command: Callable[..., None]) -> Callable[..., None]:

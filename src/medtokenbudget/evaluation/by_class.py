@@ -1,26 +1,14 @@
-"""One method at one budget, by class and by kind of lesion. R reported images, N patches."""
+"""One method at one budget, by class. R reported images."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from medtokenbudget.evaluation import classification
 from medtokenbudget.evaluation.classification import Floats, percent
 from medtokenbudget.evaluation.predictions import Prediction
 from medtokenbudget.evaluation.truth import Record, Truth
-
-THIRDS = {"size": ("small", "medium", "large"), "distance": ("central", "between", "peripheral")}
-
-
-def lesion_geometry(lesion: NDArray[np.bool_]) -> dict[str, Floats]:
-    """The patches of [R, N] lesions, none empty, and their centroids' distance from the centre."""
-    side, size = math.isqrt(lesion.shape[1]), lesion.sum(1)
-    axes = np.indices((side, side)).reshape(2, 1, -1) - (side - 1) / 2
-    y, x = (axes * lesion).sum(-1) / size
-    return {"size": size, "distance": np.hypot(y, x)}
 
 
 def of_seed(prediction: Prediction, truth: Truth, seed: int) -> list[Record]:
@@ -37,25 +25,6 @@ def of_seed(prediction: Prediction, truth: Truth, seed: int) -> list[Record]:
         table["auroc"] = classification.auroc(truth.labels, probabilities)
         table[[f"as_{name}" for name in truth.classes]] = confusion
     return table.to_dict("records")
-
-
-def strata(prediction: Prediction, truth: Truth) -> Iterator[Record]:
-    """Retention by class, and by thirds of the lesions' size and distance from the centre."""
-    if prediction.kept is None or not truth.lesion.any():
-        return
-    kept = (prediction.kept & truth.lesion).sum(-1).mean(0)
-    shown = truth.lesion.any(1)
-    kept, geometry = kept[shown], lesion_geometry(truth.lesion[shown])
-    levels = {"class": (truth.classes, truth.labels[shown])}
-    for by, names in THIRDS.items():
-        # By value, so that equal lesions fall in the same third.
-        cuts = np.quantile(geometry[by], [1 / 3, 2 / 3])
-        levels[by] = list(names), np.searchsorted(cuts, geometry[by])
-    for by, (labels, level) in levels.items():
-        for index, name in enumerate(labels):
-            own = level == index
-            retention = float(percent(kept[own].sum(), geometry["size"][own].sum()))
-            yield {"by": by, "level": name, "images": own.sum(), "retention": retention}
 
 
 def recall(prediction: Prediction, truth: Truth) -> Iterator[Record]:

@@ -5,6 +5,20 @@ import numpy as np
 from medtokenbudget.evaluation.classification import Floats, Labels
 
 BINS = 10
+DOUBT = 0.5  # the standard deviation of a prior on the temperature's logarithm
+
+
+def tempered(probabilities: Floats, temperature: float) -> Floats:
+    """[R, C], as if their logits had been divided by it."""
+    powers = probabilities.astype(float) ** (1 / temperature)
+    return (powers / powers.sum(1, keepdims=True)).astype(np.float32)
+
+
+def fit_temperature(labels: Labels, probabilities: Floats) -> float:
+    """Of least log-loss. The prior keeps a few right answers from making a model sure of all."""
+    logs = np.linspace(-2, 2, 201)
+    losses = [log_loss(labels, tempered(probabilities, t)).sum() for t in np.exp(logs)]
+    return round(float(np.exp(logs[np.argmin(losses + (logs / DOUBT) ** 2 / 2)])), 4)
 
 
 def brier(labels: Labels, probabilities: Floats) -> Floats:

@@ -1,13 +1,16 @@
 """Accuracy against latency: the figures of each exported model in each runtime, and their leads."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from medtokenbudget.data.manifest.targets import load_folds
+from medtokenbudget.data.manifest.subgroups import load_subgroups
+from medtokenbudget.data.manifest.targets import lesion_file, load_folds
 from medtokenbudget.evaluation.classification import Floats
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.truth import Truth
@@ -20,11 +23,23 @@ CHOSEN_BY = "val_macro_f1"
 Probabilities = Mapping[tuple[str, str], Floats]  # by model and runtime, each [images, classes]
 
 
-def truths(manifest: Path, classes: list[str]) -> list[Truth]:
-    """Of the validation and the test images of the first fold, whose models are exported."""
-    table, first = read_csv(manifest / "strict.csv"), load_folds(manifest, "strict")[0]
-    parts = replace(first, reported=first.val), first
-    return [Truth(table, [part], np.zeros((len(table), 1), bool), classes) for part in parts]
+class Choice(NamedTuple):
+    row: pd.Series  # of the frontier
+    best: pd.Series  # on validation images
+    lead: pd.Series | None  # of the best over the chosen, unless they are one
+
+
+def truth_of(manifest: Path, part: str, masks: Path | None = None) -> Truth:
+    """Of an external set, or of `val` or `test` in the first fold, whose models are exported."""
+    summary = json.loads((manifest / "summary.json").read_bytes())
+    name = part if part in summary["external"] else "strict"
+    table, targets = read_csv(manifest / f"{name}.csv"), load_folds(manifest, name)[0]
+    targets = replace(targets, reported=targets.val) if part == "val" else targets
+    lesion = np.zeros((len(table), 1), bool)
+    if masks and name == "strict":
+        lesion = np.load(lesion_file(masks, name))[0]
+    classes = summary["external"].get(name, summary)["classes"]
+    return Truth(table, [targets], lesion, classes, load_subgroups(manifest, name))
 
 
 def scores(probabilities: Probabilities, truth: Truth, prefix: str = "") -> pd.DataFrame:
@@ -62,6 +77,17 @@ def leads(frontier: pd.DataFrame, validated: Probabilities, truth: Truth) -> pd.
     ]
     columns = [*KEY, "against", "against_runtime", "mean", "low", "high", "p"]
     return pd.DataFrame(rows, columns=columns).drop(columns="p")
+
+
+def choose(rows: pd.DataFrame, leads: pd.DataFrame) -> Choice:
+    """The fastest that is within noise of the best. `rows` are all those within some time."""
+    best = ranked(rows).iloc[0]
+    faster = rows[rows["milliseconds"] < best["milliseconds"]].sort_values("milliseconds")
+    gaps = leads.set_index([*KEY, "against", "against_runtime"]).sort_index()
+    for _, row in faster.iterrows():
+        if not (lead := gaps.loc[*best[KEY], *row[KEY]])["low"] > 0:
+            return Choice(row, best, lead)
+    return Choice(best, best, None)
 
 
 def _drawn(measure: str, probabilities: Floats, truth: Truth) -> Floats:

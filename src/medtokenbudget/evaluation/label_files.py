@@ -13,14 +13,14 @@ from medtokenbudget.data.official.brain_mri import read_slices
 from medtokenbudget.data.official.catalogue import OFFICIAL, packed_parts
 from medtokenbudget.data.official.medmnist import read_npz_labels
 from medtokenbudget.data.reading.external import join_classes
-from medtokenbudget.data.reading.pairing import labelled_rows
+from medtokenbudget.data.reading.pairing import joined_classes, labelled_rows
 from medtokenbudget.data.reading.problems import collecting
 from medtokenbudget.data.reading.sources import Columns, Sources
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.classification import Labels
 
 _SYNTHETIC: dict[str, Any] = {"labels": "labels.csv", "columns": {}, "leave_out": []}
-_SYNTHETIC |= {"sheet": None, "resplit": False}
+_SYNTHETIC |= {"sheet": None, "resplit": False, "join_classes": {}}
 
 
 class LabelFiles:
@@ -63,11 +63,15 @@ class LabelFiles:
         """By row."""
         sources, names = self._sources(protocol), self._needed(protocol)
         files = [self._files[name] for name in names]
-        if "masks" in packed_parts(names):
-            return pd.Series([found.label for found in read_slices(files)])
         if packed_parts(names):
-            return read_npz_labels(files[0])["label"]
-        options = {key: sources[key] for key in ("sheet", "resplit", "leave_out")}
+            slices = "masks" in packed_parts(names)
+            labels = (
+                [s.label for s in read_slices(files)]
+                if slices
+                else read_npz_labels(files[0])["label"]
+            )
+            return joined_classes(pd.Series(labels, dtype="category"), sources["join_classes"])
+        options = {key: sources[key] for key in ("sheet", "resplit", "leave_out", "join_classes")}
         if sources["labels"]:
             given = Sources(labels=files[0], columns=Columns(**sources["columns"]), **options)
         else:

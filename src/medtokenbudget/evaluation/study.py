@@ -13,6 +13,7 @@ from medtokenbudget.evaluation.contrasts import Side, Sides
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.predictions import Array, Prediction, Run
 from medtokenbudget.evaluation.probabilities import ReportedSet
+from medtokenbudget.evaluation.subgroups import columns_of, strata, subgroups
 from medtokenbudget.evaluation.tables import COLUMNS
 from medtokenbudget.evaluation.truth import Record, Truth, class_counts, lesion_sizes
 from medtokenbudget.methods.budgets import nearest
@@ -34,6 +35,7 @@ class Evaluation:
         self.unexplored = None
         if explored and "strict" in truths:
             self.unexplored = truths["strict"].without_every(explored)
+        self.subgroups = {p: subgroups(truth, columns_of(truth)) for p, truth in truths.items()}
         self.records: dict[str, list[Record]] = defaultdict(list)
         self.specs: dict[str, Spec] = {}
         self.sides: dict[str, Sides] = defaultdict(dict)  # by protocol
@@ -65,6 +67,8 @@ class Evaluation:
         if self.unexplored and run.protocol == "strict":
             self.unexplored_sides[run.name] = sides(self.unexplored)
         rows = [*_rows(run, spec, predictions, truth, shown)]
+        by_subgroup = strata(predictions[shown], self.subgroups[run.protocol])
+        rows += [("strata.csv", {"budget": shown} | row) for row in by_subgroup]
         if (probabilities := predictions[shown].probabilities) is not None:
             names = (f"{run.name}/{seed}" for seed in run.seeds)
             self.predicted[run.protocol] |= zip(names, probabilities.argmax(-1), strict=True)
@@ -128,9 +132,8 @@ def _rows(
     for budget, prediction in predictions.items():
         for row in by_class.recall(prediction, truth):
             yield "recall.csv", {"budget": budget} | row
-    for name, rows in {"strata.csv": by_class.strata, "leakage.csv": by_class.leakage}.items():
-        for row in rows(predictions[shown], truth):
-            yield name, {"budget": shown} | row
+    for row in by_class.leakage(predictions[shown], truth):
+        yield "leakage.csv", {"budget": shown} | row
 
 
 def _clinical_rows(

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from medtokenbudget import migrate
-from medtokenbudget.evaluation import contrasts, curves
+from medtokenbudget.evaluation import contrasts, curves, subgroups
 from medtokenbudget.evaluation.bootstrap import ESTIMATE
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.methods.priors import PRIORS
@@ -21,7 +21,7 @@ COLUMNS = {
     "differences.csv": ["protocol", *contrasts.COMPARISON, "seeds", "mean", "sd", "low", "high"],
     "merging_priors.csv": [*PRIORS, "log_loss", "accuracy", "spread", "used_by", "fold"],
     "unexplored.csv": contrasts.COLUMNS[:-2],
-    "strata.csv": [*_MEAN, "by", "level", "images", "retention"],
+    "strata.csv": [*_MEAN, "by", "level", "images", *subgroups.COLUMNS],
     "recall.csv": [*_MEAN, "class", "recall"],
     "leakage.csv": [*_MEAN, "class", "seen", "unseen", "recall_seen", "recall_unseen", *ESTIMATE],
     "intervals.csv": [*_MEAN, "class", "measure", *ESTIMATE[:3]],

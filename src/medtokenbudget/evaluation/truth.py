@@ -1,6 +1,6 @@
 """What predictions are measured against. R reported images, N patches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import copy
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from medtokenbudget.data.manifest.subgroups import load_subgroups
 from medtokenbudget.data.manifest.targets import Targets, load_folds
 from medtokenbudget.evaluation import classification
 from medtokenbudget.evaluation.bootstrap import Bootstrap
@@ -28,6 +29,7 @@ class Truth:
         folds: list[Targets],
         lesion: NDArray[np.bool_],
         classes: list[str],
+        subgroups: Mapping[str, pd.Categorical] = {},
     ) -> None:
         """`lesion` is [images, N]. The folds' reported images stand one fold after the other."""
         self.classes = classes
@@ -46,13 +48,23 @@ class Truth:
         self.groups = groups[reported]
         self.folds = np.arange(len(folds)).repeat([len(fold.reported) for fold in folds])
         self.bootstrap = Bootstrap(self.groups, folds=self.folds)
+        self.subgroups = {name: column[reported] for name, column in subgroups.items()}
 
     @classmethod
     def read(
         cls, manifest: Path, protocol: str, lesion: NDArray[np.bool_], classes: list[str]
     ) -> Self:
-        table = read_csv(manifest / f"{protocol}.csv")
-        return cls(table, load_folds(manifest, protocol), lesion, classes)
+        table, folds = read_csv(manifest / f"{protocol}.csv"), load_folds(manifest, protocol)
+        return cls(table, folds, lesion, classes, load_subgroups(manifest, protocol))
+
+    def among(self, members: NDArray[np.bool_]) -> Self:
+        """Of some of the images alone. Macro F1 is then over the classes that they have."""
+        part = copy(self)
+        for name in ("reported", "rows", "labels", "masked", "lesion", "seen", "groups", "folds"):
+            setattr(part, name, getattr(self, name)[members])
+        part.averaged, part.subgroups = np.unique(part.labels), {}
+        part.bootstrap = Bootstrap(part.groups, folds=part.folds)
+        return part
 
     def without_every(self, step: int) -> Self | None:
         """For intervals without the first of every `step` groups, if any are left."""
@@ -69,11 +81,12 @@ class Truth:
 
 
 def class_counts(truth: Truth) -> Iterator[Record]:
-    """Under folds, the training images are those of the first."""
+    """Under folds, the training and validation images are those of the first."""
     labels = truth.targets.labels
     subsets = {
         "train": labels[truth.targets.train],
         "train_masked": labels[truth.targets.mask_shown],
+        "val": labels[truth.targets.val],
         "reported": truth.labels,
         "reported_masked": truth.labels[truth.masked],
         "reported_seen": truth.labels[truth.seen],

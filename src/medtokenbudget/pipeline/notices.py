@@ -16,6 +16,7 @@ from medtokenbudget.config import PAPER
 from medtokenbudget.data.official.catalogue import CATALOGUE, is_url
 from medtokenbudget.errors import UserError
 from medtokenbudget.evaluation.provenance import read_provenance
+from medtokenbudget.evaluation.threshold import shortfall
 from medtokenbudget.pipeline import store
 from medtokenbudget.pipeline.workspace import IS_JOB, WORK
 from medtokenbudget.places import download_source
@@ -68,6 +69,14 @@ def _announce(studies: tuple[StudySettings, ...], cores: int) -> None:
         seconds = 3600 * sum(study.given.core_hours or 0 for study in timed)
         cores, names = min(cores, len(os.sched_getaffinity(0))), [s.params.study for s in timed]
         say(f"To run: {', '.join(names)}. That takes {about(seconds / cores)} on {cores} core(s).")
+
+
+def check_operating_point(study: StudySettings, summary: dict[str, Any]) -> None:
+    """Before any training."""
+    if point := study.given.operating_point:
+        study.deployed(summary)
+        if warning := shortfall(point.positive, point.sensitivity, summary["validation_groups"]):
+            say(warning)
 
 
 def require_features(study: StudySettings, summary: dict[str, Any]) -> None:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from medtokenbudget.data.manifest.listings import read_listing
 from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.report.figures.clinical import reliability_plots, roc_curves
 from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
@@ -11,7 +10,7 @@ from medtokenbudget.report.figures.findings import draw_findings
 from medtokenbudget.report.figures.latency import accuracy_against_latency
 from medtokenbudget.report.figures.routing import overview, retention_curves
 from medtokenbudget.report.figures.style import save
-from medtokenbudget.report.html.gallery import gallery
+from medtokenbudget.report.html.gallery import Mistake, gallery
 from medtokenbudget.report.html.page import render_page
 from medtokenbudget.report.latex import render, render_table
 from medtokenbudget.report.numbers import quoted_merging_numbers, quoted_numbers
@@ -54,9 +53,9 @@ def write_plots(out: Path, report: Report) -> None:
             save(accuracy_against_cost(within), out / "figureS1-strict.pdf", source)
         if within.refitted:
             save(frontier(within), out / "figureE-strict.pdf", source)
-    if report.frontier is not None:
-        source = f"{report.frontier_scope()} {report.main.caveats}"
-        save(accuracy_against_latency(report), out / "figureL-strict.pdf", source)
+    if found := report.recommendation:
+        source = f"{found.scope(split='validation')} {found.timed_on} {report.main.caveats}"
+        save(accuracy_against_latency(found), out / "figureL-strict.pdf", source)
     for results in [report.main, *report.external]:
         if len(results.roc):
             for letter, draw in {"R": roc_curves, "C": reliability_plots}.items():
@@ -67,11 +66,15 @@ def write_plots(out: Path, report: Report) -> None:
 
 
 def write_pictures(
-    out: Path, report: Report, manifest: Path, masks: Path | None, runs: list[Run]
+    out: Path,
+    report: Report,
+    manifest: Path,
+    masks: Path | None,
+    runs: list[Run],
+    mistakes: list[Mistake],
 ) -> None:
     """What shows the data set's images, and so stays out of git: the page, Figures 3 and S2."""
-    images, _ = read_listing(manifest / "all-0000.json")
-    shown = {r.protocol: Pictures(r, images, manifest, masks, runs) for r in report.protocols}
+    shown = {r.protocol: Pictures(r, manifest, masks, runs) for r in report.protocols}
     for results in report.routed:
         figure = draw_examples(shown[results.protocol])
         save(figure, out / f"figure3-{results.protocol}.pdf", results.source)
@@ -80,7 +83,7 @@ def write_pictures(
     if within := report.within:
         galleries.append(gallery(shown[within.protocol], after=False))
         regions = draw_regions(shown[within.protocol])
-    page = render_page(report, [*filter(None, galleries)], regions)
+    page = render_page(report, [*filter(None, galleries)], regions, mistakes)
     (out / "report.html").write_text(page, encoding="utf-8")
     if within and regions:
         save(regions, out / "figureS2-strict.pdf", within.source)

@@ -9,6 +9,7 @@ TERMS = {
     "Block": "One layer of the backbone. Each costs about the same.",
     "Budget": "The share of the patch tokens that a method may keep. It is written β for methods "
     "after the backbone, and keep for the others.",
+    "Calibration": "How far probabilities can be taken at their word.",
     "Checkpoint": "The state of a model at one point of its training. Validation images choose "
     "which one is kept.",
     "Class token": "An extra token that belongs to no patch, and sums up the image.",
@@ -27,9 +28,12 @@ TERMS = {
     "Macro F1": "The mean over classes of F1, which balances missed cases against false alarms. "
     "A rare class counts as much as a common one. The best is 100.",
     "Mask": "A picture that marks the lesion's pixels.",
+    "NPV": "The negative predictive value: the share of the negative answers that are right.",
+    "ONNX": "A file format for trained models, which runs without torch.",
     "Paper protocol": "The MedTokenBudget paper's setup. It splits by image, and reports the "
     "images that also chose the checkpoint.",
     "Patch": "A small square of the image. The backbone makes one token of each.",
+    "PPV": "The positive predictive value: the share of the positive answers that are right.",
     "Retention": "The share of the lesion's patches that a method keeps.",
     "ROC": "A curve of sensitivity against false alarms, as the threshold moves.",
     "Seed": "The number that fixes one training run's random draws.",
@@ -39,8 +43,10 @@ TERMS = {
     "Speed-up": "The stock backbone's time over this model's, on the same machine. It is often "
     "larger for a batch of images than for one.",
     "Spread": "How far a patch lies from the centre of the token that it was merged into.",
-    "Strict protocol": "Our setup. It splits by lesion or patient where the data has ids. All "
-    "methods train alike, and test images choose nothing.",
+    "Strict protocol": "Our setup. It splits by lesion or patient where the data has ids, and "
+    "test images choose nothing.",
+    "Subgroup": "The images that share a value of a column, such as sex, or a third of its range.",
+    "Threshold": "The probability from which an image is flagged. Validation images choose it.",
     "Token": "The vector that stands for a patch. The backbone's work grows with their number.",
 }
 

@@ -1,14 +1,12 @@
 """A study's images, masks and predictions, for the outputs that show them. N patches."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from medtokenbudget.data.decoding import decode
-from medtokenbudget.data.files import ImageFiles, Paths
 from medtokenbudget.data.images import to_pixels
+from medtokenbudget.data.manifest.pictures import StudyImages
 from medtokenbudget.data.manifest.targets import lesion_file, load_folds
 from medtokenbudget.evaluation.predictions import Prediction, Run
 from medtokenbudget.report.results import Results
@@ -19,24 +17,21 @@ class Pictures:
     """Of one protocol's reported images, by their position among them."""
 
     def __init__(
-        self, results: Results, images: Paths, manifest: Path, masks: Path | None, runs: list[Run]
+        self, results: Results, manifest: Path, masks: Path | None, runs: list[Run]
     ) -> None:
-        self.results, self._files = results, ImageFiles(images)
+        self.results, self._images = results, StudyImages(manifest)
         self._runs = [run for run in runs if run.protocol == results.protocol]
         folds = load_folds(manifest, results.protocol)
         reported = np.concatenate([fold.reported for fold in folds])
         # A name may be in the pixels of these. They are shown only for lack of others, and blank.
-        burnt_in = np.isin(reported, json.loads((manifest / "burnt-in.json").read_bytes()))
+        burnt_in = np.isin(reported, self._images.burnt_in)
         self._blank = burnt_in.all()
         self._shown = np.flatnonzero(self._blank | ~burnt_in)
-        reported = reported[self._shown]
-        shards = sorted(manifest.glob("all-[0-9]*.json"))
-        listed = [image for shard in shards for image in json.loads(shard.read_bytes())]
-        self._listed = [listed[row] for row in reported]
+        self._reported = reported = reported[self._shown]
         self._rows = read_csv(manifest / f"{results.protocol}.csv")["row"].to_numpy()[reported]
         self.labels = np.array(results.class_names)[folds[0].labels[reported]]
         self._has_mask = folds[0].has_mask[reported]
-        shape = len(self._listed), results.lesions["patches"].iloc[0]
+        shape = len(reported), results.lesions["patches"].iloc[0]
         self.lesions = np.zeros(shape, bool)  # empty without a mask
         if masks:
             lesions = np.load(lesion_file(masks, results.protocol))
@@ -66,7 +61,7 @@ class Pictures:
         size = self.results.provenance["study"]["image_size"]
         if self._blank:
             return np.full((size, size, 3), 200, np.uint8)
-        return to_pixels(decode(self._files, *self._listed[index]), size)
+        return to_pixels(self._images.open(self._reported[index]), size)
 
     def lesion(self, index: int) -> NDArray[np.bool_] | None:
         """[N], if the image has a mask."""

@@ -1,95 +1,136 @@
-"""Which model to deploy, in words. Only validation images and timings bear on the choice."""
+"""Which model to deploy. Only validation images and timings bear on the choice.
+
+The terminal and the report both take it from here.
+"""
 
 import math
-import shlex
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from medtokenbudget.data.manifest.parts import EXTERNAL
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.checksums import MODELS_RECORD, faults_by, run_faults
-from medtokenbudget.evaluation.frontier import CHOSEN_BY, KEY, RUNTIMES, SCORES, ranked
+from medtokenbudget.evaluation.frontier import CHOSEN_BY, KEY, RUNTIMES, SCORES, choose
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.evaluation.provenance import find_results, read_provenance
-from medtokenbudget.report.results import ORIGIN_NOTES, REMEDY, one_row, read_timing
-from medtokenbudget.report.table import with_interval
-from medtokenbudget.result_files import FRONTIER, LEADS, PROVENANCE, RECORD
+from medtokenbudget.evaluation.threshold import Threshold
+from medtokenbudget.report.assessment import Assessment
+from medtokenbudget.report.results import scope_line
+from medtokenbudget.report.table import Column, Section, Table, number, with_interval
+from medtokenbudget.result_files import DEPLOYED, FRONTIER, LEADS
 from medtokenbudget.spreadsheets import read_csv
 
-
-def recommend(folder: Path, max_ms: float = math.inf) -> Iterator[str]:
-    """Lines of text. `folder` is a study's results, or a project in which one study is timed."""
-    results = timed_study(folder)
-    record = read_provenance(results / PROVENANCE)
-    frontier = read_timing(results / FRONTIER, record)
-    fitting = ranked(frontier[frontier["milliseconds"] <= max_ms])
-    if fitting.empty:
-        fastest = frontier.loc[frontier["milliseconds"].idxmin()]
-        raise UserError(f"Nothing fits in {max_ms:g} ms. The fastest is {_named(fastest)}.")
-    best = fitting.iloc[0]
-    for fault in chain(
-        run_faults(results, record),
-        faults_by(results / RECORD, PROVENANCE, f"models/{best['model']}/"),
-        faults_by(results / MODELS_RECORD, f"{best['model']}/"),
-    ):
-        raise UserError(f"The figures may not be those of {best['model']}: {fault}. {REMEDY}")
-    speed_up = f"{best['speed_up']:.1f} times as fast as stock timm for one image"
-    yield f"Recommended: {_named(best)}, {speed_up}."
-    yield f"Timed on {best['hardware']}, with {best['threads']} thread(s). Yours may differ."
-    limit = f" within {max_ms:g} ms" * math.isfinite(max_ms)
-    yield f"\nIt has the best macro F1 on validation images{limit}: {with_ends(best, CHOSEN_BY)}."
-    yield from _standing(fitting, read_csv(results / LEADS))
-
-    fold = " of the first fold" if record["study"]["folds"] else ""
-    yield f"\nOn the test images{fold}, in %, with 95% intervals:"
-    yield from (f"  {MEASURES[name].heading:<9} {with_ends(best, name)}" for name in SCORES)
-    yield from filter(None, [ORIGIN_NOTES.get(record["origin"])])
-    if not record["has_record"]:
-        yield f"An earlier release made these figures, and kept no checksum of the model. {REMEDY}"
-
-    model = results / "models" / best["model"]
-    flags = ["--int8"] * (best["runtime"] == "int8")
-    flags += ["--trust-code"] * (model / "method.py").exists()
-    command = shlex.join(["mtb", "export", str(model), f"{best['model']}.onnx", *flags])
-    if best["runtime"] == "torch":
-        trust = ", trust_code=True" * ("--trust-code" in flags)
-        yield f"\nIn Python:\n  mtb.load_model({str(model)!r}, precision='fp32'{trust})"
-    if (frontier["model"] == best["model"]).sum() > 1:
-        yield f"\nTo export it:\n  {command}"
-    else:
-        yield "\nIt cannot be exported to ONNX; logs/convert says why."
+EXTERNAL_SETS = "External test sets"
 
 
-def timed_study(folder: Path) -> Path:
-    studies = [folder] if (folder / PROVENANCE).exists() else find_results(folder)
-    timed = [study for study in studies if (study / FRONTIER).exists()]
-    if not timed:
-        raise UserError(f"No study in {folder} has a {FRONTIER}. {REMEDY}")
-    if timed[1:]:
-        raise UserError(f"Name one of these: {', '.join(map(str, timed))}.")
-    return timed[0]
+class Recommendation:
+    def __init__(
+        self,
+        frontier: pd.DataFrame,
+        files: Mapping[str, Path],
+        record: dict[str, Any],
+        max_ms: float = math.inf,
+    ) -> None:
+        """`files` has the frontier's other tables by name, and `record` is the provenance."""
+        self.frontier, self.record, self.max_ms = frontier, record, max_ms
+        self._measures = read_csv(files[DEPLOYED]) if DEPLOYED in files else None
+        if (fitting := frontier[frontier["milliseconds"] <= max_ms]).empty:
+            fastest = frontier.loc[frontier["milliseconds"].idxmin()]
+            raise UserError(f"Nothing fits in {max_ms:g} ms. The fastest is {_named(fastest)}.")
+        self.row, self._best, self._lead = choose(fitting, read_csv(files[LEADS]))
+        self.model, self.runtime = self.row[KEY]
+        self.timed_on = "Timed on {hardware}, with {threads} thread(s).".format_map(self.row)
+        self.tested = self._assessment(self.row)
+        self.external = {name: self._assessment(self.row, name) for name in record["external"]}
 
+    def headline(self) -> str:
+        return f"Recommended: {_named(self.row)}"
 
-def _standing(fitting: pd.DataFrame, leads: pd.DataFrame) -> Iterator[str]:
-    """Of the first row against the next model, and the fastest row that may be as good."""
-    best = fitting.iloc[0]
+    def speed(self) -> str:
+        return f"{self.row['speed_up']:.1f} times as fast as the stock backbone for one image"
 
-    def lead(row: pd.Series) -> pd.Series:
-        return one_row(leads, **best[KEY], against=row["model"], against_runtime=row["runtime"])
+    def reason(self) -> str:
+        limit = f" within {self.max_ms:g} ms" if math.isfinite(self.max_ms) else ""
+        score = with_ends(self.row, CHOSEN_BY)
+        if self._lead is None:
+            return (
+                f"It has the best macro F1 on validation images{limit}: {score}. No faster model "
+                "is within noise of it."
+            )
+        return (
+            f"It is the fastest model within noise of the best on validation images{limit}. Its "
+            f"macro F1 there is {score}. The best, {_named(self._best)}, leads it by "
+            f"{with_interval(self._lead)}."
+        )
 
-    others = fitting[fitting["model"] != best["model"]]
-    if others.empty:
-        yield "No other model fits."
-    else:
-        gap = lead(second := others.iloc[0])
-        noise = "" if gap["low"] > 0 else " That lead is within noise."
-        yield f"Over the next model, {_named(second)}, it leads by {with_interval(gap)}.{noise}"
-    faster = fitting[fitting["milliseconds"] < best["milliseconds"]].sort_values("milliseconds")
-    if close := [row for _, row in faster.iterrows() if not lead(row)["low"] > 0]:
-        gap_text = with_interval(lead(close[0]))
-        yield f"The fastest that is within noise of it is {_named(close[0])}: a lead of {gap_text}."
+    def rows(self) -> pd.DataFrame:
+        """By time. Each model is in its fastest runtime, but for the best and the chosen."""
+        fastest = self.frontier.groupby("model")["milliseconds"].idxmin()
+        rows = self.frontier.loc[fastest].set_index("model", drop=False)
+        for row in (self._best, self.row):
+            rows.loc[row["model"]] = row
+        return rows.reset_index(drop=True).sort_values("milliseconds")
+
+    def table(self) -> Table:
+        def at_threshold(measure: str, row: pd.Series) -> str:
+            found = self._assessment(row)
+            return found.cell(f"flagged_{measure}", found.event) if found else ""
+
+        columns: list[Column] = [
+            ("Model", lambda row: row["model"]),
+            ("Runtime", lambda row: RUNTIMES[row["runtime"]]),
+            ("ms", lambda row: number(row["milliseconds"])),
+            ("Validation macro F1", partial(with_ends, column=CHOSEN_BY)),
+            *((MEASURES[n].heading, partial(with_ends, column=n)) for n in ("macro_f1", "auroc")),
+        ]
+        if self.tested and self.tested.threshold:
+            for measure in ("sensitivity", "specificity"):
+                columns.append((f"{self.tested.event} {measure}", partial(at_threshold, measure)))
+        caption = "Each model's time for one image, and its scores in %, with 95% intervals."
+        table = Table.of(caption, columns, [[(row,) for _, row in self.rows().iterrows()]], 2)
+        return table.of_source(f"{self.scope()} {self.timed_on} From {FRONTIER}.")
+
+    def scope(self, test_set: str = "strict", split: str | None = None) -> str:
+        which = "seed and fold" if self.record["study"]["folds"] else "seed"
+        study = self.record["study"] | {"folds": None}
+        line = scope_line(self.record | {"study": study}, test_set, split, backbone=False)
+        return f"{line} The first {which}."
+
+    def sections(self) -> Iterator[Section]:
+        """Of the recommended model."""
+        if self.tested:
+            yield from self.tested.sections(DEPLOYED)
+        texts, tables = ["These images chose nothing. Classes have the study's names."], []
+        for name, found in self.external.items():
+            if found:
+                texts.append(f"On {name.removeprefix(EXTERNAL)}: {found.misses()}")
+                tables += [found.overall(), *found.at_threshold(), found.by_class()]
+                tables += [*found.subgroups(), found.calibration()]
+        if tables:
+            yield Section(EXTERNAL_SETS, " ".join(texts), tables, DEPLOYED)
+
+    def lines(self) -> Iterator[str]:
+        """For the terminal."""
+        yield f"{self.headline()}, {self.speed()}.\n{self.timed_on} Yours may differ."
+        yield f"\n{self.reason()}"
+        fold = " of the first fold" if self.record["study"]["folds"] else ""
+        yield f"\nOn the test images{fold}, in %, with 95% intervals:"
+        yield from (f"  {MEASURES[name].heading:<9} {with_ends(self.row, name)}" for name in SCORES)
+        if self.tested:
+            yield from self.tested.lines()
+
+    def _assessment(self, row: pd.Series, test_set: str = "test") -> Assessment | None:
+        """Results before format 5 have none."""
+        if (table := self._measures) is None:
+            return None
+        chosen = (table[[*KEY, "test_set"]] == [*row[KEY], test_set]).all(axis=1)
+        threshold = None
+        if point := self.record["study"]["operating_point"]:
+            threshold = Threshold(**point, promised=row["promised"], probability=row["threshold"])
+        scope = self.scope("strict" if test_set == "test" else test_set)
+        return Assessment(table[chosen], threshold, f"{row['model']}. {scope}")
 
 
 def _named(row: pd.Series) -> str:

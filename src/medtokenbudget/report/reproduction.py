@@ -10,7 +10,8 @@ from medtokenbudget.data.reading.omissions import describe
 from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, NOT_JUDGED, WORTHWHILE
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.provenance import PUBLISHED
-from medtokenbudget.report.results import load_results, scope_line, usable_timing
+from medtokenbudget.report.recommendation import Recommendation
+from medtokenbudget.report.results import load_results, usable_timing
 from medtokenbudget.report.table import MINUS, Section, with_interval
 from medtokenbudget.report.tables import clinical, controls, fairness, published, savings
 from medtokenbudget.result_files import FRONTIER
@@ -38,6 +39,9 @@ class Report:
         self.routed = [results for results in self.protocols if results.after()]
         self.within = self.main if self.main.unreduced or self.main.candidates else None
         self.frontier = usable_timing(self._files.get(FRONTIER), self.provenance)
+        self.recommendation = None
+        if self.frontier is not None:
+            self.recommendation = Recommendation(self.frontier, self._files, self.provenance)
         self.claims = read_csv(self._files["claims.csv"])
         by_claim = self.claims.groupby("claim", sort=False)
         self.verdicts = [self._verdict(rows) for _, rows in by_claim]
@@ -50,12 +54,13 @@ class Report:
         for results in self.external:
             if left_out := describe(results.left_out):
                 self.warnings.append(f"{results.scope} {left_out}")
+        self.cautions = []  # of the comparison between methods, and not of one trained model
         if names := "; ".join(fairness.unfinished(self.main)):
-            self.warnings.append(f"Runs of these were still improving when they ended: {names}.")
+            self.cautions.append(f"Runs of these were still improving when they ended: {names}.")
         if len(self.main.seeds) == 1:
-            self.warnings.append("With one seed, intervals leave out the randomness of training.")
+            self.cautions.append("With one seed, intervals leave out the randomness of training.")
         if seeded and len(self.main.seeds) == 2 and not self.provenance["study"]["folds"]:
-            self.warnings.append("With two seeds, intervals are very wide. Use five, or folds.")
+            self.cautions.append("With two seeds, intervals are very wide. Use five, or folds.")
 
     def sections(self) -> list[Section]:
         return [
@@ -65,16 +70,6 @@ class Report:
             *clinical.clinical_sections(self.main, self.external),
             *fairness.fairness_sections(self.main),
         ]
-
-    def frontier_scope(self) -> str:
-        assert self.frontier is not None
-        timed_on = "Timed on {hardware}, with {threads} thread(s).".format_map(
-            self.frontier.iloc[0]
-        )
-        which = (
-            "The first seed and fold." if self.provenance["study"]["folds"] else "The first seed."
-        )
-        return f"{scope_line(self.provenance, 'strict', 'validation')} {which} {timed_on}"
 
     def pair(self, row: pd.Series) -> str:
         labels = (self.provenance["methods"][row[side]].label for side in ("method", "against"))

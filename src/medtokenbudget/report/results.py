@@ -48,10 +48,15 @@ class Results:
         self.own_head: bool = provenance["study"]["keep_head"]
         self.split: str = provenance["reported_split"].get(protocol, "test")
         self.external: dict[str, Any] | None = provenance["external"].get(protocol)
-        self.class_names: list[str] = (self.external or provenance)["classes"]
+        self.class_names: list[str] = provenance["classes"]
         self.left_out: dict[str, Any] = (self.external or provenance)["left_out"]
 
         own = {n: t[t["protocol"] == protocol] for n, t in tables.items() if "protocol" in t}
+        if self.external:  # its classes go by the study's names
+            self.class_names = self.external["study_classes"]
+            names = dict(zip(self.external["classes"], self.class_names, strict=True))
+            for name in [name for name in own if "class" in own[name]]:
+                own[name] = own[name].assign(**{"class": own[name]["class"].map(names)})
         self.metrics = own["metrics"]
         self.summary = summarise(self.metrics)  # over seeds
         self.differences = own["differences"]  # paired by seed
@@ -100,6 +105,10 @@ class Results:
 
     def label(self, method: str) -> str:
         return self.provenance["methods"][method].label
+
+    def budgeted(self) -> list[str]:
+        """The methods after the backbone that differ from one budget to the next."""
+        return [name for name in self.after() if name not in _UNBUDGETED]
 
     def budget_of(self, method: str, budget: float) -> str:
         return UNDEFINED if method in _UNBUDGETED else f"{budget:g}"
@@ -150,7 +159,9 @@ class Results:
         return one_row(self.contrasts, **key)
 
 
-def scope_line(provenance: dict[str, Any], protocol: str, split: str | None = None) -> str:
+def scope_line(
+    provenance: dict[str, Any], protocol: str, split: str | None = None, backbone: bool = True
+) -> str:
     """One line for every caption: which data, protocol and backbone."""
     study, external = provenance["study"], provenance["external"].get(protocol)
     if external:
@@ -160,7 +171,7 @@ def scope_line(provenance: dict[str, Any], protocol: str, split: str | None = No
         folds = protocol == "strict" and study["folds"]
         data = f"{study['title']}, {protocol} protocol, {split} images"
         data += f" of {folds} folds" if folds else ""
-    return f"{data}, {study['backbone']}."
+    return f"{data}, {study['backbone']}." if backbone else f"{data}."
 
 
 def caveats(provenance: dict[str, Any], protocol: str) -> str:

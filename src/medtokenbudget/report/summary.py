@@ -1,14 +1,20 @@
-"""What a report opens with: what was run, which model did best, and how sure that is."""
+"""What a study ran, on which data, and how its methods rank."""
 
 import pandas as pd
 
 from medtokenbudget.data.manifest.parts import EXTERNAL
 from medtokenbudget.evaluation.claims import NOT_JUDGED
-from medtokenbudget.evaluation.frontier import CHOSEN_BY, RUNTIMES, ranked
 from medtokenbudget.methods.registry import METHODS, method_name
-from medtokenbudget.report.recommendation import with_ends
 from medtokenbudget.report.reproduction import Report
-from medtokenbudget.report.table import Column, Table, count, counted, number, with_interval
+from medtokenbudget.report.table import (
+    Column,
+    Section,
+    Table,
+    count,
+    counted,
+    number,
+    with_interval,
+)
 from medtokenbudget.report.tables.columns import by_method, mean
 
 _NO_SAVING = " All these methods act after the backbone has run, so none saves time."
@@ -21,9 +27,31 @@ class Summary:
         self.ranking = self.results.ranking()
         specs = {name: own for results in report.protocols for name, own in results.specs.items()}
         self.methods = {name: spec.about or self._own(name) for name, spec in specs.items()}
-        self.ran, self.best, self.table = self._ran(), self._best(), self._table()
-        rest = self._about_the_best(), self._deployed(), self._leakage(), self._verdicts()
-        self.paragraphs = [*filter(None, [self.ran, self.best, *rest])]
+        self.table = self._table()
+        # Test images choose nothing, so a study that can recommend a model names no other.
+        self.best = "" if report.recommendation else self._best()
+        about = [self.best, self._about_the_best()] if self.best else []
+        self.paragraphs = [*filter(None, [*about, self._verdicts()])]
+
+    def sections(self) -> list[Section]:
+        """Of the data, and of the recommended model."""
+        found = self.report.recommendation
+        data = Section(
+            "The data", f"{self._ran()} {self._leakage()}", [self._counts()], "counts.csv"
+        )
+        return [data, *(found.sections() if found else [])]
+
+    def _counts(self) -> Table:
+        results = self.results
+        headings = {"train": "Training", "train_masked": "With a mask", "val": "Validation"}
+        headings |= {"reported": "Test"} if results.split == "test" else {}
+        counts = results.counts.set_index("class").filter(headings).loc[:, lambda t: t.any()]
+        groups = counts, counts.sum().to_frame("All").T
+        rows = [[[name, *map(count, row)] for name, row in part.iterrows()] for part in groups]
+        caption = "Images by class."
+        if results.provenance["study"]["folds"]:
+            caption += " Training and validation are of the first fold."
+        return Table(caption, ["Class", *map(headings.__getitem__, counts)], rows, 1, results.scope)
 
     def _ran(self) -> str:
         results, record = self.results, self.report.provenance
@@ -48,7 +76,8 @@ class Summary:
         if self.ranking.empty:
             return ""
         name, best = self.results.label(self.ranking.index[0]), self.ranking.iloc[0]
-        return f"{name} has the highest macro F1: {with_interval(best, sign='-')}."
+        score = with_interval(best, sign="-")
+        return f"{name} has the highest macro F1 on the reported images: {score}."
 
     def _about_the_best(self) -> str:
         if self.ranking.empty:
@@ -63,7 +92,7 @@ class Summary:
             where, score = external.protocol.removeprefix(EXTERNAL), external.score(name)
             score_text = with_interval(score, sign="-")
             parts.append(f"On the external set {where}, {results.label(name)} has {score_text}.")
-            if {*external.class_names} != {*results.class_names}:
+            if external.counts["reported"].astype(bool).sum() != len(results.class_names):
                 parts.append("That set has other classes, so the two scores cannot be compared.")
         return " ".join(filter(None, [f"{results.label(name)}: {self.methods[name]}", *parts]))
 
@@ -77,17 +106,6 @@ class Summary:
                 return f"{results.label(second)} comes next. On the same images, {pair}."
         close = (self.ranking["mean"].iloc[1:] >= self.ranking["low"].iloc[0]).sum()
         return f"Its interval also covers {counted(close, 'other method')}." if close else ""
-
-    def _deployed(self) -> str:
-        if self.report.frontier is None:
-            return ""
-        best = ranked(self.report.frontier).iloc[0]
-        return (
-            f"Validation images choose {self.results.label(best['model'])}, run as "
-            f"{RUNTIMES[best['runtime']]}. It takes {best['milliseconds']:.3g} ms for one image, "
-            f"a speed-up of {best['speed_up']:.1f}. Its macro F1 is {with_ends(best, CHOSEN_BY)} "
-            f"on those images, and {with_ends(best, 'macro_f1')} on the test images."
-        )
 
     def _leakage(self) -> str:
         """No more than the run checked."""
@@ -112,7 +130,7 @@ class Summary:
         for found in self.report.verdicts:
             claims.setdefault(found["verdict"], []).append(found["claim"])
         if not claims.keys() - {NOT_JUDGED}:
-            return "The study gives no verdict on the papers' claims."
+            return ""
         listed = (f"{verdict.capitalize()}: {'; '.join(own)}." for verdict, own in claims.items())
         return " ".join(["The study also tests claims.", *listed])
 

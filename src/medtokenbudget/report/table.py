@@ -42,6 +42,9 @@ class Table:
         rows = [[[cell(*key) for cell in cells] for key in group] for group in groups]
         return cls(caption, [*header], rows, texts)
 
+    def of_source(self, source: str) -> "Table":
+        return replace(self, source=source)
+
     def by_columns(self) -> Iterator["Table"]:
         """In parts no wider than a page, each with the text columns."""
         rows, texts = (
@@ -66,7 +69,10 @@ class Table:
         return replace(part, caption="Continued.", source="", caveats="") if index else part
 
     def show(self) -> None:
-        """In the terminal."""
+        print(self.text(), end="")
+
+    def text(self) -> str:
+        """For the terminal."""
         grid = Grid(box=box.SIMPLE_HEAD)
         for index, heading in enumerate(self.header):
             justify = "left" if index < self.text_columns else "right"
@@ -75,14 +81,17 @@ class Table:
             for row in group:
                 grid.add_row(*row, end_section=row is group[-1])
         console = Console(markup=False, emoji=False, highlight=False)
-        console.print(f"{self.caption} {self.source} {self.caveats}".strip(), soft_wrap=True)
-        console.print(grid)
+        with console.capture() as captured:
+            console.print(f"{self.caption} {self.source} {self.caveats}".strip(), soft_wrap=True)
+            console.print(grid)
+        return captured.get()
 
 
 class Section(NamedTuple):
     title: str
     text: str
     tables: list[Table]
+    files: str  # those of the results that the tables are from
 
 
 def _runs(sizes: list[int], room: int) -> Iterator[slice]:

@@ -37,6 +37,8 @@ def predict_files(
         image = loaded._shown(read_upright(files, name))
         probabilities, owners = loaded._run(to_pixels(image, loaded.image_size)[None])
         record = {"image": str(folder / name), "label": loaded.classes[probabilities.argmax()]}
+        if loaded.threshold:
+            record["flagged"] = loaded.flagged(probabilities)[0]
         by_class = zip(loaded.classes, probabilities[0].tolist(), strict=True)
         records.append(record | {f"p_{label}": p for label, p in by_class} | {"overlay": ""})
         if owners is not None:

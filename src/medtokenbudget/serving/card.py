@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from medtokenbudget import migrate
 from medtokenbudget.backbone.checkpoint import COMMIT, Checkpoint
 from medtokenbudget.errors import UserError
+from medtokenbudget.evaluation.threshold import Threshold
 
 FORMAT = migrate.MODEL_FORMAT
 CARD, WEIGHTS = "model.json", "model.safetensors"
@@ -51,6 +52,14 @@ class Card(BaseModel):
     preprocessing: Preprocessing
     precision: Literal["fp32", "bf16"]
     trained_on: dict[str, Any]
+    temperature: float = Field(1.0, gt=0)  # the logits are divided by it
+    threshold: Threshold | None = None
+
+    def in_runtime(self, runtime: str) -> "Card":
+        """With the threshold of that runtime, if it was scored in it."""
+        scored = self.threshold and runtime in self.threshold.by_runtime
+        threshold = self.threshold.in_runtime(runtime) if self.threshold and scored else None
+        return self.model_copy(update={"threshold": threshold})
 
 
 def read_card(folder: Path) -> Card:
@@ -80,5 +89,8 @@ def write_card(folder: Path, given: dict[str, Any], data: dict[str, Any], backbo
     preprocessing["backbone_size"] = shape["image_size"] if preprocessing["image_size"] else None
     preprocessing["image_size"] = preprocessing["image_size"] or shape["image_size"]
     given["trained_on"]["origin"] = data["origin"]
-    text = Card(**given, format=FORMAT, classes=data["classes"]).model_dump_json(indent=1)
-    (folder / CARD).write_text(text + "\n", encoding="utf-8")
+    save_card(folder, Card(**given, format=FORMAT, classes=data["classes"]))
+
+
+def save_card(folder: Path, card: Card) -> None:
+    (folder / CARD).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")

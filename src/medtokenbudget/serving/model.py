@@ -32,6 +32,7 @@ class Model:
 
     def __init__(self, card: Card, run: Run) -> None:
         self.classes, self.image_size = list(card.classes), card.preprocessing.image_size
+        self.threshold = card.threshold
         self._run, self._scale = run, card.preprocessing.grey_scale
 
     def _shown(self, image: Image.Image, otherwise: Scale | None = None) -> Image.Image:
@@ -56,6 +57,13 @@ class Model:
         while batch := [*islice(pixels, BATCH)]:
             found.append(np.array(self._run(np.stack(batch))[0]))
         return np.concatenate(found)
+
+    def flagged(self, probabilities: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """[images]: which of those that `predict` gave reach the model's threshold."""
+        if not self.threshold:
+            raise UserError("This model has no threshold. Give its study an operating_point.")
+        scores = probabilities[:, self.classes.index(self.threshold.positive)]
+        return scores >= self.threshold.probability
 
 
 def load_model(
@@ -82,6 +90,8 @@ def load_model(
     if precision not in (None, "fp32", "bf16"):
         raise UserError(f"precision must be fp32 or bf16, not {precision!r}.")
     card = finished_card(path)
+    if card.threshold and precision == "bf16":
+        raise UserError("This model's threshold was chosen in fp32. Leave `precision` out.")
     card.precision = precision or card.precision
     given = Path(backbone) if backbone else None
     return Model(card, load_predictor(path, card, given, trust_code).run)

@@ -19,8 +19,10 @@ INPUT, OUTPUT = "pixels", "probabilities"
 
 def metadata(card: Card, int8: bool) -> dict[str, str]:
     """Each value is JSON."""
-    fields = card.model_dump(mode="json")
-    entries = {name: fields.pop(name) for name in ("classes", "preprocessing", "notice")}
+    fields = card.in_runtime("int8" if int8 else "onnx").model_dump(mode="json")
+    entries = {
+        name: fields.pop(name) for name in ("classes", "preprocessing", "notice", "threshold")
+    }
     if card.backbone.local:  # the file travels, and a path would tell of its maker's machine
         fields["backbone"]["name"] = Path(card.backbone.name).name
     entries |= {"format": migrate.ONNX_FORMAT, "weights": "int8" if int8 else "fp32"}

@@ -41,8 +41,19 @@ class Predictor(nn.Module):
 
     def __init__(self, backbone: Any) -> None:
         super().__init__()
-        self.backbone = backbone
+        self.backbone, self.temperature = backbone, 1.0
         self._one_caller = Lock()  # a pass keeps what its hooks saw, and already uses every core
+
+    def answer(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Before calibration."""
+        raise NotImplementedError
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+        probabilities, owners = self.answer(pixels)
+        if self.temperature != 1:
+            powers = probabilities ** (1 / self.temperature)
+            probabilities = powers / powers.sum(-1, keepdim=True)
+        return probabilities, owners
 
     def run(self, pixels: NDArray[np.uint8]) -> tuple[NDArray[Any], NDArray[Any] | None]:
         with self._one_caller, torch.no_grad(), torch.autocast("cpu", enabled=False):
@@ -69,6 +80,7 @@ def load_predictor(
             predictor = assemble(model, spec, load_file(folder / WEIGHTS), card)
         except (SafetensorError, RuntimeError, KeyError) as error:
             raise UserError(f"{folder / WEIGHTS} is damaged or of another model.") from error
+    predictor.temperature = card.temperature
     return predictor.eval().requires_grad_(False)
 
 
@@ -125,7 +137,7 @@ class _AfterBackbone(Predictor):
         self.classifier = Classifier(method, Head(width, len(card.classes)))
         self.classifier.load_state_dict(saved)
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+    def answer(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         features, generator = self.extractor(pixels), torch.Generator()
         # The model was trained on tokens that had been stored in half precision.
         stored = {"tokens": features.tokens.half().float()}
@@ -151,7 +163,7 @@ class _WithBackbone(Predictor):
         self.fast = build(backbone, spec.target, card.budget, card.options, learned).to(self.dtype)
         self.weight, self.bias = nn.Buffer(saved["weight"]), nn.Buffer(saved["bias"])
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+    def answer(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         seen = observe(self.fast, normalise(pixels, self.backbone).to(self.dtype))
         read = seen.output if self.keep_head else seen.pooled.half().float()
         assert read is not None
@@ -166,7 +178,7 @@ class _FineTuned(Predictor):
         self.network, self.in_bf16 = build_network(backbone, design), card.precision == "bf16"
         self.network.load(saved)
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+    def answer(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
         with torch.autocast(pixels.device.type, torch.bfloat16, enabled=self.in_bf16):
             logits, picture, _ = self.network(pixels)
         return logits.softmax(-1), picture

@@ -36,5 +36,6 @@ def run(
     lesion = np.load(lesion_file(lesions, "strict"))[0] if lesions else None
     tuner = FineTuner(network, images, known, recipe, compute, lesion)
     tuner.fit(out / ".checkpoint")  # hidden files last only until the job ends
-    (out / MODEL).write_bytes(save(tuner.best_weights))
+    weights = {name: tensor.cpu().contiguous() for name, tensor in network.weights().items()}
+    (out / MODEL).write_bytes(save(weights))
     (out / HISTORY).write_text(json.dumps([*map(asdict, tuner.history)]))

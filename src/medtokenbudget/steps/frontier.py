@@ -1,17 +1,26 @@
 """Time the exported models, and put their scores beside the times."""
 
+import json
 import logging
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from medtokenbudget import hardware
+from medtokenbudget.data.manifest.pictures import StudyImages
 from medtokenbudget.evaluation import frontier
+from medtokenbudget.evaluation.assessment import Assessor
+from medtokenbudget.evaluation.calibration import tempered
 from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.folders import Folder
-from medtokenbudget.result_files import FRONTIER, LEADS
+from medtokenbudget.result_files import DEPLOYED, FRONTIER, LEADS
+from medtokenbudget.serving.card import read_card
+from medtokenbudget.serving.mistakes import worst_mistakes
+from medtokenbudget.serving.runtimes import open_runtime
 from medtokenbudget.serving.timing import Key, by_name, frontier_times
-from medtokenbudget.spreadsheets import write_csv
+from medtokenbudget.spreadsheets import read_csv, write_csv
 
 log = logging.getLogger(__name__)
 
@@ -20,33 +29,56 @@ def run(
     out: Path,
     provenance: Path,
     manifest: Path,
+    masks: Folder | None,
     backbone: Folder,
     models: list[Path],
     backbones: list[Folder],
     deployed: list[Key],
     converted: list[Path],
-    val: list[Path],
-    test: list[Path],
+    scores: list[Path],
     speed: Path | None,
 ) -> None:
-    """`val` and `test` hold probabilities for each of `deployed`, and `converted` ONNX files."""
+    """`scores` has the probabilities of each of `deployed`: for val, test and each external set."""
     record, exported = read_provenance(provenance), by_name(models, backbones)
     files = dict(zip((key for key in deployed if key[1] != "torch"), converted, strict=True))
-    on_val, on_test = (
-        {key: p for key, p in zip(deployed, map(np.load, part), strict=True) if len(p)}
-        for part in (val, test)
-    )
-    if lacking := ", ".join(
-        sorted(model for model, kind in files.keys() - on_val if kind == "onnx")
-    ):
+    cards = {key: read_card(exported[key[0]].folder) for key in deployed}
+    sets = ["val", "test", *record["external"]]
+    truths = {name: frontier.truth_of(manifest, name, masks) for name in sets}
+    found: dict[str, dict[Key, np.ndarray]] = {name: {} for name in sets}
+    for (key, name), file in zip(product(deployed, sets), scores, strict=True):
+        if len(probabilities := np.load(file)):
+            found[name][key] = tempered(probabilities, cards[key].temperature)
+    runtimes, threads = {key: files.get(key) for key in found["val"]}, record["compute"]["threads"]
+    if lacking := ", ".join(sorted(m for m, kind in files.keys() - runtimes if kind == "onnx")):
         log.warning("Warning: these have no ONNX file; logs/convert says why: %s.", lacking)
 
-    val_truth, test_truth = frontier.truths(manifest, record["classes"])
-    threads = record["compute"]["threads"]
-    runtimes = {key: files.get(key) for key in on_val}
-    times = frontier_times(runtimes, exported, backbone, threads, speed).assign(batch=1)
-    table = times.merge(frontier.scores(on_val, val_truth, "val_"))
-    table = table.merge(frontier.scores(on_test, test_truth))
+    thresholds = {key: cards[key].in_runtime(key[1]).threshold for key in runtimes}
+    table = frontier_times(runtimes, exported, backbone, threads, speed).assign(batch=1)
+    table = table.merge(frontier.scores(found["val"], truths["val"], "val_"))
+    table = table.merge(frontier.scores(found["test"], truths["test"]))
+    table["temperature"] = [cards[key].temperature for key in runtimes]
+    if all(points := [*thresholds.values()]):  # as text, since it must not be rounded
+        table["threshold"] = [str(point.probability) for point in points if point]
+        table["promised"] = [point.promised for point in points if point]
     facts = {"hardware": hardware.describe_cpu(), "threads": threads, "origin": record["origin"]}
-    write_csv(frontier.leads(table, on_val, val_truth), out / LEADS)
+    write_csv(frontier.leads(table, found["val"], truths["val"]), out / LEADS)
     write_csv(table.assign(**facts, models=record["models"]), out / FRONTIER)
+
+    assessors = {name: Assessor(truths[name], record["classes"]) for name in sets[1:]}
+    measures = {
+        (*key, name): assessors[name].table(found[name][key], thresholds[key])
+        for key, name in product(runtimes, assessors)
+    }
+    joined = pd.concat(measures, names=[*frontier.KEY, "test_set"]).droplevel(-1).reset_index()
+    write_csv(joined.assign(origin=record["origin"]), out / DEPLOYED)
+
+    # From the files, whose rounding the report and `recommend` choose by too.
+    chosen = frontier.choose(read_csv(out / FRONTIER), read_csv(out / LEADS)).row
+    key, images = (chosen["model"], chosen["runtime"]), StudyImages(manifest)
+    model = open_runtime(*exported[key[0]], runtimes[key], threads)
+    assert model
+    model.threshold = thresholds[key]
+    shown = worst_mistakes(
+        model, found["test"][key], truths["test"], images.open, {*images.burnt_in}
+    )
+    (out / "mistakes.json").write_text(json.dumps(shown))

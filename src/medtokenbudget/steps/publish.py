@@ -8,7 +8,7 @@ from medtokenbudget.folders import Folder
 from medtokenbudget.pipeline import publishing
 from medtokenbudget.pipeline.publishing import ARTIFACTS, copy, files_in, mirror
 from medtokenbudget.privacy import shield
-from medtokenbudget.report.tables.headline import show_outcome
+from medtokenbudget.report.outcome import show_outcome
 
 
 def run(

@@ -83,7 +83,6 @@ class FineTuner:
         self.optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
         self.losses: list[float] = []  # of every step so far
         self.history: list[Epoch] = []
-        self.best_weights: dict[str, Tensor] = {}
 
     def fit(self, checkpoint: Path) -> None:
         """Train from `checkpoint` if it exists, and rewrite it now and then."""
@@ -132,11 +131,8 @@ class FineTuner:
         self.network.eval()
         logits = torch.cat([self._answer(self._read(rows)).logits for rows in batches])
         held_out, accuracy = self.class_loss.with_accuracy(logits, self.labels[self.val])
-        if chosen := all(held_out < (past.val_loss or 0.0) for past in self.history):
-            self.best_weights = {
-                name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
-                for name, tensor in self.network.weights().items()
-            }
+        # The last weights are kept. The lowest log-loss comes earlier, and with a lower macro F1.
+        chosen = len(self.losses) == self.recipe.steps
         recent = self.losses[sum(past.steps for past in self.history) :]
         mean = math.fsum(recent) / len(recent)
         self.history.append(Epoch(len(self.history), len(recent), mean, held_out, accuracy, chosen))
@@ -154,14 +150,14 @@ class FineTuner:
         state = {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
         past = {"history": [*map(asdict, self.history)], "losses": self.losses}
         with replacing(checkpoint, durable=True) as file:
-            torch.save(state | past | {"best": self.best_weights}, file)
+            torch.save(state | past, file)
 
     def _resume(self, checkpoint: Path) -> None:
         state = torch.load(checkpoint, "cpu", weights_only=True)
         self.network.load_state_dict(state["network"])
         self.optimiser.load_state_dict(state["optimiser"])
         self.history = [Epoch(**epoch) for epoch in state["history"]]
-        self.losses, self.best_weights = state["losses"], state["best"]
+        self.losses = state["losses"]
 
 
 def _mask_loss(scores: Tensor, shares: Tensor) -> Tensor:

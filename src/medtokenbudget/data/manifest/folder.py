@@ -16,13 +16,21 @@ import pandas as pd
 from medtokenbudget.data.files import as_paths
 from medtokenbudget.data.manifest.listings import PLACES
 from medtokenbudget.data.manifest.parts import EXTERNAL, fold_names
+from medtokenbudget.data.manifest.subgroups import save_subgroups
 from medtokenbudget.data.manifest.targets import Rows, Targets
 from medtokenbudget.data.official.digests import digest_rows
+from medtokenbudget.data.reading.columns import BY
 from medtokenbudget.data.reading.dataset import Dataset, read_dataset
 from medtokenbudget.data.reading.external import External, read_external
 from medtokenbudget.data.reading.omissions import describe
 from medtokenbudget.data.reading.sources import Sources
-from medtokenbudget.data.splitting.protocols import apply_folds, apply_protocol, to_targets
+from medtokenbudget.data.reading.subgroups import subgroups_of
+from medtokenbudget.data.splitting.protocols import (
+    apply_folds,
+    apply_protocol,
+    to_targets,
+    validation_groups,
+)
 from medtokenbudget.data.splitting.splits import SEED
 from medtokenbudget.errors import UserError
 from medtokenbudget.spreadsheets import write_csv
@@ -45,6 +53,7 @@ class ManifestFolder:
         write_csv(dataset.unused, out / "left-out.csv")
         self.rows = rows = labelled[self.present].reset_index(drop=True)
         rows["label"] = rows["label"].cat.remove_unused_categories()
+        save_subgroups(out, "", subgroups_of(rows, sources.subgroups))
         checked = {"ids": rows["identified"].sum(), "names": rows["named"].sum()}
 
         known = labelled[["label"]].assign(group=labelled["group"].factorize()[0])
@@ -86,6 +95,8 @@ class ManifestFolder:
             targets.save(self.out / f"{protocol}{fold}.safetensors")
             if protocol == "strict":
                 self._list_passes(fold, targets, tuning_images)
+        if protocol == "strict":
+            self.summary["validation_groups"] = validation_groups(splits[0])
         self.summary["masked"][protocol] = int(splits[0]["has_mask"].sum())
         tested = "test" in set(splits[0]["split"])
         self.summary["reported_split"][protocol] = "test" if tested else "validation"
@@ -102,6 +113,9 @@ class ManifestFolder:
         write_csv(dataset.unused, self.out / f"left-out-{name}.csv")
         self._list_shards(f"all-{name}", _listed(found, dataset), self.shard_size, given)
         counts = {"images": len(found), "classes": list(found["label"].cat.categories)}
+        counts["study_classes"] = targets.names(self.summary["classes"])
+        known = [column for column in given.subgroups if BY + column in found]
+        save_subgroups(self.out, name, subgroups_of(found, known))
         self.summary["external"][name] = counts | {"left_out": dataset.left_out}
         self.summary["data"][name] = digest_rows(found[["checksum", "label"]])
 

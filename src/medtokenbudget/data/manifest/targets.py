@@ -28,6 +28,15 @@ class Targets:
         """Of the study's models."""
         return int(self.labels.max()) + 1 if self.joined is None else len(self.joined)
 
+    def labels_of(self, classes: int) -> NDArray[np.int64]:
+        """The label that each of a model's classes is scored as."""
+        return np.arange(classes) if self.joined is None else self.joined
+
+    def names(self, classes: list[str]) -> list[str]:
+        """Of the labels, from the names of a model's classes."""
+        labels = self.labels_of(len(classes))
+        return [" + ".join(np.array(classes)[labels == n]) for n in range(labels.max() + 1)]
+
     def as_labelled(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
         """A model's [..., classes], summed into the classes of `labels`."""
         if self.joined is None:

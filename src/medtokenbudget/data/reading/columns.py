@@ -14,6 +14,7 @@ from medtokenbudget.data.reading.sources import Columns
 from medtokenbudget.errors import UserError
 
 GROUP_COLUMNS = ("lesion_id", "patient_id")
+BY = "by "  # before the name of a subgroup's column
 # Headers, without case, spaces or punctuation. Of several for the image, the first here is used.
 HEADERS = {
     "image": "image imageid imagename imagefile imagepath filename filepath file path img isicid "
@@ -43,6 +44,7 @@ def read_table(
     problems: Problems,
     roles: tuple[str, ...],
     files: Iterable[str] = (),
+    subgroups: Iterable[str] = (),
 ) -> pd.DataFrame:
     """Every cell as text. The image's column and those of the `roles` are named by their role.
 
@@ -76,7 +78,8 @@ def read_table(
         if not named.get(role) and present.isdisjoint(accepted[role]):
             found = [name for name in _RARER_HEADERS[role].split() if name in present]
             accepted[role] = found if role == "label" else found[:1]  # no guess may choose a label
-    table = _without_notes(_named_by_role(table, accepted, path), path, files)
+    table = _named_by_role(_with_subgroups(table, subgroups, accepted), accepted, path)
+    table = _without_notes(table, path, files)
     if table.columns[0] == "":  # the row numbers that pandas and R write
         table = table.iloc[:, 1:]
     if "" in table:
@@ -116,6 +119,17 @@ def _one_sheet(
         raise UserError(f"{path} has tables in the sheets {some(names)}. Name one with --sheet.")
     warn(f"these sheets of {path} are not read", [] if sheet else tables.keys() - names)
     return tables[names[0]]
+
+
+def _with_subgroups(
+    table: pd.DataFrame, subgroups: Iterable[str], accepted: dict[str, list[str]]
+) -> pd.DataFrame:
+    """Their columns get `BY` before the name. One that has a role too is copied."""
+    headers = {_plain(header): header for header in table if header}
+    found = {BY + name: headers[_plain(name)] for name in subgroups if _plain(name) in headers}
+    with_role = {name for names in accepted.values() for name in names}
+    moved = [header for header in found.values() if _plain(header) not in with_role]
+    return table.assign(**{name: table[found[name]] for name in found}).drop(columns=moved)
 
 
 def _named_by_role(table: pd.DataFrame, accepted: dict[str, list[str]], path: Path) -> pd.DataFrame:

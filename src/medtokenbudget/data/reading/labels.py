@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from medtokenbudget.data.reading.cells import is_workbook
-from medtokenbudget.data.reading.columns import FLAGS, FORMULA_ERROR, GROUP_COLUMNS, read_table
+from medtokenbudget.data.reading.columns import BY, FLAGS, FORMULA_ERROR, GROUP_COLUMNS, read_table
 from medtokenbudget.data.reading.names import Index, class_name, without_ending
 from medtokenbudget.data.reading.omissions import Reason
 from medtokenbudget.data.reading.problems import Problems, some, warn
@@ -27,11 +27,14 @@ def read_labels(
 
     An image without one class has no `label`, and the reason in `left_out`.
     """
-    table = read_table(path, sources.columns, sources.sheet, problems, ("label", *_OPTIONAL), files)
+    roles, by = ("label", *_OPTIONAL), sources.subgroups
+    table = read_table(path, sources.columns, sources.sheet, problems, roles, files, by)
     for role in ("label", "split"):
         if (name := getattr(sources.columns, role)) and role not in table:
             raise UserError(f"{path} has no column named {name}. {table.attrs['headers']}")
-    rows = table[table.columns.intersection(["image", "listed", *_OPTIONAL])]
+    rows = table[
+        table.columns.intersection(["image", "listed", *_OPTIONAL, *_of_subgroups(sources)])
+    ]
     others = table.drop(columns=rows.columns)
     if "label" in table:
         warn(f"columns of {path} are not used", others.columns.drop("label"))
@@ -49,11 +52,13 @@ def read_labels(
 def with_metadata(
     rows: pd.DataFrame, path: Path, sources: Sources, problems: Problems
 ) -> pd.DataFrame:
-    """With the ids of that table, in place of the labels' own."""
+    """With the ids and subgroups of that table, in place of the labels' own."""
     columns = Columns(sources.columns.image, group=sources.columns.group)
     sheet = sources.sheet if is_workbook(path) and not is_workbook(sources.labels) else None
-    table = read_table(path, columns, sheet, problems, GROUP_COLUMNS, rows["image"])
-    if not (ids := [name for name in GROUP_COLUMNS if name in table]):
+    table = read_table(
+        path, columns, sheet, problems, GROUP_COLUMNS, rows["image"], sources.subgroups
+    )
+    if not (ids := [name for name in (*GROUP_COLUMNS, *_of_subgroups(sources)) if name in table]):
         wanted = columns.group or "lesion_id or patient_id, or another given with --group-column"
         raise UserError(f"{path} has no column named {wanted}. {table.attrs['headers']}")
     warn(f"columns of {path} are not used", table.columns.drop(["image", "listed", *ids]))
@@ -68,9 +73,15 @@ def with_metadata(
         earlier = rows.get(column, pd.Series("", rows.index))
         rows[column] = given.where(given != "", earlier)
         changed = (earlier != "") & (earlier.str.casefold() != rows[column].str.casefold())
-        problem = f"the labels give these another {column}, and that in {path} is used"
+        problem = (
+            f"the labels give these another {column.removeprefix(BY)}, and that in {path} is used"
+        )
         warn(problem, rows["image"][changed])
     return rows
+
+
+def _of_subgroups(sources: Sources) -> list[str]:
+    return [BY + name for name in sources.subgroups]
 
 
 def _from_one_column(cells: pd.Series, path: Path, problems: Problems) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Giving each file its part: an image with its class, a mask, or a reason to be left out."""
 
 import shlex
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -11,7 +12,7 @@ from medtokenbudget.data.reading.layouts import read_layout
 from medtokenbudget.data.reading.listed import with_files
 from medtokenbudget.data.reading.mask_names import NAMED_AS_MASK, masks_among
 from medtokenbudget.data.reading.masks import Masks
-from medtokenbudget.data.reading.names import Index
+from medtokenbudget.data.reading.names import Index, class_name
 from medtokenbudget.data.reading.problems import Problems, some
 from medtokenbudget.data.reading.sources import Sources
 from medtokenbudget.data.reading.survey import Survey
@@ -45,8 +46,23 @@ def labelled_rows(sources: Sources, problems: Problems) -> tuple[pd.DataFrame, S
         rows = rows.drop(columns="split", errors="ignore")
     elif "split" not in rows:
         rows = with_folder_splits(rows, problems)
+    rows["label"] = joined_classes(rows["label"], sources.join_classes)
     rows["row"] = rows.index  # how committed predictions refer to an image
     return rows, images, masks
+
+
+def joined_classes(labels: pd.Series, joins: Mapping[str, Sequence[str]]) -> pd.Series:
+    """Classes that are not named stay as they are."""
+    names: dict[str, str] = {}
+    for new, parts in joins.items():
+        for part in map(class_name, parts):
+            if part not in (classes := labels.cat.categories):
+                raise UserError(f"No class is named {part}. The classes are {some(classes, 40)}.")
+            if names.setdefault(part, class_name(new)) != class_name(new):
+                raise UserError(f"The class {part} is joined into both {names[part]} and {new}.")
+    if not names:
+        return labels
+    return labels.astype(object).map(lambda name: names.get(name, name)).astype("category")
 
 
 def _part_masks_from_images(

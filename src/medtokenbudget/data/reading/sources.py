@@ -1,6 +1,6 @@
 """Where a data set lies, and how the user wants it read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -35,6 +35,8 @@ class Sources:
     leave_out: Sequence[Reason] = ()
     leave_out_classes: Sequence[str] = ()
     leave_out_images: Sequence[str] = ()
+    join_classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by the new name
+    subgroups: Sequence[str] = ()  # further columns to read
     trained_on: ClassVar[bool] = True  # so every class must be large enough to split
 
     @property

@@ -89,6 +89,12 @@ def to_targets(manifest: pd.DataFrame, shown_masks: int | None) -> Targets:
     return Targets(labels, has_mask, shown, train, val, reported=test if len(test) else val)
 
 
+def validation_groups(manifest: pd.DataFrame) -> dict[str, int]:
+    """By class."""
+    rows = manifest[manifest["split"] == "val"]
+    return rows.groupby("label", observed=False)["group"].nunique().to_dict()
+
+
 def _given_splits(rows: pd.DataFrame) -> np.ndarray:
     split = rows["split"].to_numpy(object, copy=True)
     if "val" not in split:

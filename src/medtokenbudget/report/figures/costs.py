@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 
 from medtokenbudget.evaluation.measures import MEASURES
-from medtokenbudget.report.figures.style import NARROW, log_x, new_figure, styled
+from medtokenbudget.report.figures.style import log_x, new_figure, styled
 from medtokenbudget.report.results import Results
 from medtokenbudget.report.tables.columns import SCORES
 
@@ -17,13 +17,6 @@ def frontier(results: Results) -> Figure:
     """Bands are the 95% intervals of the difference from the unreduced model."""
     cost = "gflops" if results.speed is None else "speed_up"
     return _draw(results, results.refitted, [(cost, measure) for measure in SCORES], bands=True)
-
-
-def every_cost(results: Results) -> Figure:
-    """Every method that saves work, and the best three of those that do not."""
-    after = [name for name in results.ranking().index if results.specs[name].after][:3]
-    methods = [*results.borrowing, *results.refitted, *results.candidates, *after]
-    return _draw(results, methods, [("gflops", "macro_f1")], bands=False, narrow=True)
 
 
 def near_unreduced(results: Results, methods: list[str], within: float) -> Figure:
@@ -40,19 +33,16 @@ def _draw(
     methods: list[str],
     panels: list[tuple[str, str]],
     bands: bool,
-    narrow: bool = False,
     within: float = 100,
 ) -> Figure:
     """In each panel of a cost and a measure, a line runs through one method's values of `keep`."""
-    figure = new_figure(3 + 0.085 * len(methods), NARROW) if narrow else new_figure(height=3.3)
+    figure = new_figure(height=3.3)
     full = results.over_seeds(results.unreduced, 1.0)
     grid = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, (cost, measure) in zip(grid, panels, strict=True):
         for method, style in styled(results, methods):
             rows = results.summary[results.summary["method"] == method]
             rows = rows[rows[measure] >= full[measure] - within]
-            if results.specs[method].after:  # it costs as much as the unreduced model
-                rows = rows[rows["budget"] == results.headline(method)].assign(**{cost: full[cost]})
             axes.plot(rows[cost], rows[measure], **style)
             if bands:
                 keeps = rows["budget"]
@@ -65,5 +55,5 @@ def _draw(
         axes.set(xlabel=xlabel, ylabel=f"{MEASURES[measure].heading} (%)")
         log_x(axes)
     legend = grid[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside upper center", ncols=2 if narrow else 4, frameon=False)
+    figure.legend(*legend, loc="outside upper center", ncols=4, frameon=False)
     return figure

@@ -3,13 +3,13 @@
 import io
 import textwrap
 from collections.abc import Iterable, Iterator
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
@@ -27,6 +27,7 @@ _COLOURS = """
     #e377c2 #5f7a1e #17becf #3d3d3d #9e9ac8 #54278f #000000 #3b6fd4 #c2185b #f48fb1
     #a1887f #6a994e #00695c #e6ab02 #ff5722 #7e57c2 #bc6c25 #d62728 #2a9d8f #5c6bc0
 """.split()  # noqa: SIM905
+_APART = "#0072b2 #e69f00 #009e73 #d55e00 #000000 #cc79a7 #56b4e9 #7b3294".split()  # noqa: SIM905
 _MARKERS, _DASHES = "os^vDPX", ("-", "--", "-.", ":")
 
 
@@ -42,11 +43,14 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
 
 
 def colour(results: Results, method: str) -> str:
-    """A built-in method has the same in every study. Others go round the hues."""
+    """A built-in method has the same in every study. Others take turns."""
     place = _place(results, method)
-    if place < len(_COLOURS):
-        return _COLOURS[place]
-    return to_hex(sns.husl_palette(1, h=place * 0.382 % 1, l=0.45 + 0.2 * (place % 2))[0])
+    return _COLOURS[place] if method in METHODS else _APART[(place - len(METHODS)) % len(_APART)]
+
+
+def distinct() -> Iterator[tuple[str, str, str]]:
+    """A colour, a marker and a dash for each series of one plot. Neighbours differ in all three."""
+    return zip(cycle(_APART), cycle(_MARKERS), cycle(_DASHES[:3]))
 
 
 def styled(results: Results, methods: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,14 @@ from medtokenbudget.report.pictures import Pictures
 DROPPED, KEPT, MERGED = range(3)
 _AFTER = "The first seed's selections. Dropped patches are dark."
 _WITHIN = "The patches after the last block. Dropped ones are dark, and merged ones blue."
+
+
+class Mistake(NamedTuple):
+    row: int
+    label: str
+    answer: str
+    image: str  # this and the next are URIs
+    looked_at: str
 
 
 def gallery(pictures: Pictures, after: bool) -> dict[str, Any] | None:
@@ -36,12 +44,14 @@ def gallery(pictures: Pictures, after: bool) -> dict[str, Any] | None:
         kept = [_digits(found[index]) for found in fates[method].values()]
         return {"method": results.label(method), "kept": kept, "answers": answers}
 
+    of_stage = [name for name, spec in results.specs.items() if spec.after == after]
     chosen = choose_examples(first[start] == KEPT, pictures.lesions & ranked, pictures.labels)
     return {
         "place": "after the backbone" if after else "inside the backbone",
         "legend": _AFTER if after else _WITHIN,
         "source": results.scope,
         "ranked_by": results.label(order[0]) if ranked else None,
+        "without": [results.label(name) for name in of_stage if name not in fates],
         "budgets": list(first),
         "start": start,
         "images": [
@@ -55,6 +65,11 @@ def data_uri(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def as_jpeg(pixels: NDArray[np.uint8]) -> str:
+    Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=85)
+    return data_uri("jpeg", jpeg.getvalue())
+
+
 def _fates(prediction: Prediction) -> NDArray[Any] | None:
     """[R, N] of DROPPED, KEPT and MERGED."""
     if prediction.owners is None:
@@ -65,12 +80,11 @@ def _fates(prediction: Prediction) -> NDArray[Any] | None:
 
 
 def _image(pictures: Pictures, index: int) -> dict[str, Any]:
-    lesion, jpeg = pictures.lesion(index), io.BytesIO()
-    Image.fromarray(pictures.pixels(index)).save(jpeg, "JPEG", quality=85)
+    lesion = pictures.lesion(index)
     return {
         "name": pictures.name(index),
         "label": pictures.labels[index],
-        "uri": data_uri("jpeg", jpeg.getvalue()),
+        "uri": as_jpeg(pictures.pixels(index)),
         "lesion": None if lesion is None else _digits(lesion),
     }
 

@@ -1,32 +1,31 @@
-"""A study's report as one HTML page that needs no other file."""
+"""One HTML page that needs no other file: a study's report, or a model's on new images."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from medtokenbudget.report.figures.clinical import reliability_plots, roc_curves
-from medtokenbudget.report.figures.costs import every_cost
+from medtokenbudget.report.assessment import CALIBRATION, Assessment
+from medtokenbudget.report.figures.clinical import calibration_plot, reliability_plots, roc_curves
 from medtokenbudget.report.figures.latency import accuracy_against_latency
 from medtokenbudget.report.figures.routing import curves
 from medtokenbudget.report.figures.style import NARROW, as_svg, colour
 from medtokenbudget.report.glossary import Glossary
-from medtokenbudget.report.html.gallery import data_uri
+from medtokenbudget.report.html.gallery import Mistake, data_uri
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.summary import Summary
-from medtokenbudget.report.tables.controls import melanoma_recall
+from medtokenbudget.report.tables.controls import flagged_recall
 
-_COST = "Macro F1 against GFLOPs. Each point is one method at one budget."
-_AFTER = " Methods after the backbone save nothing, and only the best three of them are drawn."
 _TRAINED = (
     " {who} learns at budgets from {first_budget:g} to {last_budget:g}, and may do worse at others."
 )
-_LATENCY = "Macro F1 against time. Grey bars are the intervals of the models on the frontier."
+_LATENCY = "Macro F1 against time, with 95% intervals."
+_CALIBRATION = "On the diagonal, the probabilities are right. Bars are 95% intervals."
 _RELIABILITY = (
-    "Accuracy against confidence. Dots on the diagonal mean that the probabilities are right. "
-    "A dot's area is its share of the images."
+    "Accuracy against confidence, before calibration. Dots on the diagonal mean that the "
+    "probabilities are right. A dot's area is its share of the images."
 )
 
 
@@ -43,11 +42,42 @@ class Plot(NamedTuple):
         return cls(caption, source, images, any(f.get_figwidth() > NARROW for f in drawn))
 
 
-def render_page(report: Report, galleries: list[dict[str, Any]], regions: Figure | None) -> str:
-    plots = {"Budgets": [*_by_budget(report)], "ROC curves and calibration": [*_clinical(report)]}
+def render_page(
+    report: Report,
+    galleries: list[dict[str, Any]],
+    regions: Figure | None,
+    mistakes: Sequence[Mistake] = (),
+) -> str:
+    plots = {"Budgets": [*_by_budget(report)], "ROC curves and reliability": [*_clinical(report)]}
     if report.within and regions:
         caption = "The tokens that are left after the last block. Dropped patches are black."
         plots["Final tokens"] = [Plot.of(caption, report.within.scope, [regions])]
+    latency = None
+    if found := report.recommendation:
+        figure = accuracy_against_latency(found, NARROW)
+        latency = Plot.of(_LATENCY, found.scope(split="validation"), [figure])
+    return _render(
+        "study.html",
+        found.tested if found else None,
+        mistakes,
+        title=report.provenance["study"]["title"],
+        report=report,
+        summary=Summary(report),
+        latency=latency,
+        plots={title: drawn for title, drawn in plots.items() if drawn},
+        galleries=galleries,
+        colour=partial(colour, report.main),
+    )
+
+
+def render_evaluation(name: str, tested: Assessment, file: str, mistakes: list[Mistake]) -> str:
+    title = f"{name} on new images"
+    return _render("evaluation.html", tested, mistakes, title=title, file=file)
+
+
+def _render(
+    template: str, tested: Assessment | None, mistakes: Sequence[Mistake], **values: Any
+) -> str:
     environment = Environment(
         loader=PackageLoader("medtokenbudget.report.html"),
         autoescape=True,
@@ -55,32 +85,26 @@ def render_page(report: Report, galleries: list[dict[str, Any]], regions: Figure
         lstrip_blocks=True,
         undefined=StrictUndefined,
     )
-    return environment.get_template("report.html").render(
-        report=report,
-        summary=Summary(report),
-        frontier=[*_frontier(report)],
-        plots={title: own for title, own in plots.items() if own},
-        galleries=galleries,
-        glossary=Glossary(),
-        colour=partial(colour, report.main),
+    beside = {}  # the plots that go with a section's tables, by its title
+    if tested:
+        beside[CALIBRATION] = Plot.of(_CALIBRATION, tested.source, [calibration_plot(tested)])
+    shared = {"tested": tested, "mistakes": mistakes, "beside": beside}
+    return environment.get_template(template).render(
+        values | shared, glossary=Glossary(), titles=[]
     )
-
-
-def _frontier(report: Report) -> Iterator[Plot]:
-    if report.frontier is not None:
-        yield Plot.of(_LATENCY, report.frontier_scope(), [accuracy_against_latency(report, NARROW)])
-    if (within := report.within) and within.unreduced:
-        yield Plot.of(_COST + _AFTER * bool(within.after()), within.scope, [every_cost(within)])
 
 
 def _by_budget(report: Report) -> Iterator[Plot]:
     for results in reversed(report.routed):  # strict first
+        if len(results.budgets) < 2 or not results.budgeted():
+            continue
         measures = {
             "Macro F1": (results.summary, "macro_f1"),
             "Accuracy": (results.summary, "accuracy"),
             "Lesion retention": (results.summary, "retention"),
-            "Melanoma sensitivity": (melanoma_recall(results), "recall"),
         }
+        if point := results.provenance["study"]["operating_point"]:
+            measures[f"{point['class']} sensitivity"] = flagged_recall(results), "recall"
         who = "A model" if results.protocol == "strict" else "LATS"
         trained = _TRAINED.format(who=who, **results.provenance["params"]["lats"])
         for title, (table, measure) in measures.items():

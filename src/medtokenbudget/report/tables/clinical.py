@@ -22,6 +22,7 @@ _BY_CLASS = (
     "is as common as it is here."
 )
 _EXTERNAL = "These images chose nothing. Macro F1 is over the classes that the set has."
+_FILES = "intervals.csv and metrics.csv"
 _FIRST_FOLD = " The models are those of the first fold."
 
 
@@ -29,11 +30,15 @@ def clinical_sections(own: Results, external: list[Results]) -> Iterator[Section
     if own.intervals.empty:
         return
     overall = _OVERALL + _ONE_SCORER * any(spec.has_scorer for spec in own.specs.values())
-    yield Section("Every method, with intervals", overall, own.sourced([_overall(own)]))
-    yield Section("Clinical measures by class", _BY_CLASS, own.sourced(_by_class(own)))
+    yield Section("Every method, with intervals", overall, own.sourced([_overall(own)]), _FILES)
+    yield Section(
+        "Clinical measures by class", _BY_CLASS, own.sourced(_by_class(own)), "intervals.csv"
+    )
     if tables := [t for one in external for t in one.sourced([_overall(one), *_by_class(one)])]:
         folded = bool(own.provenance["study"]["folds"])
-        yield Section("External test sets", _EXTERNAL + _FIRST_FOLD * folded, tables)
+        yield Section(
+            "Every method on external sets", _EXTERNAL + _FIRST_FOLD * folded, tables, _FILES
+        )
 
 
 def classifying(results: Results) -> list[list[tuple[str, float]]]:

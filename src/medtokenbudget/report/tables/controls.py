@@ -5,12 +5,14 @@ from functools import partial
 
 import pandas as pd
 
-from medtokenbudget.evaluation.by_class import THIRDS
 from medtokenbudget.evaluation.claims import BUDGET
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.statistics import HEADLINE
+from medtokenbudget.evaluation.subgroups import OURS, THIRDS
+from medtokenbudget.report.recommendation import with_ends
 from medtokenbudget.report.results import Results, one_row
 from medtokenbudget.report.table import MINUS, Column, Section, Table, count, number, with_interval
+from medtokenbudget.report.tables.clinical import classifying
 from medtokenbudget.report.tables.columns import SCORES, by_method
 
 FEATURED = ("lats", "lats_mask_free", "random", "centre", "oracle")
@@ -18,14 +20,16 @@ FEATURED = ("lats", "lats_mask_free", "random", "centre", "oracle")
 
 def control_sections(protocols: list[Results]) -> Iterator[Section]:
     """Those that the study has the methods, masks and classes for."""
-    for build, (title, text) in _SECTIONS.items():
+    for build, (title, text, files) in _SECTIONS.items():
         tables = [table for results in protocols for table in results.sourced(build(results))]
         if filled := [table for table in tables if any(table.groups)]:
-            yield Section(title, text, filled)
+            yield Section(title, text, filled, files)
 
 
-def melanoma_recall(results: Results) -> pd.DataFrame:
-    return results.recall[results.recall["class"].str.lower().isin(["mel", "melanoma"])]
+def flagged_recall(results: Results) -> pd.DataFrame:
+    """Of the class that the operating point names, if there is one."""
+    point = results.provenance["study"]["operating_point"] or {"class": None}
+    return results.recall[results.recall["class"] == point["class"]]
 
 
 def _simpler_methods(results: Results) -> list[Table]:
@@ -59,7 +63,8 @@ def _label_leak(results: Results) -> list[Table]:
 
 def _retention(results: Results) -> list[Table]:
     strata = results.strata
-    methods = [m for m in (*FEATURED, *results.own) if m in set(strata["method"])]
+    retaining = {*strata.dropna(subset="retention")["method"]}
+    methods = [m for m in (*FEATURED, *results.own) if m in retaining]
     if not methods:
         return []
     overall = [results.over_seeds(method, results.headline(method)) for method in methods]
@@ -80,12 +85,13 @@ def _retention(results: Results) -> list[Table]:
     return [Table(caption, header, groups)]
 
 
-def _melanoma(results: Results) -> list[Table]:
-    recall = melanoma_recall(results).pivot_table("recall", "method", "budget", sort=False)
-    recall = recall.sort_index(axis=1)
-    rows = [[results.label(method), *map(number, row)] for method, row in recall.iterrows()]
+def _recall_by_budget(results: Results) -> list[Table]:
+    if (rows := flagged_recall(results)).empty or not results.budgeted():
+        return []
+    recall = rows.pivot_table("recall", "method", "budget", sort=False).sort_index(axis=1)
+    cells = [[results.label(method), *map(number, row)] for method, row in recall.iterrows()]
     header = ["Method", *(f"{budget:g}" for budget in recall.columns)]
-    return [Table("Melanoma sensitivity (%) by budget.", header, [rows])]
+    return [Table(f"Sensitivity (%) for {rows['class'].iloc[0]}, by budget.", header, [cells])]
 
 
 def _sensitivity(results: Results) -> list[Table]:
@@ -94,8 +100,8 @@ def _sensitivity(results: Results) -> list[Table]:
         return number(one_row(own, method=method, budget=budget)["recall"])
 
     columns: list[Column] = [(name, partial(cell, name)) for name in results.provenance["classes"]]
-    classifying = set(results.recall["method"])
-    groups = [[row for row in rows if row[0] in classifying] for rows in results.by_stage()]
+    scored = set(results.recall["method"])
+    groups = [[row for row in rows if row[0] in scored] for rows in results.by_stage()]
     caption = "Sensitivity (%), as means over seeds."
     return [by_method(results, caption, columns, groups, "Budget")]
 
@@ -112,6 +118,19 @@ def _confusion(results: Results) -> list[Table]:
             "(rows) by predicted class (columns), as means over seeds."
         )
         tables.append(Table(caption, ["", *classes], [rows]))
+    return tables
+
+
+def _subgroups(results: Results) -> list[Table]:
+    def cell(rows: pd.DataFrame, level: str, method: str, _: float) -> str:
+        return with_ends(one_row(rows, level=level, method=method), "macro_f1")
+
+    tables = []
+    for by, rows in results.strata[results.strata["images"] > 0].groupby("by", sort=False):
+        if by not in OURS:
+            columns: list[Column] = [(n, partial(cell, rows, n)) for n in rows["level"].unique()]
+            caption = f"Macro F1 by {by}, in %, with 95% intervals."
+            tables.append(by_method(results, caption, columns, classifying(results), "Budget"))
     return tables
 
 
@@ -134,25 +153,38 @@ _SECTIONS = {
     _simpler_methods: (
         "Simpler methods",
         "Would a fixed central disc, the class token or learned pooling without masks do as well?",
+        "contrasts.csv",
     ),
     _label_leak: (
         "REDI's ranking",
         "REDI ranks patches by how typical they are of the image's true class, which a new "
         "image does not come with. Plain REDI here takes the class that Patch mean predicts, and "
         "that head classifies. Any lead with the true class is what the label gives away.",
+        "contrasts.csv",
     ),
     _retention: (
         "Which lesions are kept",
         "A large lesion does not fit into a small budget. The oracle reads the mask, and keeps "
         "as much as fits. Patches are pooled over images, so large lesions count more.",
+        "strata.csv and metrics.csv",
     ),
-    _sensitivity: ("Classes", "The share of each class's images that each method gets right."),
-    _melanoma: ("Melanoma", "The share of melanomas that are classified as melanoma."),
-    _confusion: ("Confusion matrices", "Which classes are taken for which."),
+    _sensitivity: (
+        "Classes",
+        "The share of each class's images that each method gets right.",
+        "recall.csv",
+    ),
+    _recall_by_budget: (
+        "The class to find",
+        "By the most probable class, and not by a threshold.",
+        "recall.csv",
+    ),
+    _confusion: ("Confusion matrices", "Which classes are taken for which.", "classes.csv"),
+    _subgroups: ("Every method by subgroup", "Means over seeds.", "strata.csv"),
     _leakage: (
         "Leakage",
         "A split by image can put one lesion on both sides. Seen and unseen lesions are compared "
         "within one protocol, and class by class. Lesions that were photographed more than once "
         "may differ from the others in more than having been seen.",
+        "leakage.csv",
     ),
 }

@@ -24,9 +24,14 @@ def fairness_sections(results: Results) -> Iterator[Section]:
         caption = f"{MEASURES['macro_f1'].heading}, in points, with 95% intervals."
         table = Table(caption, ["", "Keep", "All groups", "Unexplored groups"], [rows], 2)
         text = _UNEXPLORED.format(results.provenance["study"]["explored_groups"])
-        yield Section("Groups that no experiment saw", text, results.sourced([table]))
+        yield Section(
+            "Groups that no experiment saw",
+            text,
+            results.sourced([table]),
+            "contrasts.csv and unexplored.csv",
+        )
     if len(results.training):
-        yield Section("Training", _TRAINING, results.sourced([_training(results)]))
+        yield Section("Training", _TRAINING, results.sourced([_training(results)]), "training.csv")
 
 
 def unfinished(results: Results) -> list[str]:
@@ -42,11 +47,13 @@ def _training(results: Results) -> Table:
 
     rows = []
     for method, runs in results.training.groupby("method", sort=False):
-        spans = map(span, (runs["steps"], runs["epochs"], runs["chosen_epoch"] + 1))
+        spans = map(span, (runs["steps"], runs["epochs"], runs["chosen_epoch"]))
         flagged = runs["still_improving"].sum()
         rows.append([results.label(method), count(len(runs)), *spans, count(flagged)])
     header = ["Method", "Runs", "Steps", "Epochs", "Chosen epoch", "Still improving"]
-    return Table("Each seed, fold and classifier is one run.", header, [rows])
+    return Table(
+        "Each seed, fold and classifier is one run. Epochs are numbered from 0.", header, [rows]
+    )
 
 
 def _unexplored(results: Results) -> Iterator[list[str]]:

@@ -13,6 +13,7 @@ from medtokenbudget.report.tables.columns import SCORES
 from medtokenbudget.report.tables.spatial_tome import standing
 
 _SUBSETS = {"val": "reported", "val_masked": "reported_masked", "train_masked": "train_masked"}
+_FILES = "metrics.csv and paper/published.csv"
 
 
 def against_published(protocols: list[Results], published: pd.DataFrame) -> list[Section]:
@@ -27,7 +28,7 @@ def against_published(protocols: list[Results], published: pd.DataFrame) -> list
     else:
         text = "Every figure that we have from the paper, ours, and ours less the paper's."
         tables = [_side_by_side(results, *numbered) for numbered in same.groupby("table")]
-    section = Section("Against the published results", text, results.sourced(tables))
+    section = Section("Against the published results", text, results.sourced(tables), _FILES)
     return [section] if tables[0].groups[0] else []
 
 

@@ -7,6 +7,7 @@ from medtokenbudget.report.results import Results
 from medtokenbudget.report.table import MINUS, Column, Section, Table, number, with_interval
 from medtokenbudget.report.tables.columns import SCORES, by_keep, by_method, mean
 
+_FILES = "metrics.csv, contrasts.csv and speed.csv"
 _PICTURE = "retention", "precision"
 _OWN_HEAD = "are scored by the checkpoint's own head. No classifier was fitted for them."
 _SHARED = (
@@ -32,7 +33,7 @@ def saving_sections(results: Results) -> list[Section]:
         text += _OWN_HEAD if results.own_head else _SHARED
         caption = "The cost of cutting tokens, in points, with 95% intervals."
         table = _against_unreduced(results, results.borrowing, caption, "spread")
-        sections.append(Section("Inside the backbone", text, results.sourced([table])))
+        sections.append(Section("Inside the backbone", text, results.sourced([table]), _FILES))
     if results.refitted:
         text = f"These methods too {_OWN_HEAD}" if results.own_head else _REFITTED
         caption = (
@@ -43,10 +44,10 @@ def saving_sections(results: Results) -> list[Section]:
         for method in results.refitted:
             controls = [m for m in results.specs[method].rivals if m in results.refitted]
             tables += [_against_control(results, method, m) for m in controls if m != method]
-        sections.append(Section(results.refitted_title, text, results.sourced(tables)))
+        sections.append(Section(results.refitted_title, text, results.sourced(tables), _FILES))
     if results.candidates:
         tables = [_tuned(results), *_what_masks_gain(results)]
-        sections.append(Section("Fine-tuning", _CANDIDATES, results.sourced(tables)))
+        sections.append(Section("Fine-tuning", _CANDIDATES, results.sourced(tables), _FILES))
     return sections
 
 

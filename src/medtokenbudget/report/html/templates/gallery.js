@@ -42,3 +42,15 @@ for (const gallery of document.querySelectorAll(".gallery")) {
   addEventListener("pageshow", () => setTimeout(show, 0, gallery));
   show(gallery);
 }
+
+// A phone shows no scroll bar, so a table that goes on must say so.
+for (const box of document.querySelectorAll(".scrolls")) {
+  const hint = Object.assign(document.createElement("span"), { className: "hint" });
+  box.before(hint);
+  const update = () => {
+    hint.textContent = box.scrollWidth > box.clientWidth + 1 ? "Scroll sideways for more →" : "";
+    box.classList.toggle("more", box.scrollLeft + box.clientWidth + 1 < box.scrollWidth);
+  };
+  box.addEventListener("scroll", update);
+  new ResizeObserver(update).observe(box);
+}

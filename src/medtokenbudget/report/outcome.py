@@ -1,10 +1,14 @@
 """What a run ends with."""
 
+import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from medtokenbudget.data.official.digests import describe_inputs
 from medtokenbudget.evaluation.statistics import HEADLINE
-from medtokenbudget.report.results import Results, files_of, load_results
+from medtokenbudget.report.recommendation import Recommendation
+from medtokenbudget.report.reproduction import Report
+from medtokenbudget.report.results import ORIGIN_NOTES, REMEDY, Results, files_of
 from medtokenbudget.report.table import Column, Table
 from medtokenbudget.report.tables.columns import mean
 
@@ -22,11 +26,33 @@ def headline(results: Results) -> Table:
     return Table.of(caption, columns, results.by_stage())
 
 
+def advice(found: Recommendation, results: Path) -> Iterator[str]:
+    """The recommendation, and how to export its model."""
+    yield from found.lines()
+    yield from filter(None, [ORIGIN_NOTES.get(found.record["origin"])])
+    if not found.record["has_record"]:
+        yield f"An earlier release made these figures, and kept no checksum of the model. {REMEDY}"
+    model = results / "models" / found.model
+    flags = ["--int8"] if found.runtime == "int8" else []
+    flags += ["--trust-code"] if (model / "method.py").exists() else []
+    if found.runtime == "torch":
+        trust = ", trust_code=True" if "--trust-code" in flags else ""
+        yield f"In Python:\n  mtb.load_model({str(model)!r}, precision='fp32'{trust})"
+    if (found.frontier["model"] == found.model).sum() > 1:
+        command = ["mtb", "export", str(model), f"{found.model}.onnx", *flags]
+        yield f"To export it:\n  {shlex.join(command)}"
+    else:
+        yield "It cannot be exported to ONNX; logs/convert says why."
+
+
 def show_outcome(results: Path, replaced: list[Path], has_paper: bool) -> None:
     """`replaced` are the copies of the models that the run has replaced."""
-    for protocol in load_results(files_of(results)):
+    report = Report(files_of(results))
+    for protocol in report.under.values():
         headline(protocol).show()
-    record = protocol.provenance
+    if report.recommendation:
+        print(*advice(report.recommendation, results.absolute()), "", sep="\n")
+    record = report.provenance
     lines = [describe_inputs(record["data"], record["study"]["pinned"])]
     lines += [f"Report: {results.absolute()}/report.html", f"Models: {results.absolute()}/models"]
     if replaced:
