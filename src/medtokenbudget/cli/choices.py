@@ -1,7 +1,8 @@
 """The settings that `mtb init` chooses to suit the data. A note gives the reason for each."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import typer
 
@@ -12,21 +13,21 @@ BATCH_SIZES = 64, 32, 16  # small data takes its steps in small batches, which c
 IMBALANCE = 5  # the largest class over the smallest, from which classes are weighted
 FEW_TESTED = 300  # groups
 CNN_SIZE, CNN_BATCH = 160, 32
-# A timm name, its revision, the passes over the training images, and the fewest and most steps.
+
+
+class Cnn(NamedTuple):
+    backbone: str
+    revision: str
+    passes: int  # over the training images
+    steps: tuple[int, int]  # the fewest and the most
+
+
 CNNS = {
-    "mobilenet": (
-        "mobilenetv4_conv_small.e2400_r224_in1k",
-        "331fb803779522b685cf942e15f914fb6741c1eb",
-        40,
-        300,
-        7200,
+    "mobilenet": Cnn(
+        "mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", 25, (200, 2400)
     ),
-    "efficientnet": (
-        "efficientnet_b0.ra_in1k",
-        "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
-        20,
-        150,
-        1400,
+    "efficientnet": Cnn(
+        "efficientnet_b0.ra_in1k", "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a", 20, (150, 1400)
     ),
 }
 
@@ -44,7 +45,7 @@ def choose_settings(rows: pd.DataFrame, manifest: pd.DataFrame, every: bool) -> 
 
     has_masks = (rows["mask"][manifest["split"] == "train"] != "").any()
     few = [UNREDUCED, "lats_glance" if has_masks else "downscale_refitted"]
-    candidates = _cnns(len(trained))
+    candidates = {name: _candidate(cnn, len(trained)) for name, cnn in CNNS.items()}
     if lacks_test_images(rows):
         _note("Without test images, no model is fine-tuned or recommended. --resplit makes some")
         few, candidates = ["no_pruning", "attention_pool", "lats"], {}
@@ -66,13 +67,10 @@ def lacks_test_images(rows: pd.DataFrame) -> bool:
     return "split" in rows and "test" not in set(rows["split"])
 
 
-def _cnns(training_images: int) -> dict[str, dict[str, Any]]:
-    candidates = {}
-    for name, (backbone, revision, passes, fewest, most) in CNNS.items():
-        steps = min(max(int(round(passes * training_images / CNN_BATCH, -1)), fewest), most)
-        candidates[name] = {"backbone": backbone, "revision": revision}
-        candidates[name] |= {"image_size": CNN_SIZE, "steps": steps}  # type: ignore[dict-item]
-    return candidates
+def _candidate(cnn: Cnn, training_images: int) -> dict[str, Any]:
+    steps = round(cnn.passes * training_images / CNN_BATCH, -1)
+    weights = {"backbone": cnn.backbone, "revision": cnn.revision}
+    return weights | {"image_size": CNN_SIZE, "steps": int(np.clip(steps, *cnn.steps))}
 
 
 def _every_method(rows: pd.DataFrame) -> list[str]:

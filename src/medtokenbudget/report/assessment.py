@@ -24,7 +24,7 @@ from medtokenbudget.report.table import (
 
 SUBGROUPS, CALIBRATION = "Subgroups", "Calibration"
 _SCORES = "macro_f1", "accuracy", "auroc"
-_OURS = {"size": "Lesion size", "distance": "Lesion's place", "seen": "Lesion seen in training"}
+_OURS = {"size": "Lesion", "distance": "Lesion", "seen": "Lesion seen in training"}
 _SUBGROUPS = (
     "Numbers are cut into thirds. A subgroup's macro F1 is over the classes that it has. Small "
     "subgroups have wide intervals, and of many, some will differ by chance."
@@ -82,11 +82,12 @@ class Assessment:
             ("Class", str),
             ("Found", lambda n: _of(self._right(n), self.sizes[n])),
         ]
+        columns.append(("Taken for", taken_for))
         columns += [(heading, partial(self.cell, measure)) for measure, heading in BY_CLASS.items()]
         caption = (
             "Each class against the rest, by the most probable class. In %, with 95% intervals."
         )
-        return self._table(caption, [*columns, ("Taken for", taken_for)], [zip(self.sizes)])
+        return self._table(caption, columns, [zip(self.sizes)])
 
     def at_threshold(self) -> list[Table]:
         if not self.threshold:
@@ -113,7 +114,8 @@ class Assessment:
             for measure in AT_THRESHOLD[:2]:
                 cell = partial(self.cell, f"flagged_{measure}", self.event)
                 columns.append((BY_CLASS[measure], cell))
-        columns += [(MEASURES[name].heading, partial(self.cell, name, "")) for name in _SCORES]
+        scores = [name for name in _SCORES if not (self.threshold and name == "accuracy")]
+        columns += [(MEASURES[name].heading, partial(self.cell, name, "")) for name in scores]
         caption = "By subgroup, in %, with 95% intervals."
         return [self._table(caption, columns, groups)] if groups else []
 
@@ -141,8 +143,8 @@ class Assessment:
             yield f"\n{self.threshold.describe()}"
             yield from (f"  {figure} {meaning}" for figure, meaning in self.facts()[:-1])
         table = self.by_class()
-        narrow = [[row[:4] for row in rows] for rows in table.groups]
-        yield "\n" + Table(self.misses(), table.header[:4], narrow).text()
+        narrow = [[row[:5] for row in rows] for rows in table.groups]
+        yield "\n" + Table(self.misses(), table.header[:5], narrow).text()
 
     def sections(self, files: str) -> Iterator[Section]:
         if tables := self.subgroups():
@@ -150,7 +152,7 @@ class Assessment:
         expected, observed = (self.cell(name, self.event) for name in ("expected", "observed"))
         what = f"probability of {self.event}" if self.event else "confidence in its answer"
         share = "share of that class" if self.event else "share of right answers"
-        text = f"The model's mean {what} is {expected}%, and the {share} is {observed}%."
+        text = f"In %, the model's mean {what} is {expected}, and the {share} is {observed}."
         yield Section(CALIBRATION, text, [self.calibration()], files)
 
     def _table(self, caption: str, columns: list[Column], groups: Groups, texts: int = 1) -> Table:

@@ -82,7 +82,7 @@ def write_pictures(
     galleries, regions = [gallery(shown[routed], after=True) if routed else None], None
     if within := report.within:
         galleries.append(gallery(shown[within.protocol], after=False))
-        regions = draw_regions(shown[within.protocol])
+        regions = draw_regions(shown[within.protocol]) if within.borrowing else None
     page = render_page(report, [*filter(None, galleries)], regions, mistakes)
     (out / "report.html").write_text(page, encoding="utf-8")
     if within and regions:

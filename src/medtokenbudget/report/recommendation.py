@@ -62,7 +62,7 @@ class Recommendation:
         return (
             f"It is the fastest model within noise of the best on validation images{limit}. Its "
             f"macro F1 there is {score}. The best, {_named(self._best)}, leads it by "
-            f"{with_interval(self._lead)}."
+            f"{with_interval(self._lead)}, so those images cannot tell the two apart."
         )
 
     def rows(self) -> pd.DataFrame:
@@ -80,16 +80,18 @@ class Recommendation:
 
         columns: list[Column] = [
             ("Model", lambda row: row["model"]),
-            ("Runtime", lambda row: RUNTIMES[row["runtime"]]),
             ("ms", lambda row: number(row["milliseconds"])),
-            ("Validation macro F1", partial(with_ends, column=CHOSEN_BY)),
-            *((MEASURES[n].heading, partial(with_ends, column=n)) for n in ("macro_f1", "auroc")),
+            ("Test macro F1", partial(with_ends, column="macro_f1")),
         ]
         if self.tested and self.tested.threshold:
             for measure in ("sensitivity", "specificity"):
                 columns.append((f"{self.tested.event} {measure}", partial(at_threshold, measure)))
+        else:
+            columns.append(("Test AUROC", partial(with_ends, column="auroc")))
+        columns.append(("Validation macro F1", partial(with_ends, column=CHOSEN_BY)))
+        columns.append(("Runtime", lambda row: RUNTIMES[row["runtime"]]))
         caption = "Each model's time for one image, and its scores in %, with 95% intervals."
-        table = Table.of(caption, columns, [[(row,) for _, row in self.rows().iterrows()]], 2)
+        table = Table.of(caption, columns, [[(row,) for _, row in self.rows().iterrows()]])
         return table.of_source(f"{self.scope()} {self.timed_on} From {FRONTIER}.")
 
     def scope(self, test_set: str = "strict", split: str | None = None) -> str:

@@ -114,7 +114,8 @@ class Results:
         return UNDEFINED if method in _UNBUDGETED else f"{budget:g}"
 
     def label_at(self, method: str, budget: float) -> str:
-        return self.label(method) + f" at {budget:g}" * (method not in _UNBUDGETED)
+        whole = method in _UNBUDGETED or (budget == 1 and not self.specs[method].after)
+        return self.label(method) if whole else f"{self.label(method)} at {budget:g}"
 
     def ran(self, *methods: str) -> list[str]:
         return [method for method in methods if method in self.specs]
