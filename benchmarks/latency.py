@@ -16,8 +16,8 @@ from torch import Tensor, nn
 
 from medtokenbudget import accelerate, hardware
 from medtokenbudget.backbone.loading import normalise
-from medtokenbudget.evaluation.frontier import RUNTIMES
 from medtokenbudget.evaluation.speed import compare
+from medtokenbudget.result_files import RUNTIMES
 from medtokenbudget.serving.onnx_file import INPUT, open_session
 from medtokenbudget.serving.onnx_graph import to_onnx
 from medtokenbudget.serving.predictor import Predictor

@@ -15,3 +15,5 @@ RESULT_FILES = (
 TIMINGS = "speed.csv", "frontier.csv", "frontier_leads.csv", "frontier_measures.csv"
 SPEED, FRONTIER, LEADS, DEPLOYED = TIMINGS
 IN_GIT = PROVENANCE, RECORD, *RESULT_FILES, *TIMINGS
+# The frontier's, as its files name them and as a reader does.
+RUNTIMES = {"torch": "torch in fp32", "onnx": "ONNX in fp32", "int8": "ONNX in int8"}

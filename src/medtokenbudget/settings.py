@@ -17,6 +17,7 @@ from medtokenbudget.methods.budgets import nearest
 from medtokenbudget.methods.priors import choose
 from medtokenbudget.methods.registry import METHODS, UNREDUCED, method_name, with_scorers
 from medtokenbudget.project import locate
+from medtokenbudget.result_files import RUNTIMES
 
 Summary = dict[str, Any]  # what the data and the backbone turned out to be
 
@@ -141,7 +142,7 @@ class StudySettings:
         ran = {name for _, name in self.runs(summary, lambda _: None)}
         if not (names := [n for n in self.given.frontier or self.given.deployable if n in ran]):
             raise UserError("There is nothing to time: no model of the frontier is exported.")
-        return [(name, runtime) for name in names for runtime in ("torch", "onnx", "int8")]
+        return [(name, runtime) for name in names for runtime in RUNTIMES]
 
     def calibrated(self, summary: Summary) -> set[str]:
         """The models that every run scores, and so can calibrate."""

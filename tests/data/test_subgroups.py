@@ -21,9 +21,22 @@ def test_numbers_are_cut_into_thirds_however_they_were_saved():
     assert levels(["", ""]) == ["unknown"] * 2
 
 
-def test_many_values_that_are_not_all_numbers_are_refused():
-    with pytest.raises(UserError, match=r"no numbers: 90\+"):
-        levels([*map(str, range(30)), "90+"])
+def test_thirds_end_at_values_of_the_column_and_take_capped_ages():
+    found = levels(["<5", "20191", "20192", "20193", ">89000", "90000+"])
+    assert found[::2] == ["up to 20191", "over 20191, up to 20193", "over 20193"]
+
+
+def test_words_stay_as_they_are_and_so_do_numbers_that_have_no_thirds():
+    assert levels(["+", "-", "none", ""]) == ["+", "-", "none", "unknown"]
+    assert levels(["1", "2", "none"]) == ["1", "2", "unknown"]
+    assert levels([*"123", *"4" * 9]) == [*"123", *"4" * 9]
+
+
+def test_what_cannot_be_cut_is_refused():
+    with pytest.raises(UserError, match="no numbers: old"):
+        levels([*map(str, range(30)), "old"])
+    with pytest.raises(UserError, match="decimals or thousands: 1,200"):
+        levels(["800", "900", "950", "1,200"])
 
 
 def test_a_column_is_found_in_either_table_and_beside_one_column_per_class(tmp_path):

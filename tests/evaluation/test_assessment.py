@@ -38,7 +38,7 @@ def test_the_threshold_finds_more_than_the_most_probable_class():
     assert [figure for figure, _ in found.facts()[:2]] == ["7 of 10", "5 of 20"]
     assert "wrong for 4 of 30 images. It is most often wrong for MEL (4 of 10)." in found.misses()
     assert found.get("flagged_ppv", "MEL")["mean"] == pytest.approx(100 * 7 / 12)
-    assert found.by_class().groups[0][0][-1] == "NV (4)"
+    assert found.by_class().groups[0][0][2] == "NV (4)"
     assert "70% there, and are too few for the 90%" in POINT.describe()
 
 
@@ -61,6 +61,13 @@ def test_an_external_set_has_the_studys_names():
     found = assessed(POINT, np.array([0, 1, 0]))
     assert found.sizes == {"BKL + NV": 20, "MEL": 10}
     assert found.facts()[0][0] == "7 of 10"
+    assert "does not hold" not in found.promise()
+    assert "does not hold for BKL + MEL" in assessed(POINT, np.array([0, 0, 1])).promise()
+
+
+def test_false_alarms_are_counted_where_no_image_has_the_class():
+    facts = assessed(POINT.model_copy(update={"positive": "BKL", "probability": 0.05})).facts()
+    assert [figure for figure, _ in facts[:2]] == ["26 of 30", "7 of 30"]
 
 
 def test_the_picture_is_bright_where_the_answer_comes_from():

@@ -115,8 +115,8 @@ def label_files(files, classes, given=None, masks=()):
     """For a study whose images come with their labels in `files`."""
     sources = {"images": [f"official:{file.name}" for file in files], "labels": None}
     sources |= {"masks": [*masks], "layout": None, "mask_layout": None, "leave_out": []}
-    sources |= {"sheet": None, "resplit": False}
-    record = {"study": {"sources": sources}, "external": {}, "classes": classes}
+    sources |= {"sheet": None, "resplit": False, "join_classes": {}}
+    record = {"study": {"sources": sources, "subgroups": []}, "external": {}, "classes": classes}
     record["inputs"] = {file.name: file_checksum(file) for file in files}
     return LabelFiles(record, given or files)
 

@@ -14,8 +14,9 @@ from safetensors.numpy import load_file
 from medtokenbudget import load_model
 from medtokenbudget.evaluation.provenance import FORMAT
 from medtokenbudget.evaluation.verification import verify
+from medtokenbudget.pipeline.deployment import checked_recommendation
 from medtokenbudget.report.html.page import render_page
-from medtokenbudget.report.recommendation import recommend
+from medtokenbudget.report.outcome import advice
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import files_of
 from medtokenbudget.serving.onnx_export import export_onnx
@@ -66,7 +67,7 @@ def test_results_open_whole_and_are_left_as_they_are(study):
     if (study.results / "frontier.csv").exists():
         assert set(report.frontier["model"]) == {"vanilla", "tuned"}
         assert report.main.speed is not None
-        assert "Recommended: " in "\n".join(recommend(study.results))
+        assert "Recommended: " in "\n".join(advice(*checked_recommendation(study.results)))
 
 
 def test_models_are_not_recommended_by_the_figures_of_another_run(study):

@@ -14,7 +14,7 @@ from medtokenbudget.pipeline.deployment import checked_recommendation
 from medtokenbudget.pipeline.store import CACHE_VARIABLE
 from medtokenbudget.report.outcome import advice
 from medtokenbudget.result_files import RECORD
-from medtokenbudget.spreadsheets import write_csv
+from medtokenbudget.spreadsheets import read_csv, write_csv
 
 ROWS = np.arange(200)
 # Milliseconds, and how many validation and test images are wrong.
@@ -69,6 +69,12 @@ def test_within_a_limit_the_fastest_within_noise_is_taken(results):
     assert "The best, small (ONNX in int8, 10 ms)" in said
     assert "mtb export" not in said  # it has only its row in torch
     assert "It has the best macro F1" in "\n".join(recommend(results, 9))
+
+
+def test_a_model_that_ranks_images_worse_is_not_within_noise(results):
+    rows, leads = (read_csv(results / f"{name}.csv") for name in ("frontier", "frontier_leads"))
+    assert frontier.choose(rows, leads).row["runtime"] == "int8"
+    assert frontier.choose(rows, leads.assign(auroc_low=0.1)).row["runtime"] == "torch"
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 # Timings, and the scores of each exported model in each runtime.
 
-from medtokenbudget.result_files import TIMINGS
+from medtokenbudget.result_files import RUNTIMES, TIMINGS
 
 # A job on a cluster makes its key from the content of its inputs, and cannot do that of a folder.
 WITH_FOLDERS = not workspace.IS_JOB
-TIMED, RUNTIMES = ("speed", "frontier"), ["torch", "onnx", "int8"]
+TIMED = "speed", "frontier"
+FRONTIER_TABLES = ["work/{study}/frontier/" + name for name in TIMINGS[1:]]
 
 
 @plain_errors()
@@ -41,12 +42,12 @@ def speed(w):
 def timings(w):
     """The frontier quotes the speed."""
     kinds = asked_for(w) | study(w).timed
-    frontier = expand(rules.frontier.output[:3], study=w.study) if "frontier" in kinds else []
+    frontier = expand(FRONTIER_TABLES, study=w.study) if "frontier" in kinds else []
     return speed(w) + frontier if kinds else []
 
 
 def mistakes(w):
-    return expand(rules.frontier.output[3], study=w.study) if timings(w)[1:] else []
+    return [f"work/{w.study}/frontier/mistakes.json"] if timings(w)[1:] else []
 
 
 def their_backbones(w):
@@ -113,7 +114,7 @@ rule calibrate:
     """The exported model again, with a temperature and any threshold in its card."""
     input:
         model=rules.export.output.folder,
-        scores=lambda w: output_of(rules.score, w, runtime=RUNTIMES, part="val", external=""),
+        scores=lambda w: output_of(rules.score, w, runtime=[*RUNTIMES], part="val", external=""),
         manifest=rules.manifest.output.folder,
     output:
         folder=directory("work/{study}/calibrate/{method}"),

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import permutations, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +18,9 @@ from medtokenbudget.evaluation.truth import Truth
 from medtokenbudget.spreadsheets import read_csv
 
 KEY = ["model", "runtime"]
-RUNTIMES = {"torch": "torch in fp32", "onnx": "ONNX in fp32", "int8": "ONNX in int8"}
 SCORES = ("macro_f1", "accuracy", "auroc")
 CHOSEN_BY = "val_macro_f1"
+_PAIR, _ESTIMATE = [*KEY, "against", "against_runtime"], ("mean", "low", "high")
 Probabilities = Mapping[tuple[str, str], Floats]  # by model and runtime, each [images, classes]
 
 
@@ -67,25 +68,31 @@ def unbeaten(frontier: pd.DataFrame) -> pd.DataFrame:
 
 
 def leads(frontier: pd.DataFrame, validated: Probabilities, truth: Truth) -> pd.DataFrame:
-    """In macro F1 on the same validation images: each unbeaten row less every other."""
-    drawn = {key: _drawn("macro_f1", own, truth) for key, own in validated.items()}
-    rows = [
-        [*ours, *theirs, *truth.bootstrap.estimate(drawn[ours], drawn[theirs]).values()]
-        for ours in unbeaten(frontier)[KEY].itertuples(index=False)
-        for theirs in drawn
-        if theirs != ours
-    ]
-    columns = [*KEY, "against", "against_runtime", "mean", "low", "high", "p"]
-    return pd.DataFrame(rows, columns=columns).drop(columns="p")
+    """On the same validation images: each unbeaten row less every other, in macro F1 and AUROC."""
+    drawn = {
+        prefix: {key: _drawn(measure, found, truth) for key, found in validated.items()}
+        for prefix, measure in (("", "macro_f1"), ("auroc_", "auroc"))
+    }
+    rows = []
+    for ours, theirs in permutations(validated, 2):
+        if ours in unbeaten(frontier).set_index(KEY).index:
+            row: dict[str, object] = dict(zip(_PAIR, (*ours, *theirs), strict=True))
+            for prefix, draws in drawn.items():
+                lead = truth.bootstrap.estimate(draws[ours], draws[theirs])
+                row |= {prefix + part: lead[part] for part in _ESTIMATE}
+            rows.append(row)
+    return pd.DataFrame(rows, columns=[*_PAIR, *map("".join, product(drawn, _ESTIMATE))])
 
 
 def choose(rows: pd.DataFrame, leads: pd.DataFrame) -> Choice:
     """The fastest that is within noise of the best. `rows` are all those within some time."""
     best = ranked(rows).iloc[0]
     faster = rows[rows["milliseconds"] < best["milliseconds"]].sort_values("milliseconds")
-    gaps = leads.set_index([*KEY, "against", "against_runtime"]).sort_index()
+    gaps = leads.set_index(_PAIR).sort_index()
     for _, row in faster.iterrows():
-        if not (lead := gaps.loc[*best[KEY], *row[KEY]])["low"] > 0:
+        lead = gaps.loc[*best[KEY], *row[KEY]]
+        # A few images of a rare class drown macro F1 in noise. AUROC may still tell two apart.
+        if not (lead.filter(like="low") > 0).any():
             return Choice(row, best, lead)
     return Choice(best, best, None)
 

@@ -72,6 +72,7 @@ class LabelFiles:
             )
             return joined_classes(pd.Series(labels, dtype="category"), sources["join_classes"])
         options = {key: sources[key] for key in ("sheet", "resplit", "leave_out", "join_classes")}
+        options["subgroups"] = self._record["study"]["subgroups"]
         if sources["labels"]:
             given = Sources(labels=files[0], columns=Columns(**sources["columns"]), **options)
         else:

@@ -92,7 +92,7 @@ class Evaluation:
         if self.unexplored:
             rows = contrasts.differences(self.unexplored_sides, self.specs, self.unexplored)
             records["unexplored.csv"] = [{"protocol": "strict"} | row for row in rows]
-        names = {*COLUMNS, *records}
+        names = {*COLUMNS, *records} - {"differences.csv"}  # which is made from these
         tables = {name: pd.DataFrame(records[name], columns=COLUMNS.get(name)) for name in names}
         predicted = pd.concat(map(pd.DataFrame, self.predicted.values())).convert_dtypes()
         return tables | {"predictions.csv": predicted}

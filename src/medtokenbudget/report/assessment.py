@@ -51,16 +51,25 @@ class Assessment:
     def facts(self) -> list[tuple[str, str]]:
         """A few figures, each with what it is."""
         score = [(number(self.get("macro_f1")["mean"]), f"macro F1 {self._ends('macro_f1')}")]
-        if not (self.threshold and self.event in self.sizes):
-            right = sum(map(self._right, self.sizes))
-            return [(_of(right, self.images), f"right; accuracy {self.cell('accuracy')}"), *score]
+        right = sum(map(self._right, self.sizes))
+        first = _of(right, self.images), f"right; accuracy {self.cell('accuracy')}"
+        if not self.threshold:
+            return [first, *score]
         found, alarms = self._flags()
         sensitivity, specificity = (self.cell(f"flagged_{m}", self.event) for m in AT_THRESHOLD[:2])
-        return [
-            (found, f"{self.event} flagged; sensitivity {sensitivity}"),
-            (alarms, f"others flagged too; specificity {specificity}"),
-            *score,
-        ]
+        if self.event in self.sizes:
+            first = found, f"{self.event} flagged; sensitivity {sensitivity}"
+        return [first, (alarms, f"others flagged; specificity {specificity}"), *score]
+
+    def promise(self) -> str:
+        if not (threshold := self.threshold):
+            return ""
+        if self.event == threshold.positive:
+            return threshold.describe()
+        return (
+            f"{threshold.describe()} That is for {threshold.positive} alone, and does not hold for "
+            f"{self.event}, which these labels join."
+        )
 
     def misses(self) -> str:
         wrong = {name: size - self._right(name) for name, size in self.sizes.items()}
@@ -140,7 +149,7 @@ class Assessment:
     def lines(self) -> Iterator[str]:
         """For the terminal."""
         if self.threshold:
-            yield f"\n{self.threshold.describe()}"
+            yield f"\n{self.promise()}"
             yield from (f"  {figure} {meaning}" for figure, meaning in self.facts()[:-1])
         table = self.by_class()
         narrow = [[row[:5] for row in rows] for rows in table.groups]

@@ -13,13 +13,13 @@ import pandas as pd
 
 from medtokenbudget.data.manifest.parts import EXTERNAL
 from medtokenbudget.errors import UserError
-from medtokenbudget.evaluation.frontier import CHOSEN_BY, KEY, RUNTIMES, SCORES, choose
+from medtokenbudget.evaluation.frontier import CHOSEN_BY, KEY, SCORES, choose
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.threshold import Threshold
 from medtokenbudget.report.assessment import Assessment
 from medtokenbudget.report.results import scope_line
 from medtokenbudget.report.table import Column, Section, Table, number, with_interval
-from medtokenbudget.result_files import DEPLOYED, FRONTIER, LEADS
+from medtokenbudget.result_files import DEPLOYED, FRONTIER, LEADS, RUNTIMES
 from medtokenbudget.spreadsheets import read_csv
 
 EXTERNAL_SETS = "External test sets"

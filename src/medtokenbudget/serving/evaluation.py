@@ -46,6 +46,7 @@ def evaluate(model: Model, name: str, external: External, out: Path) -> tuple[As
         predicted=np.array(classes)[probabilities.argmax(1)],
         **({"flagged": model.flagged(found)} if model.threshold else {}),
         **{f"p_{label}": column for label, column in zip(classes, probabilities.T, strict=True)},
+        row=rows["row"],
     )
     intervals = measures.query("by == ''")[["class", "measure", "mean", "low", "high"]]
     as_given = dict(zip(targets.names(model.classes), classes, strict=True))

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from medtokenbudget.evaluation.calibration import fit_temperature, tempered
-from medtokenbudget.evaluation.frontier import RUNTIMES, truth_of
+from medtokenbudget.evaluation.frontier import truth_of
 from medtokenbudget.evaluation.threshold import Threshold, lowest_flagged, promised
 from medtokenbudget.pipeline.publishing import files_in
+from medtokenbudget.result_files import RUNTIMES
 from medtokenbudget.serving.card import read_card, save_card
 
 

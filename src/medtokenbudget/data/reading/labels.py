@@ -58,9 +58,12 @@ def with_metadata(
     table = read_table(
         path, columns, sheet, problems, GROUP_COLUMNS, rows["image"], sources.subgroups
     )
-    if not (ids := [name for name in (*GROUP_COLUMNS, *_of_subgroups(sources)) if name in table]):
+    ids = [name for name in (*GROUP_COLUMNS, *_of_subgroups(sources)) if name in table]
+    if not any(name in table or (ids and name in rows) for name in GROUP_COLUMNS):
         wanted = columns.group or "lesion_id or patient_id, or another given with --group-column"
-        raise UserError(f"{path} has no column named {wanted}. {table.attrs['headers']}")
+        if columns.group or not ids:
+            raise UserError(f"{path} has no column named {wanted}. {table.attrs['headers']}")
+        warn(f"{path} has no column named {wanted}, but only", table.columns.drop("listed"))
     warn(f"columns of {path} are not used", table.columns.drop(["image", "listed", *ids]))
     table = _one_row_per_image(table[["image", *ids]], path, problems).set_index("image")
     index = Index(table.index)

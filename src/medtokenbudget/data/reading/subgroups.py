@@ -11,14 +11,17 @@ from medtokenbudget.data.reading.problems import some
 from medtokenbudget.errors import UserError
 
 MOST_LEVELS = 20
+_CAPPED = r"^[<>≤≥]=? ?| ?\+$"  # as >89 or 90+, which hide a rare age
+_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 Subgroups = dict[str, pd.Categorical]  # by column: each image's level
 
 
 def thirds(values: ArrayLike, names: Sequence[str] = ()) -> pd.Categorical:
     """By value, so that equal ones fall in the same third. NaN is in none."""
-    low, high = cuts = np.nanquantile(values := np.asarray(values, float), [1 / 3, 2 / 3])
+    values = np.asarray(values, float)
+    low, high = cuts = np.nanquantile(values, [1 / 3, 2 / 3], method="lower")
     codes = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
-    ranges = f"up to {low:.4g}", f"over {low:.4g}, up to {high:.4g}", f"over {high:.4g}"
+    ranges = f"up to {low:.15g}", f"over {low:.15g}, up to {high:.15g}", f"over {high:.15g}"
     return pd.Categorical.from_codes(codes, [*(names or ranges)])
 
 
@@ -29,18 +32,27 @@ def subgroups_of(rows: pd.DataFrame, columns: Sequence[str]) -> Subgroups:
 
 
 def _levels(cells: pd.Series, name: str) -> pd.Categorical:
-    cells = cells.mask((cells == "") | cells.str.match(UNKNOWN) | cells.str.match(FORMULA_ERROR))
-    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
-    words = cells[cells.notna() & ~np.isfinite(numbers)]
+    cells = cells.mask((cells == "") | cells.str.match(FORMULA_ERROR), "unknown")
+    plain = cells.str.replace(_CAPPED, "", regex=True).str.replace(",", ".")
+    numbers = pd.to_numeric(plain, errors="coerce").astype(float)
+    words = cells[~np.isfinite(numbers) & ~cells.str.match(UNKNOWN)]
     if words.empty and numbers.nunique() > 3:
-        levels = thirds(numbers)
-    elif words.empty:
-        levels = pd.Categorical(numbers).rename_categories("{:.15g}".format)
-    else:  # Male and male are one, under the first spelling
-        levels = pd.Categorical(cells.groupby(cells.str.casefold()).transform("first"))
+        if doubtful := some(cells[cells.str.fullmatch(_THOUSANDS)].unique(), 3):
+            raise UserError(
+                f"In the subgroup {name}, a comma may mark decimals or thousands: {doubtful}. "
+                "Write such numbers as 1.2 or as 1200."
+            )
+        levels = thirds(numbers).remove_unused_categories()
+        if len(levels.categories) > 1:
+            return levels.add_categories("unknown").fillna("unknown").remove_unused_categories()
+    if numbers.any() and words.empty:  # only among numbers does - or none mean that one is missing
+        cells = cells.mask(numbers.isna(), "unknown").replace(r"[.,]0+$", "", regex=True)
+    # Male and male are one, under the first spelling.
+    levels = pd.Categorical(cells.groupby(cells.str.casefold()).transform("first"))
     if len(levels.categories) > MOST_LEVELS:
+        why = f"these are no numbers: {some(words.unique(), 3)}" if len(words) else "most are equal"
         raise UserError(
             f"The subgroup {name} has more than {MOST_LEVELS} values, and cannot be cut into "
-            f"thirds, because these are no numbers: {some(words.unique(), 3)}."
+            f"thirds, because {why}."
         )
-    return levels.add_categories("unknown").fillna("unknown").remove_unused_categories()
+    return levels

@@ -27,7 +27,7 @@ _COLOURS = """
     #e377c2 #5f7a1e #17becf #3d3d3d #9e9ac8 #54278f #000000 #3b6fd4 #c2185b #f48fb1
     #a1887f #6a994e #00695c #e6ab02 #ff5722 #7e57c2 #bc6c25 #d62728 #2a9d8f #5c6bc0
 """.split()  # noqa: SIM905
-_APART = "#0072b2 #e69f00 #009e73 #d55e00 #000000 #cc79a7 #56b4e9 #7b3294".split()  # noqa: SIM905
+_APART = "#0050a0 #e69f00 #00b050 #b3003c #202020 #cc79a7 #40c8ff #6a3d9a".split()  # noqa: SIM905
 _MARKERS, _DASHES = "os^vDPX", ("-", "--", "-.", ":")
 
 
@@ -44,8 +44,8 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
 
 def colour(results: Results, method: str) -> str:
     """A built-in method has the same in every study. Others take turns."""
-    place = _place(results, method)
-    return _COLOURS[place] if method in METHODS else _APART[(place - len(METHODS)) % len(_APART)]
+    colours = _COLOURS[: len(METHODS)] + _APART + _COLOURS[len(METHODS) :]
+    return colours[_place(results, method) % len(colours)]
 
 
 def distinct() -> Iterator[tuple[str, str, str]]:

@@ -12,9 +12,10 @@ from medtokenbudget.report.table import Column, Section, Table, count, with_inte
 from medtokenbudget.report.tables.columns import by_method, mean
 
 _OVERALL = (
-    "Means over seeds, with 95% intervals that cover images and training. The Brier score is the "
-    "squared error of the probabilities, from 0 to 2. ECE, the expected calibration error, is the "
-    "mean gap in points between confidence and accuracy. For both, lower is better."
+    "With 95% intervals. With several seeds, these are means, and the intervals cover training "
+    "too. The Brier score is the squared error of the probabilities, from 0 to 2. ECE, the "
+    "expected calibration error, is the mean gap in points between confidence and accuracy. For "
+    "both, lower is better."
 )
 _ONE_SCORER = " A scorer before the backbone serves all seeds, so its own randomness is left out."
 _BY_CLASS = (

@@ -10,8 +10,8 @@ from medtokenbudget.report.table import MINUS, Section, Table, count, with_inter
 
 _TRAINING = (
     "A run is still improving if its second half lowered the validation log-loss much or steadily. "
-    "No verdict rests on such a run. Under strict, a higher min_steps trains it longer. "
-    "curves.csv has every epoch."
+    "No verdict rests on such a run. Under strict, a higher min_steps trains it longer, and more "
+    "steps a fine-tuned model. curves.csv has every epoch."
 )
 _UNEXPLORED = (
     "Experiments on one in {} of these groups chose the design of our own methods, which "
