@@ -14,8 +14,7 @@ from sklearn.metrics import log_loss
 from medtokenbudget import hardware, load_model
 from medtokenbudget.evaluation.calibration import tempered
 from medtokenbudget.evaluation.checksums import vouch
-from medtokenbudget.evaluation.frontier import RUNTIMES
-from medtokenbudget.result_files import RECORD
+from medtokenbudget.result_files import RECORD, RUNTIMES
 from medtokenbudget.serving.card import read_card
 from medtokenbudget.spreadsheets import read_csv, write_csv
 

@@ -196,7 +196,7 @@ def test_any_published_file_is_a_target(project, reference):
 def test_the_summary_lists_real_files(project):
     rows = [line.split("\t") for line in project.run("snakemake --summary").output.splitlines()]
     files = [row[0] for row in rows if len(row) > 1][1:]
-    assert "results/tiny/metrics.csv" in files
+    assert "results/tiny/report.html" in files
     assert sum(bool(re.search(r"work/tiny/train/strict-\w+-42/model", file)) for file in files) == 2
     assert all((project.root / file).exists() for file in files)
 
