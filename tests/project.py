@@ -25,7 +25,7 @@ from support import ROOT, default_params, encoded, save_npz, save_own_data, save
 from warm import REDIRECTION
 
 CHECKOUT = "Snakefile constraints.txt dvc.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore"
-CHECKOUT += " Makefile paper/main.tex paper/published.csv paper/dvc.yaml results/dvc.yaml"
+CHECKOUT += " Makefile paper/published.csv paper/dvc.yaml results/dvc.yaml"
 CHECKOUT += " profiles src workflow"
 OUTPUT = (
     ".store",

@@ -232,7 +232,7 @@ def test_each_study_has_the_settings_that_its_results_record(name):
         for key in record[part].keys() - unrecorded:
             assert as_on_the_copies(now[part][key]) == as_on_the_copies(record[part][key]), key
     assert now["study"]["pinned"] == record["data"] != {}
-    timed = {file.stem for file in timings_in(ROOT / "results" / name)}
+    timed = {file.stem.partition("_")[0] for file in timings_in(ROOT / "results" / name)}
     assert set(now["study"]["timed"]) == timed
 
 

@@ -160,15 +160,10 @@ def test_the_summary_does_not_overstate_the_winner():
     assert "the two scores cannot be compared" in text
 
 
-def test_every_number_that_the_paper_quotes_is_generated(wide):
-    text = (ROOT / "paper/main.tex").read_text()
-    quoted = set(re.findall(r"\\quoted\{([^#}]+)\}", text))
-    quoted |= {f"lats-{a}/{m}/interval" for a, m in re.findall(r"\\gap\{(\w+)\}\{(\w+)\}", text)}
-    generated = re.findall(
-        r"quoted/(?:strict|merging)/(.+?)\\endcsname", (wide.generated / "numbers.tex").read_text()
-    )
-    assert quoted
-    assert quoted <= set(generated)
+def test_the_document_holds_every_table(wide):
+    included = re.findall(r"folder/(table[\w-]+)", (wide.generated / "main.tex").read_text())
+    assert included
+    assert sorted(included) == sorted(file.stem for file in wide.generated.glob("table*.tex"))
 
 
 def test_one_table_is_set_in_latex_and_in_the_terminal(capsys):

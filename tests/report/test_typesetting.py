@@ -25,14 +25,14 @@ def confusion(names):
 
 @pytest.fixture
 def compile_table(tmp_path, monkeypatch):
-    """Of these class names, with only the packages that a released study folder loads."""
+    """Of these class names, with only the packages that a study's report loads."""
 
     def compiled(names):
         record = json.loads((ROOT / "results/bloodmnist/provenance.json").read_bytes())
-        for folder in ("results/own", "paper"):
+        for folder in ("results/own", "paper/generated/own"):
             Path(folder).mkdir(parents=True)
         Path("results/own/provenance.json").write_text(json.dumps(record | {"classes": names}))
-        Path("paper/main.tex").write_text(
+        Path("paper/generated/own/main.tex").write_text(
             r"\documentclass{article}\usepackage[margin=1in]{geometry}"
             r"\usepackage{booktabs,float,graphicx}\begin{document}"
             rf"{render_table(confusion(names))}\end{{document}}"

@@ -35,7 +35,7 @@ def test_a_first_run_makes_everything(reference):
     tables = {f"table{n}-strict.tex" for n in (1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12, "A")}
     figures = {f"figure{n}-strict.pdf" for n in "123CR"}
     assert {f.name for f in reference.generated.glob("[!.]*")} == tables | figures | {
-        "numbers.tex",
+        "main.tex",
         "report.tex",
     }
 

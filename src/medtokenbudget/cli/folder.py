@@ -33,7 +33,6 @@ COPIED = (
     "profiles/default/config.yaml",
     "profiles/slurm/config.yaml",
     "workflow/plots/by_method.json",
-    "paper/main.tex",
     ".dvc/config",
     ".dvc/.gitignore",
     ".dvcignore",

@@ -13,7 +13,6 @@ from medtokenbudget.report.figures.style import save
 from medtokenbudget.report.html.gallery import Mistake, gallery
 from medtokenbudget.report.html.page import render_page
 from medtokenbudget.report.latex import render, render_table
-from medtokenbudget.report.numbers import quoted_merging_numbers, quoted_numbers
 from medtokenbudget.report.pictures import Pictures
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import scope_line
@@ -22,13 +21,10 @@ from medtokenbudget.report.tables import medtokenbudget, spatial_tome
 
 
 def write_tables(out: Path, report: Report) -> None:
-    """In LaTeX, with the reproduction report and the quoted numbers."""
+    """In LaTeX, with the report, and the document that holds them all."""
     texts = {}
-    numbers = {results.protocol: quoted_numbers(results) for results in report.routed}
-    protocols = list(numbers)
     papers = [(results, medtokenbudget.TABLES) for results in report.routed]
     if report.within and report.within.borrowing:
-        numbers["merging"] = quoted_merging_numbers(report.within)
         papers.append((report.within, spatial_tome.TABLES))
     for results, builders in papers:
         tables = results.sourced(build(results) for build in builders.values())
@@ -36,7 +32,8 @@ def write_tables(out: Path, report: Report) -> None:
             label = f"{numeral}-{results.protocol}"
             texts[f"table{label}.tex"] = render_table(table, label)
 
-    texts["numbers.tex"] = render("numbers.tex", numbers=numbers, protocols=protocols)
+    numerals = {"routing_tables": medtokenbudget.TABLES, "merging_tables": spatial_tome.TABLES}
+    texts["main.tex"] = render("main.tex", report=report, **numerals)
     texts["report.tex"] = render("report.tex", report=report, summary=Summary(report))
     for name, text in texts.items():
         (out / name).write_text(text, encoding="utf-8")

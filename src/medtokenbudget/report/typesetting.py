@@ -19,7 +19,7 @@ _LACKING = re.compile(r"Unicode character|unavailable in encoding")
 def compile_report(study: str) -> Path:
     try:
         for _ in range(2):  # the second pass fills in the contents
-            _pdflatex(study, rf"\def\study{{{study}}}\input{{main}}")
+            _pdflatex(study, rf"\def\folder{{generated/{study}}}\input{{\folder/main}}")
     except UserError as error:
         if _LACKING.search(str(error)) and (names := _unset_names(study, str(error))):
             raise UserError(
