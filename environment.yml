@@ -1,5 +1,5 @@
 # An alternative to `make`'s .venv. conda-forge has no snakemake, so pip installs the packages.
-# docs/install.md says how to leave NVIDIA's libraries out.
+# docs/pipeline.md says how to leave NVIDIA's libraries out.
 name: medtokenbudget
 channels:
   - conda-forge

@@ -18,7 +18,7 @@ store: .store
 
 # Where and how the numbers are computed. All three change results slightly.
 compute:
-  # auto, cpu or cuda. auto takes an NVIDIA GPU if torch can use it; see docs/gpu.md.
+  # auto, cpu or cuda. auto takes an NVIDIA GPU if torch can use it; see docs/performance.md.
   device: auto
   # auto, fp32 or bf16. auto takes bf16 if the device has it in hardware. A study can have its own.
   precision: auto
@@ -93,7 +93,7 @@ studies:
     backbone: facebook/dinov2-small
     # The repository's commit.
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
-    # docs/backbones.md has `backbone_args` for timm, and `keep_head` and `head_classes` for a
+    # docs/accelerate.md has `backbone_args` for timm, and `keep_head` and `head_classes` for a
     # classifier that you trained.
     # Images are resized whole to this many pixels a side.
     image_size: 224
@@ -349,7 +349,7 @@ studies:
     core_hours: 1.5
     sources:
       images: official:Dataset_BUSI.zip
-      # BUSI has no patient ids. These groups of near-copies were computed; see docs/data.md.
+      # BUSI has no patient ids. These groups of near-copies were computed; see docs/paper.md.
       metadata: workflow/resources/busi-groups.csv
       masks: ["official:Dataset_BUSI.zip"]
     pinned: {images: da6fdbecc8e70f74, labels: d92f9ab30409f08d, masks: d7a6321571d70420}

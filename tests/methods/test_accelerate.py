@@ -279,7 +279,7 @@ def test_what_is_not_supported_is_refused_by_name(changes, method, options, mess
 def test_the_manuals_class_is_accelerated_by_the_manuals_lines(tmp_path, monkeypatch):
     save_the_manuals_methods(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/development.md").read_text(), re.S)
     names = {"model": (model := vit())}
     exec(next(block for block in blocks if "accelerate" in block), names)
     assert (names["fast"].trace(images_for(model)) >= 0).sum(1).tolist() == [11] * 3

@@ -1,4 +1,4 @@
-"""What the glance, the zoom and their controls share. docs/zoom-design.md has the reasons.
+"""What the glance, the zoom and their controls share. docs/methods.md has the reasons.
 
 A look is a pass over few patches, whose tokens are pooled under the softmax of their scores.
 B images, N patches of the backbone's own grid, n patches of a look, D channels.
