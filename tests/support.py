@@ -42,7 +42,9 @@ def default_params():
 def save_the_manuals_methods(folder):
     """Each class of docs/development.md, in a file of the page's own text. Returns the entries."""
     entries = []
-    for text in re.findall(r"```python\n(.*?)```", (ROOT / "docs/development.md").read_text(), re.S):
+    for text in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/development.md").read_text(), re.S
+    ):
         for name in re.findall(r"^class (\w+)", text, re.M):
             (folder / f"{name.lower()}.py").write_text(text)
             entries.append(f"{name.lower()}.py:{name}")
