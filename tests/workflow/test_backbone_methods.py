@@ -126,7 +126,10 @@ def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
     assert costly == {"encode/tome-test-0000", "probe/vanilla-43"}
     assert project.differences_from(project.from_scratch()) == []
 
-    assert len(project.run("snakemake --cores 2 results/bloodmnist/speed.csv").made) == 1
+    assert project.run("snakemake --cores 2 results/bloodmnist/speed.csv").made == {
+        "speed",
+        "render",
+    }
     assert table(project, "speed")["method"].tolist() == ["vanilla", "spatial_tome", "tome"]
     timed = (project.generated / "tableS1-strict.tex").read_text()
     assert hardware.describe().split()[0] in timed
