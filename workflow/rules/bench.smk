@@ -5,7 +5,7 @@ from medtokenbudget.result_files import RUNTIMES, TIMINGS
 # A job on a cluster makes its key from the content of its inputs, and cannot do that of a folder.
 WITH_FOLDERS = not workspace.IS_JOB
 TIMED = "speed", "frontier"
-FRONTIER_TABLES = multiext("work/{study}/frontier/", *TIMINGS[1:])
+FRONTIER_TABLES = [f"work/{{study}}/frontier/{name}" for name in TIMINGS[1:]]
 
 
 @plain_errors()
