@@ -23,6 +23,10 @@ def test_the_threshold_is_the_kth_lowest(groups, rank):
     assert (scores < lowest_flagged(scores[::-1], 0.9)).sum() == rank - 1
 
 
+def test_a_few_sure_cases_set_no_threshold_above_one_half():
+    assert lowest_flagged([0.99] * 21, 0.9) < 0.5 < lowest_flagged([0.99] * 22, 0.9)
+
+
 def test_too_few_groups_are_named_with_what_they_can_promise():
     assert shortfall("MEL", 0.9, {"MEL": 22}) == ""
     assert "needs 22 " in shortfall("MEL", 0.9, {"MEL": 21})

@@ -1,8 +1,10 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import f1_score
 
 from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.errors import UserError
@@ -75,6 +77,24 @@ def test_a_model_that_ranks_images_worse_is_not_within_noise(results):
     rows, leads = (read_csv(results / f"{name}.csv") for name in ("frontier", "frontier_leads"))
     assert frontier.choose(rows, leads).row["runtime"] == "int8"
     assert frontier.choose(rows, leads.assign(auroc_low=0.1)).row["runtime"] == "torch"
+
+
+@pytest.mark.parametrize(("milliseconds", "runtime"), [(52, "torch"), (53, "int8")])
+def test_of_two_equally_fast_models_the_better_is_taken(results, milliseconds, runtime):
+    rows, leads = (read_csv(results / f"{name}.csv") for name in ("frontier", "frontier_leads"))
+    rows.loc[0, "milliseconds"] = milliseconds
+    assert frontier.choose(rows, leads).row["runtime"] == runtime
+
+
+def test_naming_a_class_that_validation_lacks_is_one_mistake(reference, tmp_path):
+    manifest = shutil.copytree(reference.work / "manifest", tmp_path / "manifest")
+    targets = Targets.load(file := manifest / "strict.safetensors")
+    replace(targets, val=targets.val[targets.labels[targets.val] > 0]).save(file)
+    truth = frontier.truth_of(manifest, "val")
+    called = np.r_[0, truth.labels[1:]]
+    found = frontier.scores({("a", "torch"): np.eye(len(truth.classes))[called]}, truth)
+    expected = f1_score(truth.labels, called, labels=np.unique(truth.labels), average="macro")
+    assert found["macro_f1"].item() == pytest.approx(100 * expected)
 
 
 @pytest.mark.parametrize(

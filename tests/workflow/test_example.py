@@ -12,6 +12,7 @@ import pytest
 
 from medtokenbudget import load_model
 from medtokenbudget.errors import UserError
+from medtokenbudget.serving.card import read_card
 from medtokenbudget.spreadsheets import read_csv
 
 from project import Project
@@ -89,6 +90,9 @@ def test_from_images_to_a_file_that_flags(tmp_path):
     assert card["threshold"]["by_runtime"][runtime] == model.threshold.probability
     with pytest.raises(UserError, match="chosen in fp32"):
         load_model(study.results / "models" / name, precision="bf16")
+
+    with pytest.raises(UserError, match="no threshold for the runtime int8"):
+        read_card(study.results / "models/mobilenet").in_runtime("int8")
 
     assert read_csv(tmp_path / "predictions/predictions.csv")["flagged"].item() == flagged[0]
     (lines,) = re.findall(

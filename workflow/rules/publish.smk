@@ -6,7 +6,7 @@ CHOSEN = expand("results/{study}/provenance.json", study=PARAMS.chosen)
 @plain_errors()
 def announced(w):
     """No files: it says what the study will fetch and take, before anything starts."""
-    notices.announce(settings, w.study, PARAMS.study, workflow.cores)
+    notices.announce(settings, w.study, PARAMS.study)
     notices.check_operating_point(study(w), summary(w))
     notices.require_features(study(w), summary(w))
     return []

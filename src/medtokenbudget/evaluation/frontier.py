@@ -20,6 +20,7 @@ from medtokenbudget.spreadsheets import read_csv
 KEY = ["model", "runtime"]
 SCORES = ("macro_f1", "accuracy", "auroc")
 CHOSEN_BY = "val_macro_f1"
+SAME_TIME = 1.05  # a smaller ratio of two times is within their own noise
 _PAIR, _ESTIMATE = [*KEY, "against", "against_runtime"], ("mean", "low", "high")
 Probabilities = Mapping[tuple[str, str], Floats]  # by model and runtime, each [images, classes]
 
@@ -40,7 +41,9 @@ def truth_of(manifest: Path, part: str, masks: Path | None = None) -> Truth:
     if masks and name == "strict":
         lesion = np.load(lesion_file(masks, name))[0]
     classes = summary["external"].get(name, summary)["classes"]
-    return Truth(table, [targets], lesion, classes, load_subgroups(manifest, name))
+    truth = Truth(table, [targets], lesion, classes, load_subgroups(manifest, name))
+    # Few validation images may lack a class. Naming it once must not cost a model a whole zero.
+    return truth.among(np.ones(len(truth.labels), bool)) if part == "val" else truth
 
 
 def scores(probabilities: Probabilities, truth: Truth, prefix: str = "") -> pd.DataFrame:
@@ -86,15 +89,19 @@ def leads(frontier: pd.DataFrame, validated: Probabilities, truth: Truth) -> pd.
 
 def choose(rows: pd.DataFrame, leads: pd.DataFrame) -> Choice:
     """The fastest that is within noise of the best. `rows` are all those within some time."""
-    best = ranked(rows).iloc[0]
-    faster = rows[rows["milliseconds"] < best["milliseconds"]].sort_values("milliseconds")
-    gaps = leads.set_index(_PAIR).sort_index()
-    for _, row in faster.iterrows():
-        lead = gaps.loc[*best[KEY], *row[KEY]]
+    best, gaps = ranked(rows).iloc[0], leads.set_index(_PAIR).sort_index()
+
+    def lead_over(row: pd.Series) -> pd.Series | None:
+        return None if row.name == best.name else gaps.loc[*best[KEY], *row[KEY]]
+
+    def within_noise(row: pd.Series) -> bool:
         # A few images of a rare class drown macro F1 in noise. AUROC may still tell two apart.
-        if not (lead.filter(like="low") > 0).any():
-            return Choice(row, best, lead)
-    return Choice(best, best, None)
+        return (lead := lead_over(row)) is None or not (lead.filter(like="low") > 0).any()
+
+    close = rows[rows.apply(within_noise, axis=1)]
+    times = close["milliseconds"]
+    chosen = ranked(close[times <= SAME_TIME * times.min()]).iloc[0]
+    return Choice(chosen, best, lead_over(chosen))
 
 
 def _drawn(measure: str, probabilities: Floats, truth: Truth) -> Floats:

@@ -33,13 +33,14 @@ class Threshold(BaseModel):
 def lowest_flagged(scores: Sequence[float], sensitivity: float) -> float:
     """From the class's probability in independent images that have it.
 
-    It is the k-th lowest, for the largest k that keeps the promise, or else the lowest.
+    It is the k-th lowest, for the largest k that keeps the promise. If none does, all are flagged.
     """
     from scipy.special import bdtrc  # dry runs import this module
 
     # The k-th lowest misses no more than allowed if k or more lie in that lowest share.
     keeping = bdtrc(range(len(scores)), len(scores), 1 - sensitivity) >= CONFIDENCE
-    lowest = sorted(scores)[max(0, keeping.sum() - 1)]
+    # A few sure cases must not set a threshold that finds less than the most probable class does.
+    lowest = sorted(scores)[keeping.sum() - 1] if keeping.any() else min(*scores, 0.5)
     return float(f"{0.999 * lowest:.4g}")  # a little lower, so that no rounding loses that image
 
 

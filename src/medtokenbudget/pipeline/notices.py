@@ -35,7 +35,7 @@ def say(text: str) -> None:
 
 
 @cache
-def announce(settings: Callable[[str], StudySettings], name: str, chosen: str, cores: int) -> None:
+def announce(settings: Callable[[str], StudySettings], name: str, chosen: str) -> None:
     """Of the study `name` or, where `study` has chosen the paper, of all the paper's."""
     if IS_JOB:
         return
@@ -50,11 +50,11 @@ def announce(settings: Callable[[str], StudySettings], name: str, chosen: str, c
     if "DVC_STAGE" in os.environ:  # which runs one study at a time, and names it
         chosen = yaml.safe_load(Path("params.yaml").read_bytes())["study"]
     names = study.params.paper if chosen == PAPER and name in study.params.paper else [name]
-    _announce(tuple(map(settings, names)), cores)
+    _announce(tuple(map(settings, names)))
 
 
 @cache
-def _announce(studies: tuple[StudySettings, ...], cores: int) -> None:
+def _announce(studies: tuple[StudySettings, ...]) -> None:
     params, sizes = studies[0].params, {}
     for name in dict.fromkeys(name for study in studies for name in study.downloads):
         if not (WORK / "downloads" / name / name).exists():
@@ -67,8 +67,8 @@ def _announce(studies: tuple[StudySettings, ...], cores: int) -> None:
         say(f"To fetch, unless the model hub's cache has it: {backbones}.")
     if timed := [study for study in new if study.given.core_hours]:
         seconds = 3600 * sum(study.given.core_hours or 0 for study in timed)
-        cores, names = min(cores, len(os.sched_getaffinity(0))), [s.params.study for s in timed]
-        say(f"To run: {', '.join(names)}. That takes {about(seconds / cores)} on {cores} core(s).")
+        names = ", ".join(study.params.study for study in timed)
+        say(f"To run: {names}. That takes {about(seconds)} of one core, and less with more.")
 
 
 def check_operating_point(study: StudySettings, summary: dict[str, Any]) -> None:

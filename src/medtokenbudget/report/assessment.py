@@ -7,6 +7,7 @@ import pandas as pd
 
 from medtokenbudget.evaluation.assessment import AT_THRESHOLD
 from medtokenbudget.evaluation.clinical import BY_CLASS
+from medtokenbudget.evaluation.frontier import SCORES
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.subgroups import CALLED, PREDICTED
 from medtokenbudget.evaluation.threshold import Threshold
@@ -23,7 +24,6 @@ from medtokenbudget.report.table import (
 )
 
 SUBGROUPS, CALIBRATION = "Subgroups", "Calibration"
-_SCORES = "macro_f1", "accuracy", "auroc"
 _OURS = {"size": "Lesion", "distance": "Lesion", "seen": "Lesion seen in training"}
 _SUBGROUPS = (
     "Numbers are cut into thirds. A subgroup's macro F1 is over the classes that it has. Small "
@@ -109,7 +109,7 @@ class Assessment:
         return [self._table(caption, [("Flagged", str), *columns], [[(self.event,)]])]
 
     def overall(self) -> Table:
-        columns = [(MEASURES[name].heading, partial(self.cell, name)) for name in _SCORES]
+        columns = [(MEASURES[name].heading, partial(self.cell, name)) for name in SCORES]
         caption = "In %, with 95% intervals."
         return self._table(caption, [("Images", lambda: count(self.images)), *columns], [[()]], 0)
 
@@ -123,7 +123,7 @@ class Assessment:
             for measure in AT_THRESHOLD[:2]:
                 cell = partial(self.cell, f"flagged_{measure}", self.event)
                 columns.append((BY_CLASS[measure], cell))
-        scores = [name for name in _SCORES if not (self.threshold and name == "accuracy")]
+        scores = [name for name in SCORES if not (self.threshold and name == "accuracy")]
         columns += [(MEASURES[name].heading, partial(self.cell, name, "")) for name in scores]
         caption = "By subgroup, in %, with 95% intervals."
         return [self._table(caption, columns, groups)] if groups else []

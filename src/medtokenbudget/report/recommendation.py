@@ -23,6 +23,7 @@ from medtokenbudget.result_files import DEPLOYED, FRONTIER, LEADS, RUNTIMES
 from medtokenbudget.spreadsheets import read_csv
 
 EXTERNAL_SETS = "External test sets"
+_TIMED_ON = "Timed on {hardware}, with {threads} thread(s), without reading and resizing the image."
 
 
 class Recommendation:
@@ -41,7 +42,7 @@ class Recommendation:
             raise UserError(f"Nothing fits in {max_ms:g} ms. The fastest is {_named(fastest)}.")
         self.row, self._best, self._lead = choose(fitting, read_csv(files[LEADS]))
         self.model, self.runtime = self.row[KEY]
-        self.timed_on = "Timed on {hardware}, with {threads} thread(s).".format_map(self.row)
+        self.timed_on = _TIMED_ON.format_map(self.row)
         self.tested = self._assessment(self.row)
         self.external = {name: self._assessment(self.row, name) for name in record["external"]}
 
@@ -115,7 +116,7 @@ class Recommendation:
 
     def lines(self) -> Iterator[str]:
         """For the terminal."""
-        yield f"{self.headline()}, {self.speed()}.\n{self.timed_on} Yours may differ."
+        yield f"{self.headline()}, {self.speed()}.\n{self.timed_on}"
         yield f"\n{self.reason()}"
         fold = " of the first fold" if self.record["study"]["folds"] else ""
         yield f"\nOn the test images{fold}, in %, with 95% intervals:"

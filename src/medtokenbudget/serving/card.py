@@ -56,10 +56,15 @@ class Card(BaseModel):
     threshold: Threshold | None = None
 
     def in_runtime(self, runtime: str) -> "Card":
-        """With the threshold of that runtime, if it was scored in it."""
-        scored = self.threshold and runtime in self.threshold.by_runtime
-        threshold = self.threshold.in_runtime(runtime) if self.threshold and scored else None
-        return self.model_copy(update={"threshold": threshold})
+        """With the threshold of that runtime."""
+        if not self.threshold:
+            return self
+        if runtime not in self.threshold.by_runtime:
+            raise UserError(
+                f"The model has no threshold for the runtime {runtime}, since its study could not "
+                "convert it to that. logs/convert says why."
+            )
+        return self.model_copy(update={"threshold": self.threshold.in_runtime(runtime)})
 
 
 def read_card(folder: Path) -> Card:

@@ -24,7 +24,7 @@ def worst_mistakes(
     image: Callable[[int], Image.Image],
     hidden: Container[int],
 ) -> list[Mistake]:
-    """The cases that its threshold misses fill up to half, and the surest wrong answers the rest.
+    """The cases that its threshold misses fill up to half, and the worst wrong answers the rest.
 
     `probabilities` are the model's own [R, C]. `image` and `hidden` go by `truth.reported`.
     """
