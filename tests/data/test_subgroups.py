@@ -22,7 +22,7 @@ def test_numbers_are_cut_into_thirds_however_they_were_saved():
 
 
 def test_thirds_end_at_values_of_the_column_and_take_capped_ages():
-    found = levels(["<5", "20191", "20192", "20193", ">89000", "90000+"])
+    found = levels(["<5", "20191", "\uff120192", "20193", ">89000", "90000+"])
     assert found[::2] == ["up to 20191", "over 20191, up to 20193", "over 20193"]
 
 

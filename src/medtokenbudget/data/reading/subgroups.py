@@ -33,7 +33,7 @@ def subgroups_of(rows: pd.DataFrame, columns: Sequence[str]) -> Subgroups:
 
 def _levels(cells: pd.Series, name: str) -> pd.Categorical:
     cells = cells.mask((cells == "") | cells.str.match(FORMULA_ERROR), "unknown")
-    plain = cells.str.replace(_CAPPED, "", regex=True).str.replace(",", ".")
+    plain = cells.str.normalize("NFKC").str.replace(_CAPPED, "", regex=True).str.replace(",", ".")
     numbers = pd.to_numeric(plain, errors="coerce").astype(float)
     words = cells[~np.isfinite(numbers) & ~cells.str.match(UNKNOWN)]
     if words.empty and numbers.nunique() > 3:
