@@ -90,18 +90,14 @@ def leads(frontier: pd.DataFrame, validated: Probabilities, truth: Truth) -> pd.
 def choose(rows: pd.DataFrame, leads: pd.DataFrame) -> Choice:
     """The fastest that is within noise of the best. `rows` are all those within some time."""
     best, gaps = ranked(rows).iloc[0], leads.set_index(_PAIR).sort_index()
-
-    def lead_over(row: pd.Series) -> pd.Series | None:
-        return None if row.name == best.name else gaps.loc[*best[KEY], *row[KEY]]
-
-    def within_noise(row: pd.Series) -> bool:
+    close = [Choice(best, best, None)]
+    for _, row in ranked(rows[rows["milliseconds"] < best["milliseconds"]]).iterrows():
+        lead = gaps.loc[*best[KEY], *row[KEY]]
         # A few images of a rare class drown macro F1 in noise. AUROC may still tell two apart.
-        return (lead := lead_over(row)) is None or not (lead.filter(like="low") > 0).any()
-
-    close = rows[rows.apply(within_noise, axis=1)]
-    times = close["milliseconds"]
-    chosen = ranked(close[times <= SAME_TIME * times.min()]).iloc[0]
-    return Choice(chosen, best, lead_over(chosen))
+        if not (lead.filter(like="low") > 0).any():
+            close.append(Choice(row, best, lead))
+    limit = SAME_TIME * min(choice.row["milliseconds"] for choice in close)
+    return next(choice for choice in close if choice.row["milliseconds"] <= limit)
 
 
 def _drawn(measure: str, probabilities: Floats, truth: Truth) -> Floats:

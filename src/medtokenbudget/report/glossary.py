@@ -45,7 +45,8 @@ TERMS = {
     "Spread": "How far a patch lies from the centre of the token that it was merged into.",
     "Strict protocol": "Our setup. It splits by lesion or patient where the data has ids, and "
     "test images choose nothing.",
-    "Subgroup": "The images that share a value of a column, such as sex, or a third of them by a number such as age.",
+    "Subgroup": "The images that share a value of a column, such as sex, or a third of them "
+    "by a number such as age.",
     "Threshold": "The probability from which an image is flagged. Validation images choose it.",
     "Token": "The vector that stands for a patch. The backbone's work grows with their number.",
 }

@@ -61,8 +61,9 @@ def run(
         table["threshold"] = [str(point.probability) for point in points if point]
         table["promised"] = [point.promised for point in points if point]
     facts = {"hardware": hardware.describe_cpu(), "threads": threads, "origin": record["origin"]}
-    write_csv(frontier.leads(table, found["val"], truths["val"]), out / LEADS)
     write_csv(table.assign(**facts, models=record["models"]), out / FRONTIER)
+    table = read_csv(out / FRONTIER)  # rounded, as the report and `recommend` rank it
+    write_csv(frontier.leads(table, found["val"], truths["val"]), out / LEADS)
 
     assessors = {name: Assessor(truths[name], record["classes"]) for name in sets[1:]}
     measures = {
@@ -72,8 +73,7 @@ def run(
     joined = pd.concat(measures, names=[*frontier.KEY, "test_set"]).droplevel(-1).reset_index()
     write_csv(joined.assign(origin=record["origin"]), out / DEPLOYED)
 
-    # From the files, whose rounding the report and `recommend` choose by too.
-    chosen = frontier.choose(read_csv(out / FRONTIER), read_csv(out / LEADS)).row
+    chosen = frontier.choose(table, read_csv(out / LEADS)).row
     key, images = (chosen["model"], chosen["runtime"]), StudyImages(manifest)
     model = open_runtime(*exported[key[0]], runtimes[key], threads)
     assert model
