@@ -57,8 +57,8 @@ class Recommendation:
         score = with_ends(self.row, CHOSEN_BY)
         if self._lead is None:
             return (
-                f"It has the best macro F1 on validation images{limit}: {score}. No faster model "
-                "is within noise of it."
+                f"It has the best macro F1 on validation images{limit}: {score}. No clearly faster "
+                "model is within noise of it."
             )
         return (
             f"It is the fastest model within noise of the best on validation images{limit}. Its "
