@@ -18,10 +18,10 @@ from medtokenbudget import hardware, load_backbone
 from medtokenbudget.backbone.extraction import Extractor
 from medtokenbudget.backbone.features import write_shard
 from medtokenbudget.data.manifest.targets import Targets
-from medtokenbudget.evaluation.predictions import Run
 from medtokenbudget.methods.registry import METHODS
+from medtokenbudget.prediction.heads import apply_head
 from medtokenbudget.runtime import Compute
-from medtokenbudget.steps import predict, train
+from medtokenbudget.steps import train
 from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.classifier import Setup
 from medtokenbudget.training.schedules import Schedule
@@ -47,7 +47,7 @@ def training(folder: Path, method: str, options: dict[str, float], used: int) ->
     setup = Setup(*data, 1, "shown", METHODS[method].target, options, COMPUTE)
     (out := folder / method).mkdir()
     train.run(out, setup, 0, Schedule((tuple(BUDGETS),), False, 0.5), Optimiser(1e-3, 0, 64, 1))
-    predict.run(out, setup, [out / "model.safetensors"], BUDGETS, 1, Run("paper", method, [0]))
+    apply_head(setup, 0, out / "model.safetensors", BUDGETS)
 
 
 def head(folder: Path) -> None:

@@ -23,8 +23,9 @@ from medtokenbudget.evaluation.speed import throughput_and_latency
 from medtokenbudget.hardware.cards import ask_torch, usable_card
 from medtokenbudget.hardware.footprint import head_mb, pass_mb
 from medtokenbudget.methods.registry import METHODS
+from medtokenbudget.prediction.heads import apply_head
 from medtokenbudget.runtime import Compute
-from medtokenbudget.steps import encode, extract, predict, train
+from medtokenbudget.steps import encode, extract, train
 from medtokenbudget.training.adamw import Optimiser
 from medtokenbudget.training.classifier import Setup
 from medtokenbudget.training.schedules import Schedule
@@ -149,7 +150,7 @@ def test_training_repeats_and_its_model_predicts_as_on_the_cpu(tiny, tmp_path, n
     first, again = (trained(tiny, tmp_path / n, compute, name) for n in "ab")
     assert first.read_bytes() == again.read_bytes()
     found, expected = (
-        predict.predict(setup(tiny, where, name), 1, first, [0.3])["probabilities"][0]
+        apply_head(setup(tiny, where, name), 1, first, [0.3])["probabilities"][0]
         for where in (compute, Compute())
     )
     assert error(found, expected).median() < {"fp32": 1e-3, "bf16": 5e-2}[precision]
