@@ -42,8 +42,9 @@ def truth_of(manifest: Path, part: str, masks: Path | None = None) -> Truth:
         lesion = np.load(lesion_file(masks, name))[0]
     classes = summary["external"].get(name, summary)["classes"]
     truth = Truth(table, [targets], lesion, classes, load_subgroups(manifest, name))
-    # Few validation images may lack a class. Naming it once must not cost a model a whole zero.
-    return truth.among(np.ones(len(truth.labels), bool)) if part == "val" else truth
+    if part == "val":  # they may lack a class, and naming it once must not cost a whole zero
+        truth.averaged = np.unique(truth.labels)
+    return truth
 
 
 def scores(probabilities: Probabilities, truth: Truth, prefix: str = "") -> pd.DataFrame:
