@@ -270,6 +270,7 @@ class Study(Section):
         list[Annotated[str, AfterValidator(_known_method)]], AfterValidator(_distinct)
     ] = []
     keeps: Annotated[list[Keep], AfterValidator(_distinct), AfterValidator(sorted)] = []
+    refit: bool = False
     tune_priors: bool = False
     fine_tuning: Annotated[dict[SetName, Candidate], BeforeValidator(_emptied)] = {}
     frontier: Annotated[list[Name], *_A_SET] | None = None  # by default, every exported model
@@ -291,6 +292,8 @@ class Study(Section):
     def specs(self) -> dict[str, Spec]:
         """By name, with any whose head is borrowed. This reads the files of the user's methods."""
         listed = {method_name(entry): method_spec(entry) for entry in self.methods}
+        if self.refit:
+            listed |= {n: replace(s, classifier=None) for n, s in listed.items() if not s.after}
         lenders = (spec.classifier for spec in listed.values() if spec.after)
         specs = listed | {name: METHODS[name] for name in lenders if name}
         specs |= {name: self._candidate_spec(name) for name in self.fine_tuning}
@@ -328,6 +331,8 @@ class Study(Section):
             raise ValueError("head_classes needs keep_head: true")
         if self.keep_head and (self.folds or (self.sources and self.sources.resplit)):
             raise ValueError("keep_head does not suit folds or resplit, which test its own images")
+        if self.keep_head and self.refit:
+            raise ValueError("give keep_head or refit, but not both")
         lookers = [name for name in self.methods if name in METHODS and METHODS[name].looks]
         if self.keep_head and (own := ", ".join([*lookers, *self.fine_tuning])):
             raise ValueError(f"keep_head does not suit {own}, which need their own")

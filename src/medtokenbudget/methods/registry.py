@@ -210,7 +210,7 @@ METHODS = {
         "proposed",
         "This project's own. It glances at a shrunken image, and then looks at a crop around the "
         "lesion that it found. It stops before the backbone's last blocks.",
-        rivals=(UNREDUCED, "downscale_refitted", "centre_zoom"),
+        rivals=(UNREDUCED, "downscale_refitted", "centre_zoom", "lats_glance"),
         masks="shown",
         looks=2,
         traced=False,
