@@ -36,7 +36,7 @@ test-full: $(READY)
 
 # Without a card these fail; they do not skip. CARD=cpu lets the CPU stand in.
 test-gpu: $(READY)
-	$(BIN)/python -m pytest -m gpu tests/gpu
+	$(BIN)/python -m pytest $(if $(filter cpu,$(CARD)),-n auto) -m gpu tests/gpu
 
 test-slurm: $(READY)
 	$(INSTALL) --editable ".[slurm]"

@@ -18,6 +18,14 @@ settings.register_profile("quick", derandomize=True, max_examples=30, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Building either of the two large studies takes a minute."""
+    for item in items:
+        if {"wide", "folded"} & {*item.fixturenames}:
+            item.add_marker(pytest.mark.slow)
+
+
 def once(build):
     """A fixture that is built once, however many of xdist's workers need it. Do not change it."""
 

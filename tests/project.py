@@ -93,8 +93,8 @@ def wait_until(condition, seconds=300):
 
 
 @cache
-def warm_jobs():
-    """Start warm.py's server. Returns the file that makes bash send jobs to it."""
+def warm_server():
+    """Start warm.py's. Returns its client, and the file that makes bash send jobs to it."""
     folder, script = Path(tempfile.mkdtemp()), ROOT / "tests/warm.py"
     command = [sys.executable, script, folder / "socket"]
     one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # as Snakemake sets it for a job
@@ -105,7 +105,7 @@ def warm_jobs():
     names = dict(zip(["python", "script", "address"], map(str, command), strict=True))
     quoted = {name: shlex.quote(text) for name, text in names.items()}
     (file := folder / "bash").write_text(REDIRECTION.format_map(quoted))
-    return str(file)
+    return "{python} -S {script} {address}".format_map(quoted), str(file)
 
 
 def short_name(log):
@@ -257,7 +257,7 @@ class Project:
             self.edit("src/medtokenbudget/pipeline/job.py", "    join_run()\n", _PAUSE)
         (self.root / "paused").unlink(missing_ok=True)
         (pause := self.root / f"pause-{rule}").touch()
-        with self.start(command, BASH_ENV=warm_jobs()) as process:
+        with self.start(command, BASH_ENV=warm_server()[1]) as process:
             try:
                 wait_until(lambda: (self.root / "paused").exists() or process.poll() is not None)
                 assert process.poll() is None, process.stdout.read()
@@ -276,12 +276,16 @@ class Project:
         return not self.run("git status --porcelain").output
 
     def run(self, command, fails=False, warm=True, **environment):
-        """Jobs start `warm` unless the environment is changed, which their imports may read."""
-        if warm and not environment and command.startswith(("snakemake", "dvc", "mtb run")):
-            environment = {"BASH_ENV": warm_jobs()}
+        """It starts `warm` unless the environment is changed, which its imports may read."""
+        if warm and not environment and command.startswith(("snakemake", "dvc", "mtb")):
+            client, environment["BASH_ENV"] = warm_server()
+            command = f"{client} {shlex.quote(str(Path(sys.executable).parent))}/{command}"
         since = time.time_ns()
         with self.start(command, **environment) as process:
             output = process.stdout.read()
+        open("/tmp/s/cmds.log", "a").write(
+            f"{(time.time_ns() - since) / 1e9:.1f} {len(re.findall(r'(?m)^.[0-9]+/', output))} {command[-70:]}\n"
+        )  # TEMP
         assert bool(process.returncode) == fails, output
         assert "Traceback" not in output, output
         return Outcome(output, self.root, since)

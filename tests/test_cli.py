@@ -80,40 +80,31 @@ def test_inspect_needs_something_to_read(tmp_path):
 def test_verify_names_the_figure_that_differs(results, tmp_path):
     assert "from per-image probabilities; 0 differ" in mtb("verify", tmp_path)
     tamper(results / "metrics.csv", "retention", row=7)
+    first = pd.read_csv(results / "metrics.csv").query("method == 'tome'").index[0]
+    tamper(results / "metrics.csv", "spread", row=first)
     output = mtb("verify", results, fails=True)
-    assert "2 differ" in output  # the file, and the figure in it
+    assert "3 differ" in output  # the file, and the two figures in it
+    assert "method tome, seed 42, budget 0.3: spread is" in output
     assert "metrics.csv, protocol paper, method random, seed 42, budget 0.5: retention is" in output
 
 
-@pytest.mark.parametrize(
-    ("file", "column"),
-    [
-        ("metrics.csv", "macro_f1"),
-        ("summary.csv", "accuracy_sd"),
-        ("differences.csv", "low"),
-        ("metrics.csv", "accuracy"),
-    ],
-)
-def test_verify_checks_the_headline_with_only_what_git_holds(results, wide, file, column):
+def test_verify_checks_the_headline_with_only_what_git_holds(results, wide):
     shutil.rmtree(results / "artifacts")
     labels = ["--labels", wide.root / "data/labels.csv"]
     assert "saved tables alone" in mtb("verify", results)
     assert "the committed probabilities; 0 differ" in mtb("verify", results, *labels)
-    tamper(results / file, column)
-    assert f"{file}, protocol " in mtb("verify", results, *labels, fails=True)
-    output = mtb("verify", results, fails=True)
-    assert f"{file}, protocol " in output
-    assert f"{file} was edited" in output
+    cells = [("metrics.csv", "macro_f1"), ("summary.csv", "accuracy_sd")]
+    for file, column in [*cells, ("differences.csv", "low"), ("metrics.csv", "accuracy")]:
+        tamper(results / file, column)
+        assert f"{file}, protocol " in mtb("verify", results, *labels, fails=True)
+        output = mtb("verify", results, fails=True)
+        assert f"{file}, protocol " in output
+        assert f"{file} was edited" in output
+        shutil.copy(wide.results / file, results)
 
 
 def test_every_committed_study_verifies():
     assert "not checked" not in mtb("verify", ROOT)
-
-
-def test_verify_recomputes_the_preservation_measures(results):
-    first = pd.read_csv(file := results / "metrics.csv").query("method == 'tome'").index[0]
-    tamper(file, "spread", row=first)
-    assert "method tome, seed 42, budget 0.3: spread is" in mtb("verify", results, fails=True)
 
 
 def test_verify_notices_changed_predictions_and_other_labels(results, wide):

@@ -36,7 +36,7 @@ from support import ROOT, default_params
         ("studies.demo.methods", ["a.py:lats"], "a class name that no other has"),
         ("studies.demo.fine_tuning", {"tome": {"steps": 9}}, "tome is a method's name"),
         ("studies.demo.fine_tuning", {"a": {"steps": 0, "masks": True}}, "need steps above 0"),
-        ("studies.demo.methods", [], "give methods, fine_tuning or both"),
+        ("studies.demo.methods", [], "give methods, or fine_tuning"),
         ("studies.demo.fine_tuning", {"a": {"steps": 9, "keep": 0.5}}, "a method with a keep"),
         ("studies.demo.fine_tuning", {"a": {"steps": 9, "method": "lats"}}, "after the backbone"),
         ("studies.demo.fine_tuning", {"a": {"steps": 9, "block": 2}}, "did you mean blocks?"),

@@ -1,4 +1,4 @@
-"""Jobs forked from a process that has imported the libraries, which take most of a tiny job's time.
+"""Commands and jobs forked from a process that has imported the libraries, which is most of their time.
 
 The product itself is imported anew for each job, from the checkout that the job names.
 """
@@ -9,8 +9,10 @@ import socket
 import sys
 
 LIBRARIES = "torch timm pandas scipy.sparse.csgraph seaborn matplotlib.backends.backend_pdf jinja2"
+LIBRARIES += " sklearn.model_selection pydicom pydantic.main typer rich.console rich.table"
+LIBRARIES += " snakemake.iocontainers snakemake.logging snakemake.cli snakemake.workflow"
 LIBRARIES += (
-    " sklearn.model_selection pydicom pydantic.main snakemake.iocontainers snakemake.logging"
+    " dvc.cli.parser dvc.repo dvc.repo.index fontTools.subset matplotlib.backends.backend_svg"
 )
 # Bash reads this before each of Snakemake's commands.
 REDIRECTION = """
@@ -55,7 +57,8 @@ def attend(client):
     os.environ.clear()
     os.environ.update(environment)
     sys.argv, sys.path[0] = arguments, environment.get("PYTHONPATH", sys.path[0])
-    runpy.run_path(arguments[0], run_name="__main__")  # the job ends the process
+    runpy.run_path(arguments[0], run_name="__main__")
+    sys.exit()
 
 
 def ask(address, *arguments):

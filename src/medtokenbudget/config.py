@@ -218,6 +218,7 @@ class Candidate(Section):
     batch_size: Count = 32
     lr: Annotated[Number, Field(gt=0)] | None = None
     any_orientation: bool = False
+    frontier_only: bool = False  # trained for the first seed and fold, and scored only there
 
     @property
     def has_own_backbone(self) -> bool:
@@ -325,8 +326,8 @@ class Study(Section):
     def _consistent(self) -> Self:
         if (self.sources is None) == (self.synthetic_images is None):
             raise ValueError("give either sources or synthetic_images")
-        if not (self.methods or self.fine_tuning):
-            raise ValueError("give methods, fine_tuning or both")
+        if not self.methods and all(c.frontier_only for c in self.fine_tuning.values()):
+            raise ValueError("give methods, or fine_tuning with a model that is not frontier_only")
         if self.head_classes and not self.keep_head:
             raise ValueError("head_classes needs keep_head: true")
         if self.keep_head and (self.folds or (self.sources and self.sources.resplit)):

@@ -41,6 +41,7 @@ def refuse_newer(found: int, known: int, path: Path) -> None:
 # not check given splits for leaks.
 # Up to format 4, the methods before and inside the backbone have tables of their own, and a
 # table without rows has a file. strata.csv has only retention, and counts.csv no validation images.
+# No verdict is "equivalent".
 
 _NARROW_INTERVALS = (
     "These results are of an earlier release, whose intervals leave out the randomness of "
@@ -70,6 +71,7 @@ _STUDY: Fields = {
 _SOURCES: Fields = {"layout": None, "mask_layout": None, "leave_out": [], "leave_out_classes": []}
 _SOURCES |= {"reduce": False, "mask_values": [], "sheet": None, "resplit": False}
 _CANDIDATE: Fields = {"backbone": None, "revision": None, "image_size": None, "masks": False}
+_CANDIDATE |= {"frontier_only": False}
 _TABLES_SINCE_3 = "intervals roc reliability training curves unexplored"
 PREDICTING_STEPS = "predict", "classify", "infer"  # since format 5, only the first
 _ARRAYS = "predictions.safetensors"
@@ -169,6 +171,12 @@ def comparable(record: Fields, name: str, table: "pd.DataFrame") -> "pd.DataFram
         table = table.loc[retains & (table["by"] != "seen"), :"retention"]
     if stored < 5 and name == "summary.csv":
         table = table.loc[table["method"].isin(after), ~table.columns.str.match(_ONLY_WITHIN)]
+    if stored < 5 and name == "claims.csv":
+        is_small = table.groupby("claim")["high"].transform("min") < 1
+        earlier = is_small.map({True: "not supported", False: "inconclusive"})
+        table = table.assign(
+            verdict=table["verdict"].mask(table["verdict"] == "equivalent", earlier)
+        )
     if stored < 4 and name != "claims.csv":  # which is made from stored intervals
         table = table.drop(columns=["low", "high", "p", "carried_by"], errors="ignore")
     if stored >= 3:

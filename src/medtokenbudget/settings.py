@@ -172,6 +172,7 @@ class MethodSettings:
         self.candidate = candidate = given.fine_tuning.get(name)
         self.blocks = candidate.blocks if candidate else None
         self.fine_tuned = bool(candidate and candidate.steps)
+        self.frontier_only = bool(candidate and candidate.frontier_only)
         self.kind = "heads" if spec.after else "fine_tuned" if self.fine_tuned else "probes"
         self.predictor = f"medtokenbudget.prediction.{self.kind}"
         place = spec.target.rpartition(":")[0]

@@ -45,6 +45,21 @@ def test_a_claim_is_as_strong_as_its_weakest_comparison(figures, verdict):
     assert set(found.values()) == {"supported"}
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"),
+    [
+        (-3, 3, "equivalent"),
+        (-2, 0.5, "equivalent"),
+        (-3.1, 0.5, "not supported"),
+        (-3.1, 3, "inconclusive"),
+        (-1, 3.1, "inconclusive"),
+    ],
+)
+def test_methods_are_equivalent_if_they_are_within_three_points(low, high, verdict):
+    figures = {"mean": 0.2, "low": low, "high": high, "p": 0.5}
+    assert verdicts(contrasts(tome=figures))["improves_on_tome"] == verdict
+
+
 def test_each_paper_is_corrected_over_its_own_claims():
     weak = {"p": 0.03}
     found = verdicts(contrasts(lats_mask_free=weak, lats_fixed_budget=weak, tome=weak))

@@ -84,6 +84,18 @@ def test_a_fingerprint_has_code_and_versions_but_no_comments(tmp_path):
         of("d.py", "import helper")
 
 
+def test_the_store_remembers_a_source_by_its_content(tmp_path, monkeypatch):
+    monkeypatch.setenv(fingerprints.CACHE_VARIABLE, str(tmp_path))
+    for name, text in {
+        "a.py": "import torch",
+        "b.py": "import torch",
+        "c.py": "import timm",
+    }.items():
+        (file := tmp_path / name).write_text(text)
+        assert fingerprints._recall(file) == fingerprints._read(file)
+    assert len([*tmp_path.glob("sources/*")]) == 2
+
+
 def test_source_has_the_same_digest_under_every_python():
     others = [shutil.which(f"python3.{minor}") for minor in range(12, 20)]
     others += Path.home().glob(".pyenv/versions/3.1[2-9]*/bin/python")

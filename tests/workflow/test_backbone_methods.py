@@ -115,7 +115,7 @@ def test_pathmnist_runs_on_a_miniature_file_of_28_pixels(project):
 @pytest.mark.slow
 def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
     project.use_miniature_medmnist("bloodmnist", 224)
-    project.configure_study(methods=["spatial_tome"], keeps=[0.3], fine_tuning={})
+    project.configure_study(methods=["spatial_tome"], keeps=[0.3], refit=False)
     project.run(ALL)
     assert not (project.results / "speed.csv").exists()
 
@@ -141,6 +141,15 @@ def test_bloodmnist_through_snakemake_what_reruns_and_timing(project):
     project.configure_study(keeps=[0.5])
     assert "speed.csv is of other models" in project.run(ALL).output
     assert "Not timed" in (project.generated / "tableS1-strict.tex").read_text()
+
+    project.configure_study(refit=True)
+    made = project.run(ALL).made
+    assert {"encode/tome-all-0000", "probe/tome-42", "probe/spatial_tome-43"} <= made
+    assert "encode/vanilla-all-0000" not in made
+    assert "Spatial-ToMe" in (project.generated / "tableS3-strict.tex").read_text()
+    assert "share one linear classifier" not in (project.generated / "report.tex").read_text()
+    own, shared = (project.results / f"models/{m}/model.safetensors" for m in ("tome", "vanilla"))
+    assert own.read_bytes() != shared.read_bytes()
 
 
 @pytest.mark.slow

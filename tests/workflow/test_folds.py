@@ -8,6 +8,8 @@ from PIL import Image, ImageOps
 from medtokenbudget.serving.batch import predict_files
 from medtokenbudget.spreadsheets import read_csv
 
+from project import CANDIDATES
+
 pytestmark = pytest.mark.slow
 
 
@@ -81,3 +83,21 @@ def test_the_report_has_the_external_set_and_the_unexplored_groups(folded):
     )
     assert everywhere["measure"].tolist() == unexplored["measure"].tolist()
     assert everywhere["mean"].tolist() != unexplored["mean"].tolist()
+
+
+def test_a_model_for_the_frontier_alone_is_trained_once(folded, tmp_path):
+    project = folded.copy(tmp_path / "copy")
+    once = {"once": CANDIDATES["tuned_short"] | {"steps": 4, "frontier_only": True}}
+    study = {"methods": ["vanilla"], "tune_priors": False, "frontier": None, "timed": ["frontier"]}
+    project.configure_study(**study, fine_tuning=once)
+    made = project.run("snakemake --cores 2 all").made
+    assert {name for name in made if "fine_tune" in name} == {"fine_tune/once-42-fold1"}
+    assert set(project.metrics()["method"]) == {"vanilla"}
+    assert "fine-tuned for 4 steps" in (project.results / "report.html").read_text()
+    measures = read_csv(project.results / "frontier_measures.csv").query("runtime == 'torch'")
+    overall = measures[measures["by"].isna() & measures["class"].isna()]
+    for test_set in ("test", "external-clinic"):
+        means = overall[overall["test_set"] == test_set].set_index(["model", "measure"])["mean"]
+        lead = means["once", "accuracy"] - means["vanilla", "accuracy"]
+        assert means["once", "accuracy_lead"] == pytest.approx(lead, abs=1e-3)
+    assert "0 differ" in project.run("mtb verify").output

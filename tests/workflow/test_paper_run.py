@@ -74,7 +74,7 @@ def miniature(tmp_path_factory):
     skin = {"methods": ["random", "oracle"], "seeds": [1], "external": None}
     cells = {"methods": ["tome"], "keeps": [0.3], "seeds": [2], "tune_priors": False}
     params["studies"]["ham10000"] |= SMALL | skin
-    params["studies"]["bloodmnist"] |= SMALL | cells | {"fine_tuning": None}
+    params["studies"]["bloodmnist"] |= SMALL | cells
     params |= {"study": "paper", "paper": ["ham10000", "bloodmnist"], "budgets": [0.3, 1.0]}
     params |= {"mirror": str(save_mirror(folder / "mirror")), "allow_unofficial": True}
     (project.root / "params.yaml").write_text(yaml.safe_dump(params))

@@ -35,7 +35,7 @@ def asked_for(w):
 
 def speed(w):
     """Only the methods that save the backbone's work have one."""
-    saves_work = any(not method(run).spec.after for run in runs(w))
+    saves_work = any(not method(job).spec.after for job in tests(w))
     return output_of(rules.speed, w) if saves_work else []
 
 

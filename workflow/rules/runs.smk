@@ -38,6 +38,8 @@ def runs(w):
 def tests(w):
     """Each run in each fold. Under `strict`, its first fold also meets each external set."""
     for run in runs(w):
+        if method(run).frontier_only:
+            continue
         folds = study(w).folds(run.protocol)
         yield from (Job(run, fold=fold, external="") for fold in folds)
         if run.protocol == "strict" and method(run).spec.role != "ceiling":

@@ -8,6 +8,7 @@ import pandas as pd
 
 from medtokenbudget.evaluation import clinical
 from medtokenbudget.evaluation.classification import Floats
+from medtokenbudget.evaluation.frontier import SCORES
 from medtokenbudget.evaluation.measures import MEASURES, draws_of
 from medtokenbudget.evaluation.predictions import Array, Prediction
 from medtokenbudget.evaluation.subgroups import CALLED, PREDICTED, Subgroup, columns_of, subgroups
@@ -54,6 +55,17 @@ class Assessor:
             rows += [key | {"measure": measure} | estimate for measure, estimate in found]
         table = pd.DataFrame(rows, columns=COLUMNS).astype({"positives": "Int64"})
         return table.fillna(dict.fromkeys(["by", "level", "class"], ""))
+
+    def leads(self, probabilities: Floats, unreduced: Floats) -> pd.DataFrame:
+        """Rows of the same kind: the model less the unreduced one, on the same images."""
+        joined = map(self.truth.targets.as_labelled, (probabilities, unreduced))
+        ours, theirs = (draws_of(Prediction(found[None]), self.truth) for found in joined)
+        rows = [
+            {"images": len(probabilities), "measure": f"{name}_lead"}
+            | self.truth.bootstrap.estimate(ours[name], less=theirs[name])
+            for name in SCORES
+        ]
+        return pd.DataFrame(rows).drop(columns="p")
 
     def _overall(self, probabilities: Floats) -> Iterator[Record]:
         truth, confusion = self.truth, self.truth.confusion(probabilities)

@@ -9,7 +9,7 @@ import pandas as pd
 from medtokenbudget.evaluation.contrasts import COMPARISON
 
 LEVEL = 0.05
-WORTHWHILE = 1.0  # points
+WORTHWHILE, MARGIN = 1.0, 3.0  # points: the least gain that counts, and the most among equals
 BUDGET, SMALL_BUDGET, ZOOM_KEEP = 0.3, 0.1, 0.5
 SUBJECT = "lats"  # of differences.csv, which is the first paper's Table 12
 NOT_JUDGED, OURS = "not judged", "this project"
@@ -71,7 +71,7 @@ def judge_claims(
     return pd.concat(
         rows.drop(columns=_TRAINING).assign(
             holm_p=adjusted.get(name, np.nan),
-            verdict=NOT_JUDGED if reasons[name] else _verdict(adjusted[name], rows["high"].min()),
+            verdict=NOT_JUDGED if reasons[name] else _verdict(adjusted[name], rows),
             reason=reasons[name],
         )
         for name, rows in parts.items()
@@ -84,10 +84,12 @@ def holm(p: pd.Series) -> pd.Series:
     return (ascending * np.arange(len(p), 0, -1)).cummax().clip(upper=1).reindex(p.index)
 
 
-def _verdict(p: float, upper_end: float) -> str:
+def _verdict(p: float, rows: pd.DataFrame) -> str:
     if p < LEVEL:
         return "supported"
-    return "not supported" if upper_end < WORTHWHILE else "inconclusive"
+    if (rows[["low", "high"]].abs() <= MARGIN).all(axis=None):
+        return "equivalent"
+    return "not supported" if rows["high"].min() < WORTHWHILE else "inconclusive"
 
 
 def _evidence(name: str, contrasts: pd.DataFrame, budget: float) -> pd.DataFrame:

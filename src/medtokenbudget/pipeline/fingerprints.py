@@ -3,16 +3,19 @@
 import ast
 import hashlib
 import json
+import os
 import sys
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from medtokenbudget.disk import write_atomically
 from medtokenbudget.errors import UserError
 from medtokenbudget.methods.loading import parse
 
 PACKAGE = Path(__file__).parents[1]
+CACHE_VARIABLE = "SNAKEMAKE_OUTPUT_CACHE"  # set in a run and its jobs
 # Saves a slow search.
 _DISTRIBUTIONS = {
     "cv2": "opencv-python-headless",
@@ -43,7 +46,7 @@ def sources(*targets: str) -> tuple[dict[Path, str], dict[str, str]]:
         file = pending.pop()
         if file in digests:
             continue
-        digests[file], imported = _read(file)
+        digests[file], imported = _recall(file)
         if "jinja2" in imported:  # templates are source too
             templates = file.parent.glob("templates/*")
             digests |= {t: hashlib.sha256(t.read_bytes()).hexdigest() for t in templates}
@@ -61,12 +64,26 @@ def _source_file(place: str) -> Path:
     return Path(place) if place.endswith(".py") else _module_file(place) or Path(place)
 
 
+@cache
 def _module_file(module: str) -> Path | None:
     path = PACKAGE.parent.joinpath(*module.split("."))
     return next((f for f in (path.with_suffix(".py"), path / "__init__.py") if f.is_file()), None)
 
 
 @cache
+def _recall(file: Path) -> tuple[str, list[str]]:
+    """As `_read`, which would take every run a second. So the store remembers it by content."""
+    if CACHE_VARIABLE not in os.environ or not file.is_file():
+        return _read(file)
+    key = hashlib.sha256(Path(__file__).read_bytes() + (source := file.read_bytes())).hexdigest()
+    if (memo := Path(os.environ[CACHE_VARIABLE], "sources", key)).exists():
+        return tuple(json.loads(memo.read_bytes()))
+    found = _read(file)
+    if file.read_bytes() == source:
+        write_atomically(memo, json.dumps(found))
+    return found
+
+
 def _read(file: Path) -> tuple[str, list[str]]:
     """A digest that ignores comments, docstrings and layout, and the names that are imported."""
     tree, imported = parse(file), []

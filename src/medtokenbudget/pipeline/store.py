@@ -11,9 +11,9 @@ from typing import IO, Any
 from medtokenbudget.data.files import file_checksum
 from medtokenbudget.disk import lock, write_atomically
 from medtokenbudget.errors import UserError
+from medtokenbudget.pipeline.fingerprints import CACHE_VARIABLE
 from medtokenbudget.privacy import keep_from_git
 
-CACHE_VARIABLE = "SNAKEMAKE_OUTPUT_CACHE"
 RECEIPT = "receipt.json"  # among a job's outputs: their checksums, and what made them
 _BULKY = ("tokens.npy", "encoded.safetensors", "pixels.npy", "model.onnx")
 _HASH = 64  # characters with which Snakemake starts the name of a cached file

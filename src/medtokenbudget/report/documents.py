@@ -24,7 +24,7 @@ def write_tables(out: Path, report: Report) -> None:
     """In LaTeX, with the report, and the document that holds them all."""
     texts = {}
     papers = [(results, medtokenbudget.TABLES) for results in report.routed]
-    if report.within and report.within.borrowing:
+    if report.within and report.within.merging:
         papers.append((report.within, spatial_tome.TABLES))
     for results, builders in papers:
         tables = results.sourced(build(results) for build in builders.values())
@@ -46,7 +46,7 @@ def write_plots(out: Path, report: Report) -> None:
             save(draw(results), out / f"figure{number}-{results.protocol}.pdf", results.source)
     if within := report.within:
         source = f"{within.source} {within.timed_on}"
-        if within.borrowing:
+        if within.merging:
             save(accuracy_against_cost(within), out / "figureS1-strict.pdf", source)
         if within.refitted:
             save(frontier(within), out / "figureE-strict.pdf", source)
@@ -79,7 +79,7 @@ def write_pictures(
     galleries, regions = [gallery(shown[routed], after=True) if routed else None], None
     if within := report.within:
         galleries.append(gallery(shown[within.protocol], after=False))
-        regions = draw_regions(shown[within.protocol]) if within.borrowing else None
+        regions = draw_regions(shown[within.protocol]) if within.merging else None
     page = render_page(report, [*filter(None, galleries)], regions, mistakes)
     (out / "report.html").write_text(page, encoding="utf-8")
     if within and regions:

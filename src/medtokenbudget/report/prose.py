@@ -20,12 +20,13 @@ from medtokenbudget.evaluation.claims import CLAIMS, LEVEL
 from medtokenbudget.evaluation.provenance import PUBLISHED
 from medtokenbudget.report import latex
 from medtokenbudget.report.absent import Absent, Lenient, is_absent
-from medtokenbudget.report.figures import costs, findings, routing
+from medtokenbudget.report.figures import latency, methods
 from medtokenbudget.report.glossary import TERMS
 from medtokenbudget.report.recommendation import estimate
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import Results, files_of, one_row
 from medtokenbudget.report.table import count, number, with_interval
+from medtokenbudget.report.tables.published import our_figure, published_gap
 from medtokenbudget.spreadsheets import read_csv
 
 TEMPLATES, PAPER = Path("paper/prose"), "paper.tex"
@@ -37,7 +38,7 @@ _STANDINGS = {  # of a difference, by its interval
     "behind": lambda gap: gap["high"] < 0,
     "level": lambda gap: gap["low"] <= 0 <= gap["high"],
 }
-_PLOTS = {"costs": costs, "findings": findings, "routing": routing}
+_PLOTS = {"sketch": methods.sketch, "against_time": latency.across_studies}
 
 
 class Finding(NamedTuple):
@@ -75,6 +76,7 @@ class Prose:
         templates.globals |= {"study": self._study, "finding": partial(self._finding, name)}
         templates.globals |= {"gap": _gap, "mean": _mean, "verdict": _verdict, "row": one_row}
         templates.globals |= {"deployed": _deployed, "work": _work, "priors": _priors}
+        templates.globals |= {"our_figure": our_figure, "published_gap": published_gap}
         templates.globals |= {"published": read_csv(PUBLISHED), "CLAIMS": CLAIMS, "TERMS": TERMS}
         templates.globals |= {"LEVEL": LEVEL, "all_studies": self.studies}
         text = templates.get_template(name).render(_PLOTS, figures=self.figures)

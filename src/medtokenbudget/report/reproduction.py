@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from medtokenbudget.data.reading.omissions import describe
-from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, NOT_JUDGED, WORTHWHILE
+from medtokenbudget.evaluation.claims import CLAIMS, LEVEL, MARGIN, NOT_JUDGED, WORTHWHILE
 from medtokenbudget.evaluation.measures import MEASURES
 from medtokenbudget.evaluation.provenance import PUBLISHED
 from medtokenbudget.report.recommendation import Recommendation
@@ -20,7 +20,8 @@ from medtokenbudget.spreadsheets import read_csv
 _RULE = (
     "Claims are judged under the strict protocol, with Holm's correction over those of each "
     "paper, and over ours, that can be judged. A claim is supported if all its differences are "
-    f"above zero at the {LEVEL:.0%} level. Failing that, it is not supported if an interval's "
+    f"above zero at the {LEVEL:.0%} level. Failing that, the methods are equivalent if all its "
+    f"intervals lie within ±{MARGIN:g} points. Otherwise it is not supported if an interval's "
     f"upper end is below {WORTHWHILE:g} point, and else inconclusive. A verdict holds for the "
     "data and backbone named, which may not be the paper's. Brackets hold 95% intervals from a "
     "bootstrap over lesions or patients, or over images where there are no ids{}."

@@ -76,13 +76,14 @@ class Results:
 
         specs: dict[str, Spec] = {m: provenance["methods"][m] for m in self.metrics["method"]}
         self.specs, self.own = specs, [name for name in specs if specs[name].role == "own"]
-        # Some of those that save the backbone's work borrow the unreduced model's classifier.
         self.unreduced = next((name for name in specs if specs[name].role == "reference"), "")
         saving = [name for name in specs if not specs[name].after and name != self.unreduced]
         self.candidates = [name for name in saving if specs[name].role == "candidate"]
         saving = [name for name in saving if name not in self.candidates]
-        self.borrowing = [name for name in saving if specs[name].classifier]
-        self.refitted = [name for name in saving if not specs[name].classifier]
+        # Those of the Spatial-ToMe study are set against ToMe. The rest always fit a classifier.
+        self.merging = [name for name in saving if "tome" in specs[name].rivals]
+        self.refitted = [name for name in saving if name not in self.merging]
+        self.shares_classifier = any(specs[name].classifier for name in self.merging)
         routed = [
             name for name, spec in specs.items() if spec.after or (spec.masks and not spec.looks)
         ]
@@ -91,9 +92,6 @@ class Results:
         self.scope = scope_line(provenance, protocol) + floored
         self.caveats = caveats(provenance, protocol)
         self.source = f"{self.scope} {self.caveats}".rstrip()
-        self.refitted_title = (
-            "Before the backbone" if self.own_head else "With a classifier of their own"
-        )
 
     def after(self, *roles: str) -> list[str]:
         """The methods after the backbone: all, or those with these roles, in the roles' order."""

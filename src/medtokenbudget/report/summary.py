@@ -26,6 +26,8 @@ class Summary:
         self.report, self.results = report, report.main
         self.ranking = self.results.ranking()
         specs = {name: own for results in report.protocols for name, own in results.specs.items()}
+        if report.frontier is not None:  # which may have models of its own
+            specs |= {name: report.provenance["methods"][name] for name in report.frontier["model"]}
         self.methods = {name: spec.about or self._own(name) for name, spec in specs.items()}
         self.table = self._table()
         # Test images choose nothing, so a study that can recommend a model names no other.

@@ -15,6 +15,7 @@ from medtokenbudget.evaluation.assessment import Assessor
 from medtokenbudget.evaluation.calibration import tempered
 from medtokenbudget.evaluation.provenance import read_provenance
 from medtokenbudget.folders import Folder
+from medtokenbudget.methods.registry import UNREDUCED
 from medtokenbudget.result_files import DEPLOYED, FRONTIER, LEADS
 from medtokenbudget.serving.card import read_card
 from medtokenbudget.serving.mistakes import worst_mistakes
@@ -66,10 +67,12 @@ def run(
     write_csv(frontier.leads(table, found["val"], truths["val"]), out / LEADS)
 
     assessors = {name: Assessor(truths[name], record["classes"]) for name in sets[1:]}
-    measures = {
-        (*key, name): assessors[name].table(found[name][key], thresholds[key])
-        for key, name in product(runtimes, assessors)
-    }
+    measures = {}
+    for key, name in product(runtimes, assessors):
+        parts = [assessors[name].table(found[name][key], thresholds[key])]
+        if (unreduced := found[name].get((UNREDUCED, "torch"))) is not None:
+            parts.append(assessors[name].leads(found[name][key], unreduced))
+        measures[*key, name] = pd.concat(parts)
     joined = pd.concat(measures, names=[*frontier.KEY, "test_set"]).droplevel(-1).reset_index()
     write_csv(joined.assign(origin=record["origin"]), out / DEPLOYED)
 

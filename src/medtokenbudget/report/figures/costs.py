@@ -10,7 +10,7 @@ from medtokenbudget.report.tables.columns import SCORES
 
 def accuracy_against_cost(results: Results) -> Figure:
     costs = ["gflops"] if results.speed is None else ["gflops", "speed_up"]
-    return _draw(results, results.borrowing, [(cost, "accuracy") for cost in costs], bands=False)
+    return _draw(results, results.merging, [(cost, "accuracy") for cost in costs], bands=False)
 
 
 def frontier(results: Results) -> Figure:
@@ -19,21 +19,8 @@ def frontier(results: Results) -> Figure:
     return _draw(results, results.refitted, [(cost, measure) for measure in SCORES], bands=True)
 
 
-def near_unreduced(results: Results, methods: list[str], within: float) -> Figure:
-    """Only the budgets that lose at most `within` points, so that small losses can be seen."""
-    panels = [(cost, "macro_f1") for cost in ("gflops", "speed_up")]
-    figure = _draw(results, methods, panels, bands=False, within=within)
-    for axes in figure.axes:
-        axes.set_xscale("linear")  # the costs that are left lie close together
-    return figure
-
-
 def _draw(
-    results: Results,
-    methods: list[str],
-    panels: list[tuple[str, str]],
-    bands: bool,
-    within: float = 100,
+    results: Results, methods: list[str], panels: list[tuple[str, str]], bands: bool
 ) -> Figure:
     """In each panel of a cost and a measure, a line runs through one method's values of `keep`."""
     figure = new_figure(height=3.3)
@@ -42,7 +29,6 @@ def _draw(
     for axes, (cost, measure) in zip(grid, panels, strict=True):
         for method, style in styled(results, methods):
             rows = results.summary[results.summary["method"] == method]
-            rows = rows[rows[measure] >= full[measure] - within]
             axes.plot(rows[cost], rows[measure], **style)
             if bands:
                 keeps = rows["budget"]

@@ -78,10 +78,7 @@ def draw_examples(pictures: Pictures) -> Figure:
             mask.imshow(lesion.reshape(side, side), cmap="gray", vmin=0, vmax=1, **patches)
         heat = found.scores[0, index].reshape(side, side).astype(float)
         scores.imshow(heat, cmap="magma", **patches)
-        veil = np.zeros((side, side, 4))
-        veil[..., 3] = 0.75 * ~found.kept[0, index].reshape(side, side)
-        kept.imshow(pixels, extent=patches["extent"])
-        kept.imshow(veil, **patches)
+        paint_kept(kept, pixels, found.kept[0, index])
     return figure
 
 
@@ -108,7 +105,7 @@ def draw_regions(pictures: Pictures) -> Figure | None:
         row[0].imshow(pixels)
         row[0].set_ylabel(pictures.labels[chosen[index]][:16], size=7)
         for axes, owners in zip(row[1:], traces.values(), strict=True):
-            _paint_tokens(axes, pixels, owners[index])
+            paint_tokens(axes, pixels, owners[index])
     return figure
 
 
@@ -119,7 +116,16 @@ def _tiles(figure: Figure, rows: int, titles: list[str], **font: Any) -> NDArray
     return grid
 
 
-def _paint_tokens(axes: Axes, pixels: NDArray[np.uint8], owners: NDArray[np.integer]) -> None:
+def paint_kept(axes: Axes, pixels: NDArray[np.uint8], kept: NDArray[np.bool_]) -> None:
+    """The patches that [N] drops are dark."""
+    side = math.isqrt(len(kept))
+    veil = np.zeros((side, side, 4))
+    veil[..., 3] = 0.75 * ~kept.reshape(side, side)
+    axes.imshow(pixels, extent=(0, 1, 0, 1))
+    axes.imshow(veil, extent=(0, 1, 0, 1), interpolation="nearest")
+
+
+def paint_tokens(axes: Axes, pixels: NDArray[np.uint8], owners: NDArray[np.integer]) -> None:
     """Dropped patches are black."""
     side = math.isqrt(len(owners))
     patches = pixels.reshape(side, len(pixels) // side, side, -1, 3).mean((1, 3)).reshape(-1, 3)

@@ -15,6 +15,7 @@ from medtokenbudget.report.table import with_interval
 MEASURE = "macro_f1"
 CONTROLS = ("centre", "cls_probe", "attention_pool")
 _COLOURS = {"supported": SECONDARY[1], "not supported": ACCENT, "inconclusive": SECONDARY[0]}
+_COLOURS["equivalent"] = SECONDARY[2]
 
 Group = tuple[str, str, pd.DataFrame]  # a heading, its verdict if any, and differences
 

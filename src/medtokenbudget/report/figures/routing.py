@@ -86,18 +86,6 @@ def curves(results: Results, table: pd.DataFrame, measure: str, title: str) -> I
         yield figure
 
 
-def side_by_side(results: Results, methods: list[str]) -> Figure:
-    """Macro F1 and retention of a few methods."""
-    figure = new_figure(height=2.9)
-    titles = {"macro_f1": "Macro F1 (%)", "retention": "Lesion retention (%)"}
-    for axes, (measure, title) in zip(grid := figure.subplots(1, 2), titles.items(), strict=True):
-        _draw_lines(axes, results, methods, results.summary, measure)
-        axes.set_ylabel(title)
-    legend = grid[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside upper center", ncols=len(methods), frameon=False)
-    return figure
-
-
 def _draw_lines(
     axes: Axes, results: Results, methods: list[str], table: pd.DataFrame, measure: str
 ) -> None:

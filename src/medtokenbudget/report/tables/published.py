@@ -85,7 +85,7 @@ def _directions(results: Results, published: pd.DataFrame) -> Table:
         for measure in (["retention"] if claim.measure == "retention" else SCORES)
     }
     for against, budget, measure in comparisons:
-        theirs = _published_gap(published, against, budget, measure)
+        theirs = published_gap(published, against, budget, measure)
         ours = results.contrast("lats", against, budget, measure)
         if not (math.isnan(theirs) or math.isnan(ours["mean"])):
             clear = "" if (stands := standing(ours)) in ("ahead", "behind") else f", {stands}"
@@ -99,7 +99,7 @@ def _directions(results: Results, published: pd.DataFrame) -> Table:
     return Table(caption, ["", "Measure", "Budget", "Published", "Ours"], [rows], 5)
 
 
-def _published_gap(published: pd.DataFrame, against: str, budget: float, measure: str) -> float:
+def published_gap(published: pd.DataFrame, against: str, budget: float, measure: str) -> float:
     """From runs of as many seeds, and the most seeds that both methods have."""
     rows = published.query("study == 'isic2019' and budget == @budget and metric == @measure")
     values = rows.pivot_table("value", "seeds", "subject").reindex(columns=["lats", against])

@@ -9,10 +9,10 @@ from medtokenbudget.report.tables.columns import SCORES, by_keep, by_method, mea
 
 _FILES = "metrics.csv, contrasts.csv and speed.csv"
 _PICTURE = "retention", "precision"
-_OWN_HEAD = "are scored by the checkpoint's own head. No classifier was fitted for them."
+_OWN_HEAD = "They are scored by the checkpoint's own head. No classifier was fitted for them."
 _SHARED = (
-    "share one linear classifier that was fitted on the unreduced model. A method that changes the "
-    "features much, as strong downscaling does, can then score below chance."
+    "They share one linear classifier that was fitted on the unreduced model. A method that "
+    "changes the features much, as strong downscaling does, can then score below chance."
 )
 _REFITTED = (
     "Each of these methods has a linear classifier that is fitted as the unreduced model's is, on "
@@ -25,17 +25,14 @@ _CANDIDATES = (
 
 
 def saving_sections(results: Results) -> list[Section]:
-    sections = []
-    if results.borrowing:
-        text = (
-            "Routing after the backbone saves none of the backbone's work. These methods do, and "
-        )
-        text += _OWN_HEAD if results.own_head else _SHARED
+    sections, fitted = [], _OWN_HEAD if results.own_head else _REFITTED
+    if results.merging:
+        text = "Routing after the backbone saves none of the backbone's work. These methods do. "
+        text += _SHARED if results.shares_classifier and not results.own_head else fitted
         caption = "The cost of cutting tokens, in points, with 95% intervals."
-        table = _against_unreduced(results, results.borrowing, caption, "spread")
+        table = _against_unreduced(results, results.merging, caption, "spread")
         sections.append(Section("Inside the backbone", text, results.sourced([table]), _FILES))
     if results.refitted:
-        text = f"These methods too {_OWN_HEAD}" if results.own_head else _REFITTED
         caption = (
             "Means over seeds in %, and differences with 95% intervals. Of oracle is the lesion "
             "that is kept at full resolution, as a share of the most that the budget could hold."
@@ -44,7 +41,7 @@ def saving_sections(results: Results) -> list[Section]:
         for method in results.refitted:
             controls = [m for m in results.specs[method].rivals if m in results.refitted]
             tables += [_against_control(results, method, m) for m in controls if m != method]
-        sections.append(Section(results.refitted_title, text, results.sourced(tables), _FILES))
+        sections.append(Section("Before the backbone", fitted, results.sourced(tables), _FILES))
     if results.candidates:
         tables = [_tuned(results), *_what_masks_gain(results)]
         sections.append(Section("Fine-tuning", _CANDIDATES, results.sourced(tables), _FILES))
@@ -52,9 +49,8 @@ def saving_sections(results: Results) -> list[Section]:
 
 
 def _tuned(results: Results) -> Table:
-    given = results.provenance["study"]["fine_tuning"]
-
     study = results.provenance["study"]
+    given = study["fine_tuning"]
     defaults = {"backbone": study["backbone"], "image_size": study["image_size"], "blocks": "all"}
 
     def setting(key: str, model: str, _: float) -> str:

@@ -21,7 +21,7 @@ def accuracy_and_cost(results: Results) -> Table:
         scores = "by the checkpoint's own head, so no seed differs"
     caption = f"Accuracy and cost. Scores are in %: {scores}. "
     caption += f"FLOPs count multiply-adds. {results.timed_on}"
-    return by_keep(results, caption, columns, results.borrowing)
+    return by_keep(results, caption, columns, results.merging)
 
 
 def preservation(results: Results) -> Table:
@@ -30,7 +30,7 @@ def preservation(results: Results) -> Table:
         names += ["lesion_share", "lesion_purity"]
     caption = "What is preserved, as means over images. Spread is in image sides, attention "
     caption += "agreement is a rank correlation, and the rest are in %."
-    return by_keep(results, caption, [mean(results, name) for name in names], results.borrowing)
+    return by_keep(results, caption, [mean(results, name) for name in names], results.merging)
 
 
 def against_tome(results: Results) -> Table:
@@ -44,7 +44,7 @@ def against_tome(results: Results) -> Table:
         return [*cells, standing(gaps["accuracy"])]
 
     headings = [cell for measure in decimals for cell in (MEASURES[measure].heading, "95% CI")]
-    others = [m for m in results.borrowing if m != "tome" and results.ran("tome")]
+    others = [m for m in results.merging if m != "tome" and results.ran("tome")]
     caption = (
         "Each method minus ToMe, on the same images. Intervals are from a bootstrap over lesions, "
         "or over images where there are no lesion ids, and are not corrected for their number."
