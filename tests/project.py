@@ -283,9 +283,6 @@ class Project:
         since = time.time_ns()
         with self.start(command, **environment) as process:
             output = process.stdout.read()
-        open("/tmp/s/cmds.log", "a").write(
-            f"{(time.time_ns() - since) / 1e9:.1f} {len(re.findall(r'(?m)^.[0-9]+/', output))} {command[-70:]}\n"
-        )  # TEMP
         assert bool(process.returncode) == fails, output
         assert "Traceback" not in output, output
         return Outcome(output, self.root, since)

@@ -1,4 +1,4 @@
-"""Commands and jobs forked from a process that has imported the libraries, which is most of their time.
+"""Commands and jobs forked from a process that has imported the libraries, which takes them long.
 
 The product itself is imported anew for each job, from the checkout that the job names.
 """

@@ -33,7 +33,7 @@ def sketch(budget: float) -> Figure:
     figure = new_figure(height=1.65)
     whole, after, saving = figure.subfigures(1, 3, width_ratios=[1, 2, 3])
     whole.suptitle(f"All {SIDE**2} patches", size=8, weight="bold")
-    after.suptitle(f"Choose (saves no time)", size=8, weight="bold")
+    after.suptitle("Choose (saves no time)", size=8, weight="bold")
     saving.suptitle("Merge or shrink (saves time)", size=8, weight="bold")
     tiles = [whole.subplots(), *after.subplots(1, 2), *saving.subplots(1, 3)]
     tiles[0].imshow(pixels, extent=(0, SIDE, 0, SIDE))
