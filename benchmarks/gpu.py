@@ -31,7 +31,6 @@ from medtokenbudget.evaluation.speed import throughput_and_latency
 from medtokenbudget.hardware.cards import usable_card
 from medtokenbudget.runtime import Compute
 
-GOAL_SHARE, GOAL_MINUTES = 0.8, 15
 SAMPLE = 2000  # images, for the rates within one process
 
 
@@ -109,7 +108,6 @@ def main(
             seconds = ends["extract"] - ends["manifest"]
             show("Extraction in the study, with the start of every job", images / seconds)
             print(f"The whole study: {ends['all'] / 60:.1f} minutes")
-    print(f"Goals, at full size: extraction at {GOAL_SHARE:.0%}, and {GOAL_MINUTES} minutes.")
 
 
 if __name__ == "__main__":

@@ -6,13 +6,15 @@ One shard of DINOv2-B features, a few noise images repeated, stands in for each 
 train on all 20,264 rows; LATS, whose memory is a batch's, on a few batches.
 """
 
+import re
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 import torch
-from watching import watch
 
 from medtokenbudget import hardware, load_backbone
 from medtokenbudget.backbone.extraction import Extractor
@@ -59,6 +61,19 @@ def lats(folder: Path) -> None:
     training(folder, "lats", weights, 256)
 
 
+def peak(command: list[str], folder: Path) -> float:
+    """The command's most anonymous memory, in GB. Linux only."""
+    kilobytes = [0]
+    with subprocess.Popen(command, cwd=folder) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            kilobytes += map(int, re.findall(r"RssAnon:\s+(\d+)", status))
+            time.sleep(0.1)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return max(kilobytes) * 1024 / 1e9
+
+
 STEPS = {step.__name__: step for step in (extraction, head, lats)}
 
 if __name__ == "__main__":
@@ -67,7 +82,5 @@ if __name__ == "__main__":
     else:
         with tempfile.TemporaryDirectory() as scratch:
             for name in STEPS:
-                _, peaks = watch(
-                    [sys.executable, str(Path(__file__).resolve()), name], Path(scratch)
-                )
-                print(f"{name}: {peaks['main']:.2f} GB")
+                command = [sys.executable, str(Path(__file__).resolve()), name]
+                print(f"{name}: {peak(command, Path(scratch)):.2f} GB")

@@ -32,7 +32,7 @@ def write_study(folder: Path, images: int, tiny: bool) -> None:
     study = params["studies"]["isic2019"] | {"sources": sources, "backbone": "vit"}
     study |= {"title": "Stand-in", "revision": None}
     if tiny:
-        study |= {"methods": ["random", "lats"], "protocols": ["strict"]}
+        study |= {"methods": ["random", "lats"], "protocols": ["strict"], "min_steps": 0}
         study["epochs"], params["seeds"] = dict.fromkeys(study["epochs"], 1), [42]
     params |= {"study": "stand_in", "paper": [], "studies": {"stand_in": study}}
     (folder / "params.yaml").write_text(yaml.safe_dump(params))
