@@ -133,7 +133,9 @@ studies:
 
   isic2019:
     title: ISIC 2019
-    core_hours: 20
+    # This takes the place of the top-level one, as `seeds` would.
+    precision: bf16
+    core_hours: 4
     # Each is official:<file name> for a download, or the path of your own file.
     sources:
       # A folder or zip, a list of them, or a MedMNIST npz. Without `labels`, folders name classes.
@@ -159,8 +161,7 @@ studies:
     attention: authors
     protocols: [paper]
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
-              lats, lats_mask_free, lats_fixed_budget,
-              centre, cls_attention, cls_probe, attention_pool, oracle]
+              lats, lats_mask_free, lats_fixed_budget, centre, attention_pool, oracle]
 
   kvasir:
     title: Kvasir v2
@@ -183,7 +184,6 @@ studies:
   # LATS against its baselines and our controls, under `strict`.
   ham10000:
     title: HAM10000
-    # These two take the place of the top-level ones.
     seeds: [42, 43, 44, 45, 46]
     precision: fp32
     core_hours: 2.5
