@@ -16,7 +16,7 @@ import pandas as pd
 from jinja2 import FileSystemLoader
 from matplotlib.figure import Figure
 
-from medtokenbudget.evaluation.claims import CLAIMS, LEVEL
+from medtokenbudget.evaluation.claims import LEVEL, MARGIN
 from medtokenbudget.evaluation.provenance import PUBLISHED
 from medtokenbudget.report import latex
 from medtokenbudget.report.absent import Absent, Lenient, is_absent
@@ -77,8 +77,8 @@ class Prose:
         templates.globals |= {"gap": _gap, "mean": _mean, "verdict": _verdict, "row": one_row}
         templates.globals |= {"deployed": _deployed, "work": _work, "priors": _priors}
         templates.globals |= {"our_figure": our_figure, "published_gap": published_gap}
-        templates.globals |= {"published": read_csv(PUBLISHED), "CLAIMS": CLAIMS, "TERMS": TERMS}
-        templates.globals |= {"LEVEL": LEVEL, "all_studies": self.studies}
+        templates.globals |= {"published": read_csv(PUBLISHED), "TERMS": TERMS}
+        templates.globals |= {"LEVEL": LEVEL, "MARGIN": MARGIN, "all_studies": self.studies}
         text = templates.get_template(name).render(_PLOTS, figures=self.figures)
         for line in text.splitlines():
             if _LACKING in line:
