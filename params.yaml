@@ -341,12 +341,12 @@ studies:
     # The models that are timed and scored in each runtime; by default all.
     frontier: [vanilla, frozen_112, frozen_112_6, tuned_112_6_short, tuned_112_6]
 
-  # Small lesions: the glance and the zoom against their controls, and a CNN with and without masks.
+  # The zoom against its controls, and LATS against Random and our controls.
   busi:
     title: BUSI
     seeds: [42, 43]
     precision: fp32
-    core_hours: 2
+    core_hours: 1.5
     sources:
       images: official:Dataset_BUSI.zip
       # BUSI has no patient ids. These groups of near-copies were computed; see docs/paper.md.
@@ -361,26 +361,28 @@ studies:
     detail_size: null
     shard_size: 200
     epochs:
+      lats: 50
+      baselines: 50
       probe: 100
     batch_size: 16
     # Under `strict`, test every group once, by cross-validation in this many folds.
     folds: 5
-    methods: [lats_glance, lats_zoom, downscale_refitted, centre_zoom]
+    # The budget at which claims about LATS are judged, and `strict` validates. By default 0.3.
+    claim_budget: 0.1
+    # Every third group served to design lats_zoom. unexplored.csv has the differences without them.
+    explored_groups: 3
+    protocols: [strict]
+    methods: [no_pruning, random, lats, centre, attention_pool, oracle,
+              lats_glance, lats_zoom, downscale_refitted, centre_zoom]
     keeps: [0.5]
-    fine_tuning:
-      # The CNN that `mtb init` proposes first.
-      mobilenet: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7, image_size: 160, steps: 300}
-      # The same, with its pooling taught by the training masks.
-      mobilenet_masks: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7, image_size: 160, steps: 300, masks: true}
-    timed: [frontier]
-    frontier: [vanilla, lats_glance, lats_zoom, downscale_refitted, mobilenet, mobilenet_masks]
+    timed: [speed]
 
-  # The same on a larger set, with patient ids.
+  # The zoom against its controls.
   brain_mri:
     title: Brain MRI
-    seeds: [42, 43]
+    seeds: [42, 43, 44]
     precision: fp32
-    core_hours: 3.5
+    core_hours: 1
     sources:
       # These hold the labels, patient ids and masks too.
       images:
@@ -394,22 +396,23 @@ studies:
     image_size: 224
     shard_size: 400
     epochs:
+      lats: 30
+      baselines: 30
       probe: 50
     batch_size: 32
     folds: 5
-    methods: [lats_glance, lats_zoom, downscale_refitted, centre_zoom]
+    claim_budget: 0.1
+    explored_groups: 3
+    protocols: [strict]
+    methods: [lats_zoom, downscale_refitted, centre_zoom]
     keeps: [0.5]
-    fine_tuning:
-      mobilenet: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7, image_size: 160, steps: 600}
-      mobilenet_masks: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7, image_size: 160, steps: 600, masks: true}
-    timed: [frontier]
-    frontier: [vanilla, lats_glance, lats_zoom, downscale_refitted, mobilenet, mobilenet_masks]
+    timed: [speed]
 
-  # Spatial-ToMe against ToMe, and both against the shrunk image.
+  # Spatial-ToMe against ToMe and the other methods inside the backbone.
   bloodmnist:
     title: BloodMNIST
     seeds: [42, 43, 44, 45, 46]
-    precision: fp32
+    precision: bf16
     core_hours: 1
     sources:
       # official:bloodmnist.npz has the same images at 28 pixels.
@@ -423,12 +426,20 @@ studies:
     shard_size: 800
     epochs:
       probe: 30
-    methods: [tome, spatial_tome, downscale]
-    # Each gets a classifier of its own at each keep. By default they borrow the unreduced model's.
-    refit: true
-    # At 0.6, the shrunk image costs about what merging does at 0.3.
-    keeps: [0.1, 0.3, 0.6]
+    checkpoint: accuracy
+    small_lesions: false
+    probe_penalty: 0
+    methods: [tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
+    keeps: [0.1, 0.3, 0.5, 0.7]
     tune_priors: true
+    # The methods share the unreduced model's classifier. These have their own, and cost about the same.
+    fine_tuning:
+      # ToMe.
+      tome_own: {method: tome, keep: 0.3, steps: 0}
+      # Spatial-ToMe.
+      spatial_tome_own: {method: spatial_tome, keep: 0.3, steps: 0}
+      # The shrunk image.
+      downscale_own: {method: downscale, keep: 0.6, steps: 0}
     timed: [speed]
 
   pathmnist:

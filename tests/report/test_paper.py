@@ -21,12 +21,11 @@ from medtokenbudget.spreadsheets import read_csv, write_csv
 from support import ROOT, default_params
 
 PAPER = "paper/paper.pdf"
-NAMES = (
-    r"(?i:HAM10000)|ISIC[~ ]201[89]|isic2018|DINOv2|F1|S/16|95\\?%|Table[~ ]S?\d+|[a-z]+(?:8|32)\b"
-)
-LAYOUT = r"\\(setlength\{.*?\}|cmidrule\(lr\)|heading|plot)[{[].*?[]}]|\\\[.*?\\\]|\]\(.*?\)"
-STUDIES = ["ham10000", "ham10000_paper", "ham10000_merging", "ham10000_frontier"]
-STUDIES += ["bloodmnist", "busi", "brain_mri"]
+NAMES = r"(?i:HAM10000)|BCN20000|ISIC[~ ]201[89]|isic2018|DINOv2|F1|S/16|95\\?%|Table[~ ]S?\d+"
+NAMES += r"|[a-z]+(?:8|32)\b"
+LAYOUT = r"\\(setlength\{.*?\}|cmidrule\(lr\)|heading|multicolumn|plot)[{[].*?[]}]"
+LAYOUT += r"|\\\[.*?\\\]|\]\(.*?\)"
+STUDIES = default_params()["paper"]
 GENERATED = ["README.md", "docs/results.md", "docs/glossary.md", "paper/generated/paper.tex"]
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 needs_poppler = pytest.mark.skipif(not shutil.which("pdftotext"), reason="poppler is not installed")
@@ -77,14 +76,12 @@ def test_a_folder_without_templates_is_left_alone(tmp_path, monkeypatch):
 def test_a_reversed_finding_is_listed_and_marked(clone):
     let_lats_beat_the_disc()
     problems = write_prose(STUDIES)
-    sentence = "It is not shown to beat simple controls."
+    sentence = "LATS finds the lesion, but is not shown to classify better than a fixed disc."
     assert f"paper/prose/README.md: no longer borne out: {sentence}" in problems
-    assert len(problems) == 4  # the abstract, the results and the discussion say it too
+    assert len(problems) == 3  # the abstract and the results say it too
     page = Path("README.md").read_text()
-    assert (
-        f"**~~{sentence}~~ [no longer borne out]** LATS minus a fixed central disc is +5.0" in page
-    )
-    assert "**LATS keeps the lesion.**" in page
+    assert f"**~~{sentence}~~ [no longer borne out]** It saves no time." in page
+    assert "**Spatial-ToMe classifies about as well as plain merging.**" in page
 
 
 @needs_tex
@@ -125,14 +122,15 @@ def drop_studies():
         shutil.rmtree(f"paper/generated/{name}")
 
 
+@pytest.mark.slow
 @needs_tex
 @needs_poppler
 @pytest.mark.parametrize(
     ("drop", "problem"),
     [
-        (drop_timings, f"paper/prose/paper.tex: {UNCHECKED}: the shrunk image is the fastest"),
-        (drop_methods, "so a fixed disc keeps [figure missing]"),
-        (drop_main_study, "generated/claims.pdf: the results lack what this plot shows"),
+        (drop_timings, "generated/time.pdf: the results lack what this plot shows"),
+        (drop_methods, "LATS leads it by [figure missing]"),
+        (drop_main_study, f"paper/prose/paper.tex: {UNCHECKED}: LATS keeps the lesion"),
         (drop_studies, "ham10000_paper/table1-paper.tex: the results give no such table"),
     ],
 )
@@ -213,14 +211,19 @@ def test_the_paper_is_short_and_has_the_same_bytes_on_every_build(clone):
 
     log = Path("paper/build/_paper.log").read_text(errors="replace")
     assert not re.search("undefined|Overfull|Float too large", log)
-    notes = Path("paper/build/_paper.aux").read_text()
-    assert int(re.search(r"newlabel\{appendix\}\{\{A\}\{(\d+)\}", notes)[1]) <= 11
-    assert notes.count("contentsline {figure}") <= 6
+    assert int(re.search(r"\((\d+) pages", log)[1]) <= 8
     producer = re.compile(rb"pdfTeX-[\d.]+")  # another TeX gives other bytes
     assert built == committed or producer.findall(built) != producer.findall(committed)
 
 
-@pytest.mark.parametrize("name", default_params()["paper"])
+@needs_poppler
+def test_the_abstract_has_at_most_200_words():
+    text = subprocess.check_output(["pdftotext", "-l", "1", ROOT / PAPER, "-"], text=True)
+    abstract = re.search(r"(?s)Abstract(.*?)\s1\s+Introduction", text)[1]
+    assert len(abstract.split()) <= 200
+
+
+@pytest.mark.parametrize("name", STUDIES)
 def test_each_study_has_the_settings_that_its_results_record(name):
     settings = StudySettings(validate_params(default_params() | {"study": name}))
     now = json.loads(json.dumps(settings.record))

@@ -27,7 +27,7 @@ class Absent(ChainableUndefined):
     def __str__(self) -> str:
         return "?"
 
-    def _spread(self, *_: Any) -> Self:
+    def _spread(self, *_: Any, **__: Any) -> Self:
         return self
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _spread  # type: ignore
