@@ -282,7 +282,7 @@ def test_the_manuals_class_is_accelerated_by_the_manuals_lines(tmp_path, monkeyp
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/development.md").read_text(), re.S)
     names = {"model": (model := vit())}
     exec(next(block for block in blocks if "accelerate" in block), names)
-    assert (names["fast"].trace(images_for(model)) >= 0).sum(1).tolist() == [11] * 3
+    assert (names["fast"].trace(images_for(model)) >= 0).sum(1).tolist() == [25] * 3
     whole = mtb.accelerate(model, names["Unlike"], keep=1)
     torch.testing.assert_close(whole(images_for(model)), model(images_for(model)))
 

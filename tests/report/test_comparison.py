@@ -196,7 +196,7 @@ def test_findings_are_checked_without_torch_and_no_file_changes(project):
     shutil.copytree(ROOT / "paper/prose", "paper/prose")
     commit()
     # No headline figure moves, so only the findings can fail.
-    edit("contrasts.csv", "carried_by", "MEL", against="attention_pool", **LATS)
+    edit("contrasts.csv", "high", 1.0, against="attention_pool", **LATS)
     before = {file: file.stat().st_mtime_ns for file in project.parent.rglob("*")}
     program = "from medtokenbudget.cli import app; app()"
     done = subprocess.run(
@@ -208,7 +208,7 @@ def test_findings_are_checked_without_torch_and_no_file_changes(project):
     assert done.stdout.splitlines()[-4:] == [
         f"The paper's findings: {total - 1} of {total} hold.",
         "  paper/prose/paper.tex: no longer borne out: "
-        "One class carries most of that lead: the vascular lesions",
+        "Learned pooling is ahead of it on the test images, though not on the external set.",
         "",
         "No match with HEAD: the paper's findings.",
     ]

@@ -31,7 +31,7 @@ def sketch(budget: float) -> Figure:
         return fcluster(linkage(described, "average"), count // 2, "maxclust")
 
     figure = new_figure(height=1.65)
-    whole, after, saving = figure.subfigures(1, 3, width_ratios=[1, 2, 3])
+    whole, after, saving = figure.subfigures(1, 3, squeeze=False, width_ratios=[1, 2, 3])[0]
     whole.suptitle(f"All {SIDE**2} patches", size=8, weight="bold")
     after.suptitle("Choose (saves no time)", size=8, weight="bold")
     saving.suptitle("Merge or shrink (saves time)", size=8, weight="bold")
