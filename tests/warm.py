@@ -57,6 +57,7 @@ def attend(client):
     os.environ.clear()
     os.environ.update(environment)
     sys.argv, sys.path[0] = arguments, environment.get("PYTHONPATH", sys.path[0])
+    sys.orig_argv = [sys.executable, *arguments]
     runpy.run_path(arguments[0], run_name="__main__")
     sys.exit()
 
