@@ -1,7 +1,7 @@
 # The entry of `studies` to run, or `paper` for all of the paper's and then its PDF.
 study: demo
 # The studies that the paper reports.
-paper: [ham10000, ham10000_paper, ham10000_merging, ham10000_frontier, bloodmnist, busi, brain_mri]
+paper: [isic2019, ham10000, ham10000_paper, ham10000_merging, ham10000_frontier, bloodmnist, busi, brain_mri]
 # The headline token budget, in (0, 1]. Changing it retrains nothing.
 budget: 0.3
 # The budgets that every method is evaluated at. Under `paper`, baselines also train on them.
@@ -135,7 +135,7 @@ studies:
     title: ISIC 2019
     # This takes the place of the top-level one, as `seeds` would.
     precision: bf16
-    core_hours: 4
+    core_hours: 8
     # Each is official:<file name> for a download, or the path of your own file.
     sources:
       # A folder or zip, a list of them, or a MedMNIST npz. Without `labels`, folders name classes.
@@ -147,6 +147,8 @@ studies:
       metadata: official:ISIC_2019_Training_Metadata.csv
       # Folders or zips of <image>.png or <image>_segmentation.png.
       masks: ["official:ISIC2018_Task1_Training_GroundTruth.zip"]
+    # Digests of the paper's data, as under `data` in provenance.json. A run says if it met them.
+    pinned: {images: dd35ce7e6da2335c, labels: db7df5a56cbe472a, masks: d54980dc2f9a134a}
     backbone: facebook/dinov2-base
     revision: f9e44c814b77203eaa57a6bdbbd535f21ede1415
     image_size: 224
@@ -207,7 +209,6 @@ studies:
         classes: {AKIEC: [AK, SCC]}
         # The challenge does not score this one.
         leave_out_images: [ISIC_0035068]
-    # Digests of the paper's data, as under `data` in provenance.json. A run says if it met them.
     pinned: {images: d72b061664af0df6, labels: d0cb329f5f81c60a, external-isic2018: d8e899d31c5a6ee6, masks: d286116be1ae190f}
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
@@ -408,11 +409,11 @@ studies:
     keeps: [0.5]
     timed: [speed]
 
-  # Spatial-ToMe against ToMe and the other methods inside the backbone.
+  # Spatial-ToMe against ToMe, and both against the shrunk image.
   bloodmnist:
     title: BloodMNIST
     seeds: [42, 43, 44, 45, 46]
-    precision: bf16
+    precision: fp32
     core_hours: 1
     sources:
       # official:bloodmnist.npz has the same images at 28 pixels.
@@ -426,20 +427,12 @@ studies:
     shard_size: 800
     epochs:
       probe: 30
-    checkpoint: accuracy
-    small_lesions: false
-    probe_penalty: 0
-    methods: [tome, spatial_tome, distance_prior, attention_prior, topk, evit, downscale]
-    keeps: [0.1, 0.3, 0.5, 0.7]
+    methods: [tome, spatial_tome, downscale]
+    # Each gets a classifier of its own at each keep. By default they borrow the unreduced model's.
+    refit: true
+    # At 0.6, the shrunk image costs about what merging does at 0.3.
+    keeps: [0.1, 0.3, 0.6]
     tune_priors: true
-    # The methods share the unreduced model's classifier. These have their own, and cost about the same.
-    fine_tuning:
-      # ToMe.
-      tome_own: {method: tome, keep: 0.3, steps: 0}
-      # Spatial-ToMe.
-      spatial_tome_own: {method: spatial_tome, keep: 0.3, steps: 0}
-      # The shrunk image.
-      downscale_own: {method: downscale, keep: 0.6, steps: 0}
     timed: [speed]
 
   pathmnist:

@@ -131,7 +131,7 @@ def drop_studies():
         (drop_timings, "generated/time.pdf: the results lack what this plot shows"),
         (drop_methods, "LATS leads it by [figure missing]"),
         (drop_main_study, f"paper/prose/paper.tex: {UNCHECKED}: LATS keeps the lesion"),
-        (drop_studies, "ham10000_paper/table1-paper.tex: the results give no such table"),
+        (drop_studies, "isic2019/table1-paper.tex: the results give no such table"),
     ],
 )
 def test_results_with_gaps_still_reach_the_pdf(clone, drop, problem):
