@@ -80,8 +80,8 @@ def test_a_reversed_finding_is_listed_and_marked(clone):
     assert f"paper/prose/README.md: no longer borne out: {sentence}" in problems
     assert len(problems) == 3  # the abstract and the results say it too
     page = Path("README.md").read_text()
-    assert f"**~~{sentence}~~ [no longer borne out]** It saves no time." in page
-    assert "**Spatial-ToMe classifies about as well as plain merging.**" in page
+    assert f"**~~{sentence}~~ [no longer borne out]** With 30%" in page
+    assert "**Spatial-ToMe leads plain token merging (ToMe) on one test set of three.**" in page
 
 
 @needs_tex
