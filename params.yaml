@@ -148,7 +148,7 @@ studies:
       # Folders or zips of <image>.png or <image>_segmentation.png.
       masks: ["official:ISIC2018_Task1_Training_GroundTruth.zip"]
     # Digests of the paper's data, as under `data` in provenance.json. A run says if it met them.
-    pinned: {images: dd35ce7e6da2335c, labels: db7df5a56cbe472a, masks: d54980dc2f9a134a}
+    pinned: {images: dd35ce7e6da2335c, labels: db7df5a56cbe472a, masks: dbe7319a8b45c2ce}
     backbone: facebook/dinov2-base
     revision: f9e44c814b77203eaa57a6bdbbd535f21ede1415
     image_size: 224
