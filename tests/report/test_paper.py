@@ -21,7 +21,7 @@ from medtokenbudget.spreadsheets import read_csv, write_csv
 from support import ROOT, default_params
 
 PAPER = "paper/paper.pdf"
-NAMES = r"(?i:HAM10000)|BCN20000|ISIC[~ ]201[89]|isic2018|DINOv2|F1|S/16|95\\?%|Table[~ ]S?\d+"
+NAMES = r"(?i:HAM10000)|BCN20000|ISIC[~ ]201[89]|isic201[89]|DINOv2|F1|S/16|95\\?%|Table[~ ]S?\d+"
 NAMES += r"|[a-z]+(?:8|32)\b"
 LAYOUT = r"\\(setlength\{.*?\}|cmidrule\(lr\)|heading|multicolumn|plot)[{[].*?[]}]"
 LAYOUT += r"|\\\[.*?\\\]|\]\(.*?\)"
