@@ -212,6 +212,8 @@ def test_the_paper_is_short_and_has_the_same_bytes_on_every_build(clone):
     log = Path("paper/build/_paper.log").read_text(errors="replace")
     assert not re.search("undefined|Overfull|Float too large", log)
     assert int(re.search(r"\((\d+) pages", log)[1]) <= 8
+    notes = Path("paper/build/_paper.aux").read_text()
+    assert notes.count("contentsline {figure}") <= 6
     producer = re.compile(rb"pdfTeX-[\d.]+")  # another TeX gives other bytes
     assert built == committed or producer.findall(built) != producer.findall(committed)
 
