@@ -1,7 +1,9 @@
 """One plot style, and saving figures as the same bytes every time."""
 
 import io
+import re
 import textwrap
+import zlib
 from collections.abc import Iterable, Iterator
 from itertools import cycle
 from pathlib import Path
@@ -98,4 +100,8 @@ def as_svg(figure: Figure, text: bool = False) -> bytes:
     fonts = "none" if text else "path"
     with mpl.rc_context({"svg.hashsalt": "medtokenbudget", "svg.fonttype": fonts}):
         figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
-    return buffer.getvalue()
+    drawn = buffer.getvalue()
+    # Matplotlib names a clip by its exact bounds, whose last bits the layout's solver varies.
+    for name, outline in re.findall(rb'(?s)<clipPath id="(\w+)">(.*?)</clipPath>', drawn):
+        drawn = drawn.replace(name, b"p%08x" % zlib.crc32(outline))
+    return drawn
