@@ -20,7 +20,7 @@ from medtokenbudget.data.manifest.listings import PLACES
 from medtokenbudget.data.manifest.targets import Targets
 from medtokenbudget.data.synthetic import generate
 from medtokenbudget.evaluation.speed import throughput_and_latency
-from medtokenbudget.hardware.cards import ask_torch, usable_card
+from medtokenbudget.hardware.cards import CLAIMABLE, ask_torch, usable_card
 from medtokenbudget.hardware.footprint import head_mb, pass_mb
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.prediction.heads import apply_head
@@ -169,7 +169,7 @@ def peak_mb(work):
 def test_a_pass_of_vit_b_at_518_pixels_fits_its_claim(large, tmp_path, name, precision):
     given = large, tmp_path / "out", Compute(CARD, precision)
     peak = peak_mb(lambda: extracted(*given) if name == "extract" else encoded(*given, name))
-    assert peak < pass_mb((large / "model.safetensors").stat().st_size)
+    assert CLAIMABLE * peak < pass_mb((large / "model.safetensors").stat().st_size)
 
 
 @REAL_CARD

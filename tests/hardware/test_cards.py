@@ -24,7 +24,7 @@ def machine(tmp_path, monkeypatch):
     forget()
 
 
-@pytest.mark.parametrize(("card", "precision", "mb"), [(H100, "bf16", 81559), (T4, "fp32", 3000)])
+@pytest.mark.parametrize(("card", "precision", "mb"), [(H100, "bf16", 61169), (T4, "fp32", 2250)])
 def test_a_usable_card_is_taken_without_a_word(machine, caplog, card, precision, mb):
     machine(card)
     assert hardware.resolve("auto", "auto") == ("cuda", precision)

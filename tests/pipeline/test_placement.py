@@ -19,7 +19,7 @@ def requests(project, rule, options="", **environment):
 def test_auto_takes_the_card_and_claims_no_more_than_it_has(project):
     ran, machine = pretend_cuda(project), pretend_card(project, T4)
     asked = requests(project, "extract", "--set-resources extract:gpu_mb=9000", **machine)
-    assert (asked["gpu"], asked["gpu_mb"]) == (1, 3000)
+    assert (asked["gpu"], asked["gpu_mb"]) == (1, 2250)
     project.run("snakemake --cores 8 all", **machine)
     assert len(ran()) == 6  # two shards, and two methods that train and predict
 

@@ -16,6 +16,7 @@ card = torch.cuda.get_device_properties(0)
 print(json.dumps([card.name, card.total_memory >> 20, card.major >= 8]))
 """
 _PATIENCE = 120  # seconds: a driver that has to wake many cards is slow
+CLAIMABLE = 0.75  # of a card's memory: torch's allocator holds more than a job's tensors need
 
 
 class Card(NamedTuple):
@@ -46,4 +47,4 @@ def usable_card() -> Card | None:
 
 def memory_limit() -> int:
     """For the resource `gpu_mb`. Without a card here, a cluster has them, and sets its own."""
-    return card.memory_mb if (card := usable_card()) else 10**9
+    return int(CLAIMABLE * card.memory_mb) if (card := usable_card()) else 10**9
