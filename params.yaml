@@ -1,7 +1,7 @@
 # The entry of `studies` to run, or `paper` for all of the paper's and then its PDF.
 study: demo
 # The studies that the paper reports.
-paper: [isic2019, ham10000, ham10000_paper, ham10000_merging, ham10000_frontier, bloodmnist, busi, brain_mri]
+paper: [isic2019, ham10000, bloodmnist, busi, brain_mri]
 # The headline token budget, in (0, 1]. Changing it retrains nothing.
 budget: 0.3
 # The budgets that every method is evaluated at. Under `paper`, baselines also train on them.
@@ -183,12 +183,12 @@ studies:
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
               lats, lats_fixed_budget, centre, cls_attention, cls_probe, attention_pool]
 
-  # LATS against its baselines and our controls, under `strict`.
+  # The claims of both papers, and our controls, under `strict`.
   ham10000:
     title: HAM10000
-    seeds: [42, 43, 44, 45, 46]
+    seeds: [42, 43, 44]
     precision: fp32
-    core_hours: 2.5
+    core_hours: 20
     sources:
       images: official:ISIC_2019_Training_Input.zip
       labels: official:ISIC_2019_Training_GroundTruth.csv
@@ -213,7 +213,7 @@ studies:
     backbone: facebook/dinov2-small
     revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
     image_size: 224
-    shard_size: 500
+    shard_size: 2048
     # How many training masks LATS may learn from; by default all. The paper had 617.
     shown_masks: 617
     epochs:
@@ -223,131 +223,41 @@ studies:
     class_weighting: 0.5
     probe_penalty: 0
     protocols: [strict]
+    # Under `strict`, test every group once, by cross-validation in this many folds.
+    folds: 5
     methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
-              lats, lats_mask_free, lats_fixed_budget,
-              centre, cls_attention, cls_probe, attention_pool, oracle, redi, redi_oracle]
-    keeps: [0.1, 0.3, 0.5, 0.7]
-
-  # LATS against its baselines as published: split by image, with the author's attention and epochs.
-  ham10000_paper:
-    title: HAM10000
-    seeds: [42, 43, 44]
-    precision: bf16
-    core_hours: 2
-    sources:
-      images: official:ISIC_2019_Training_Input.zip
-      labels: official:ISIC_2019_Training_GroundTruth.csv
-      metadata: official:ISIC_2019_Training_Metadata.csv
-      masks: ["official:HAM10000_segmentations_lesion_tschandl.zip"]
-      lesion_prefix: HAM_
-      reduce: true
-    pinned: {images: d72b061664af0df6, labels: d0cb329f5f81c60a, masks: d286116be1ae190f}
-    backbone: facebook/dinov2-small
-    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
-    image_size: 224
-    shard_size: 500
-    shown_masks: 617
-    epochs:
-      lats: 50
-      baselines: 30
-    attention: authors
-    protocols: [paper]
-    # These amend only `strict`. They are as its results record them.
-    min_steps: 0
-    checkpoint: accuracy
-    small_lesions: false
-    probe_penalty: 0
-    methods: [no_pruning, random, norm, tome_post, attention_entropy, local_contrast,
-              lats, lats_mask_free, lats_fixed_budget, centre, attention_pool]
-
-  # Spatial-ToMe against ToMe, and Early LATS against its control.
-  ham10000_merging:
-    title: HAM10000
-    seeds: [42, 43, 44, 45, 46]
-    precision: bf16
-    core_hours: 1
-    sources:
-      images: official:ISIC_2019_Training_Input.zip
-      labels: official:ISIC_2019_Training_GroundTruth.csv
-      metadata: official:ISIC_2019_Training_Metadata.csv
-      masks: ["official:HAM10000_segmentations_lesion_tschandl.zip"]
-      lesion_prefix: HAM_
-      reduce: true
-    external:
-      isic2018:
-        images: official:ISIC2018_Task3_Test_Input.zip
-        labels: official:ISIC2018_Task3_Test_GroundTruth.zip
-        classes: {AKIEC: [AK, SCC]}
-        leave_out_images: [ISIC_0035068]
-    pinned: {images: d72b061664af0df6, labels: d0cb329f5f81c60a, external-isic2018: d8e899d31c5a6ee6, masks: d286116be1ae190f}
-    backbone: facebook/dinov2-small
-    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
-    image_size: 224
-    shard_size: 500
-    shown_masks: 617
-    epochs:
-      probe: 30
-    class_weighting: 0.5
-    probe_penalty: 0
-    methods: [tome, spatial_tome, topk, evit, downscale, lats_early, downscale_matched]
+              lats, lats_mask_free, lats_fixed_budget, centre, attention_pool, oracle,
+              tome, spatial_tome, downscale]
+    # The last three get a classifier of their own at each keep. By default they borrow the unreduced model's.
+    refit: true
     keeps: [0.3]
     tune_priors: true
-    # Every run includes these timings, as `snakemake bench` does: speed, frontier or both.
-    timed: [speed]
-
-  # A ladder from frozen to fine-tuned. No verdict rests on it, so it has one seed.
-  ham10000_frontier:
-    title: HAM10000
-    seeds: [42]
-    precision: fp32
-    core_hours: 2.5
-    sources:
-      images: official:ISIC_2019_Training_Input.zip
-      labels: official:ISIC_2019_Training_GroundTruth.csv
-      metadata: official:ISIC_2019_Training_Metadata.csv
-      masks: ["official:HAM10000_segmentations_lesion_tschandl.zip"]
-      lesion_prefix: HAM_
-      reduce: true
-    external:
-      isic2018:
-        images: official:ISIC2018_Task3_Test_Input.zip
-        labels: official:ISIC2018_Task3_Test_GroundTruth.zip
-        classes: {AKIEC: [AK, SCC]}
-        leave_out_images: [ISIC_0035068]
-    pinned: {images: d72b061664af0df6, labels: d0cb329f5f81c60a, external-isic2018: d8e899d31c5a6ee6, masks: d286116be1ae190f}
-    backbone: facebook/dinov2-small
-    revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
-    image_size: 224
-    shard_size: 500
-    shown_masks: 617
-    epochs:
-      probe: 30
-    class_weighting: 0.5
-    probe_penalty: 0
-    methods: [downscale]
-    keeps: [0.25]
-    # Models to fine-tune, by name; see docs/fine-tuning.md. These change one thing a rung.
+    # Models to fine-tune, by name; see docs/fine-tuning.md. No verdict rests on these, so
+    # `frontier_only` trains them for the first seed and fold alone.
     fine_tuning:
-      # A candidate can also have its own `backbone` and `image_size`, and learn from `masks`.
-      # Frozen, since it has no steps, and at 112 pixels.
-      frozen_112: {method: downscale, keep: 0.25, steps: 0}
-      # The same with the first six blocks.
-      frozen_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 0}
-      # The same, fine-tuned.
-      tuned_112_6_short: {method: downscale, keep: 0.25, blocks: 6, steps: 1600, batch_size: 16, lr: 6.0e-05, any_orientation: true}
-      # The same for longer, at a higher rate.
-      tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 4000, batch_size: 16, lr: 1.0e-04, any_orientation: true}
+      mobilenet: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7,
+                  image_size: 160, steps: 2400, any_orientation: true, frontier_only: true}
+      efficientnet: {backbone: efficientnet_b0.ra_in1k, revision: 1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a,
+                     image_size: 160, steps: 1400, any_orientation: true, frontier_only: true}
+      mobilenet_v4: {backbone: mobilenetv4_conv_small.e2400_r224_in1k, revision: 331fb803779522b685cf942e15f914fb6741c1eb,
+                     image_size: 160, steps: 2400, any_orientation: true, frontier_only: true}
+      vit_tiny: {backbone: vit_tiny_patch16_224.augreg_in21k_ft_in1k, revision: 7d3afdd0cf93ad84d986eb2d6bcc5812ebd0b106,
+                 image_size: 112, steps: 2400, lr: 2.0e-04, any_orientation: true, frontier_only: true}
+      # The study's own backbone at 112 pixels, with its first six blocks.
+      tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 4000, batch_size: 16, lr: 1.0e-04,
+                    any_orientation: true, frontier_only: true}
+    # Every run includes these timings, as `snakemake bench` does: speed, frontier or both.
     timed: [speed, frontier]
     # docs/own-data.md has `operating_point`, for a threshold, and `subgroups`.
     # The models that are timed and scored in each runtime; by default all.
-    frontier: [vanilla, frozen_112, frozen_112_6, tuned_112_6_short, tuned_112_6]
+    frontier: [vanilla, spatial_tome, downscale, mobilenet, efficientnet, mobilenet_v4, vit_tiny, tuned_112_6]
 
-  # The zoom against its controls, and LATS against Random and our controls.
+  # Small lesions: the glance and the zoom against their controls, and a CNN with and without masks.
   busi:
     title: BUSI
     seeds: [42, 43]
     precision: fp32
-    core_hours: 1.5
+    core_hours: 2
     sources:
       images: official:Dataset_BUSI.zip
       # BUSI has no patient ids. These groups of near-copies were computed; see docs/paper.md.
@@ -362,28 +272,25 @@ studies:
     detail_size: null
     shard_size: 200
     epochs:
-      lats: 50
-      baselines: 50
       probe: 100
     batch_size: 16
-    # Under `strict`, test every group once, by cross-validation in this many folds.
     folds: 5
-    # The budget at which claims about LATS are judged, and `strict` validates. By default 0.3.
-    claim_budget: 0.1
-    # Every third group served to design lats_zoom. unexplored.csv has the differences without them.
-    explored_groups: 3
-    protocols: [strict]
-    methods: [no_pruning, random, lats, centre, attention_pool, oracle,
-              lats_glance, lats_zoom, downscale_refitted, centre_zoom]
+    methods: [lats_glance, lats_zoom, downscale_refitted, centre_zoom]
     keeps: [0.5]
-    timed: [speed]
+    fine_tuning:
+      # The CNN that `mtb init` proposes first.
+      mobilenet: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7, image_size: 160, steps: 300}
+      # The same, with its pooling taught by the training masks.
+      mobilenet_masks: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7, image_size: 160, steps: 300, masks: true}
+    timed: [speed, frontier]
+    frontier: [vanilla, lats_glance, lats_zoom, downscale_refitted, mobilenet, mobilenet_masks]
 
-  # The zoom against its controls.
+  # The same on a larger set, with patient ids.
   brain_mri:
     title: Brain MRI
-    seeds: [42, 43, 44]
+    seeds: [42, 43]
     precision: fp32
-    core_hours: 1
+    core_hours: 3.5
     sources:
       # These hold the labels, patient ids and masks too.
       images:
@@ -397,17 +304,16 @@ studies:
     image_size: 224
     shard_size: 400
     epochs:
-      lats: 30
-      baselines: 30
       probe: 50
     batch_size: 32
     folds: 5
-    claim_budget: 0.1
-    explored_groups: 3
-    protocols: [strict]
-    methods: [lats_zoom, downscale_refitted, centre_zoom]
+    methods: [lats_glance, lats_zoom, downscale_refitted, centre_zoom]
     keeps: [0.5]
-    timed: [speed]
+    fine_tuning:
+      mobilenet: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7, image_size: 160, steps: 600}
+      mobilenet_masks: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7, image_size: 160, steps: 600, masks: true}
+    timed: [speed, frontier]
+    frontier: [vanilla, lats_glance, lats_zoom, downscale_refitted, mobilenet, mobilenet_masks]
 
   # Spatial-ToMe against ToMe, and both against the shrunk image.
   bloodmnist:
@@ -428,7 +334,6 @@ studies:
     epochs:
       probe: 30
     methods: [tome, spatial_tome, downscale]
-    # Each gets a classifier of its own at each keep. By default they borrow the unreduced model's.
     refit: true
     # At 0.6, the shrunk image costs about what merging does at 0.3.
     keeps: [0.1, 0.3, 0.6]
