@@ -235,12 +235,16 @@ studies:
     # Models to fine-tune, by name; see docs/fine-tuning.md. No verdict rests on these, so
     # `frontier_only` trains them for the first seed and fold alone.
     fine_tuning:
+      # The CNN that `mtb init` proposes first.
       mobilenet: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7,
                   image_size: 160, steps: 2400, any_orientation: true, frontier_only: true}
+      # The one that it proposes next.
       efficientnet: {backbone: efficientnet_b0.ra_in1k, revision: 1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a,
                      image_size: 160, steps: 1400, any_orientation: true, frontier_only: true}
+      # A faster CNN.
       mobilenet_v4: {backbone: mobilenetv4_conv_small.e2400_r224_in1k, revision: 331fb803779522b685cf942e15f914fb6741c1eb,
                      image_size: 160, steps: 2400, any_orientation: true, frontier_only: true}
+      # A ViT of about their cost.
       vit_tiny: {backbone: vit_tiny_patch16_224.augreg_in21k_ft_in1k, revision: 7d3afdd0cf93ad84d986eb2d6bcc5812ebd0b106,
                  image_size: 112, steps: 2400, lr: 2.0e-04, any_orientation: true, frontier_only: true}
       # The study's own backbone at 112 pixels, with its first six blocks.
@@ -278,7 +282,6 @@ studies:
     methods: [lats_glance, lats_zoom, downscale_refitted, centre_zoom]
     keeps: [0.5]
     fine_tuning:
-      # The CNN that `mtb init` proposes first.
       mobilenet: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7, image_size: 160, steps: 300}
       # The same, with its pooling taught by the training masks.
       mobilenet_masks: {backbone: mobilenetv3_large_100.ra_in1k, revision: 96f46a1c52932f27492dff66c72378eb99b443a7, image_size: 160, steps: 300, masks: true}

@@ -96,9 +96,9 @@ def test_a_studys_batch_size_leaves_the_paper_protocol_alone():
 
 @pytest.mark.parametrize("nothing", [None, {}])
 def test_a_later_file_clears_a_mapping(nothing):
-    cleared = {"ham10000_frontier": {"fine_tuning": nothing, "external": nothing, "frontier": None}}
+    cleared = {"ham10000": {"fine_tuning": nothing, "external": nothing, "frontier": None}}
     params = validate_params(override(default_params(), {"studies": cleared}))
-    study = params.studies["ham10000_frontier"]
+    study = params.studies["ham10000"]
     assert (study.fine_tuning, study.external) == ({}, {})
 
 

@@ -80,7 +80,7 @@ def test_every_headline_figure_is_counted():
     scores, means = read_csv(STUDY / "intervals.csv"), read_csv(STUDY / "summary.csv")
     measures = scores["measure"][scores["class"].isna()]
     total = measures.isin(["macro_f1", "accuracy", "auroc"]).sum()
-    total += means["retention"][means["budget"] == 0.3].count()
+    total += means.query("budget == 0.3 or method == 'vanilla'")["retention"].count()
     total += read_csv(STUDY / "claims.csv")["mean"].count()
     summary, hardware, _, last = compare().splitlines()
     assert summary == f"ham10000: same inputs. Figures: {total} identical."
@@ -208,7 +208,8 @@ def test_findings_are_checked_without_torch_and_no_file_changes(project):
     assert done.stdout.splitlines()[-4:] == [
         f"The paper's findings: {total - 1} of {total} hold.",
         "  paper/prose/paper.tex: no longer borne out: "
-        "Learned pooling is ahead of it on the test images, though not on the external set.",
+        "Learned pooling needs no masks and is ahead of LATS, "
+        "though not clearly in AUROC or on the external set.",
         "",
         "No match with HEAD: the paper's findings.",
     ]

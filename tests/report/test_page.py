@@ -43,7 +43,7 @@ def page(browser, wide):
     return opened(browser, wide.results / "report.html")
 
 
-@pytest.fixture(scope="module", params=["ham10000", "ham10000_merging", "ham10000_frontier"])
+@pytest.fixture(scope="module", params=["ham10000", "bloodmnist", "isic2019"])
 def real(browser, tmp_path_factory, request):
     """Committed results, which have verdicts and timings. Git holds none of their pictures."""
     file, folder = tmp_path_factory.mktemp("page") / "report.html", ROOT / "results" / request.param

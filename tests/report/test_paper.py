@@ -22,7 +22,7 @@ from support import ROOT, default_params
 
 PAPER = "paper/paper.pdf"
 NAMES = r"(?i:HAM10000)|BCN20000|ISIC[~ ]201[89]|isic201[89]|DINOv2|F1|S/16|95\\?%|Table[~ ]S?\d+"
-NAMES += r"|[a-z]+(?:8|32)\b"
+NAMES += r"|[a-z]+(?:8|32)\b|(?i:MobileNetV[34])|H100"
 LAYOUT = r"\\(setlength\{.*?\}|cmidrule\(lr\)|heading|multicolumn|plot)[{[].*?[]}]"
 LAYOUT += r"|\\\[.*?\\\]|\]\(.*?\)"
 STUDIES = default_params()["paper"]
@@ -76,12 +76,12 @@ def test_a_folder_without_templates_is_left_alone(tmp_path, monkeypatch):
 def test_a_reversed_finding_is_listed_and_marked(clone):
     let_lats_beat_the_disc()
     problems = write_prose(STUDIES)
-    sentence = "LATS finds the lesion, but is not shown to classify better than a fixed disc."
+    sentence = "LATS finds the lesion and beats its baselines, but a fixed disc does as well."
     assert f"paper/prose/README.md: no longer borne out: {sentence}" in problems
     assert len(problems) == 3  # the abstract and the results say it too
     page = Path("README.md").read_text()
     assert f"**~~{sentence}~~ [no longer borne out]** With 30%" in page
-    assert "**Spatial-ToMe leads plain token merging (ToMe) on one test set of three.**" in page
+    assert "**Spatial-ToMe is equivalent to plain token merging (ToMe).**" in page
 
 
 @needs_tex
@@ -109,7 +109,7 @@ def drop_methods():
     for file in Path().glob("results/*/*.csv"):
         table = read_csv(file)
         named = table.filter(["method", "against", "model"])
-        write_csv(table[~named.isin(["centre", "tome", "frozen_112"]).any(axis=1)], file)
+        write_csv(table[~named.isin(["centre", "tome", "downscale"]).any(axis=1)], file)
 
 
 def drop_main_study():
@@ -130,7 +130,7 @@ def drop_studies():
     [
         (drop_timings, "generated/time.pdf: the results lack what this plot shows"),
         (drop_methods, "LATS leads it by [figure missing]"),
-        (drop_main_study, f"paper/prose/paper.tex: {UNCHECKED}: LATS keeps the lesion"),
+        (drop_main_study, f"paper/prose/paper.tex: {UNCHECKED}: all five of its claims hold"),
         (drop_studies, "isic2019/table1-paper.tex: the results give no such table"),
     ],
 )
@@ -153,9 +153,10 @@ def test_damaged_results_are_an_error_and_not_a_gap(clone):
         "gap(strict, 'lats', 'nobody')",
         "mean(strict, 'nobody') | digits(0)",
         "mean(strict, 'lats') / mean(strict, 'lats', 'speed_up')",
+        "deployed(study('ham10000'), 'mobilenet', 'int8', 'macro_f1', 'test')",
         "[mean(strict, 'lats'), mean(strict, 'nobody')] | max",
         "row(strict.counts, **{'class': 'none'})['reported'] | int",
-        "strict.speed['hardware'].iloc[0]",
+        "study('isic2019').main.speed['hardware'].iloc[0]",
         "study('nothing').main.seeds | length",
     ],
 )
@@ -178,6 +179,16 @@ def test_a_figure_that_the_results_lack_is_marked_and_listed(tmp_path, quoted):
 def test_no_finding_holds_on_a_missing_figure(tmp_path, conditions, standing):
     text, _ = rendered(tmp_path, f"<% call finding({conditions}) %>A | b\n\nc\n<% endcall %>")
     assert text == f"~~A~~ | ~~b~~\n\n~~c~~ [{standing}]\n"
+
+
+def test_a_deployed_models_figures_are_those_of_the_whole_test_set(tmp_path):
+    quoted = "<< deployed(study('ham10000'), 'mobilenet', 'onnx', {}) >>".format
+    of_frontier, of_measures, lead = (
+        rendered(tmp_path, quoted(arguments))[0]
+        for arguments in ("'auroc'", "'auroc', 'test'", "'macro_f1_lead', 'test'")
+    )
+    assert of_measures == of_frontier
+    assert re.fullmatch(r"[+\N{MINUS SIGN}]\d+\.\d \[.+\]", lead)
 
 
 def test_a_misspelt_name_is_an_error(tmp_path):

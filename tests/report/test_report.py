@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from medtokenbudget.methods.registry import METHODS
 from medtokenbudget.report import latex
@@ -13,7 +14,7 @@ from medtokenbudget.report.figures.costs import accuracy_against_cost, frontier
 from medtokenbudget.report.figures.examples import choose_examples
 from medtokenbudget.report.figures.latency import accuracy_against_latency
 from medtokenbudget.report.figures.routing import curves, retention_curves
-from medtokenbudget.report.figures.style import colour
+from medtokenbudget.report.figures.style import as_svg, colour
 from medtokenbudget.report.reproduction import Report
 from medtokenbudget.report.results import _floored, files_of, load_results
 from medtokenbudget.report.summary import Summary
@@ -116,7 +117,7 @@ def test_each_method_has_a_name_and_a_colour_of_its_own(wide, results):
 
 def test_each_class_has_a_colour_of_its_own_on_every_test_set():
     shown = set()
-    for results in load_results(files_of(ROOT / "results/ham10000_frontier")):
+    for results in load_results(files_of(ROOT / "results/ham10000")):
         legend = roc_curves(results).legends[0]
         entries = zip(legend.texts, legend.legend_handles, strict=True)
         shown |= {
@@ -124,7 +125,7 @@ def test_each_class_has_a_colour_of_its_own_on_every_test_set():
             for text, line in entries
         }
     names, colours = map(set, zip(*shown, strict=True))
-    assert names >= {"AK", "AKIEC"}
+    assert names >= {"AK", "AK + SCC"}
     assert len(names) == len(colours) == len(shown)
 
 
@@ -135,9 +136,19 @@ def test_the_curves_show_every_method(results):
 
 
 def test_the_latency_plot_tells_its_models_apart():
-    found = Report(files_of(ROOT / "results/ham10000_frontier")).recommendation
+    found = Report(files_of(ROOT / "results/ham10000")).recommendation
     points = accuracy_against_latency(found).axes[0].lines
-    assert len({p.get_color() for p in points}) == len({p.get_marker() for p in points}) == 5
+    assert len({p.get_color() for p in points}) == len(points) == 8
+    assert len({p.get_marker() for p in points[:7]}) == 7
+
+
+def test_an_svg_ignores_the_last_bits_of_its_layout():
+    def drawn(width):
+        figure = Figure()
+        figure.add_axes((0.1, 0.1, width, 0.8)).plot([0, 1])
+        return as_svg(figure)
+
+    assert drawn(0.8) == drawn(0.8 + 1e-13) != drawn(0.7)
 
 
 def test_the_summary_counts_the_images_that_were_tested(wide):
@@ -152,7 +163,8 @@ def test_the_summary_counts_the_images_that_were_tested(wide):
 
 
 def test_the_summary_does_not_overstate_the_winner():
-    summary = Summary(Report(files_of(ROOT / "results/ham10000")))
+    untimed = [file for file in files_of(ROOT / "results/ham10000") if "frontier" not in file.name]
+    summary = Summary(Report(untimed))
     budgets = {row[0]: row[1] for row in summary.table.groups[0]}
     assert (budgets["Attention pool"], budgets["LATS"]) == ("\N{EN DASH}", "0.3")
     text = " ".join(summary.paragraphs)

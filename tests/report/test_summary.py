@@ -11,7 +11,7 @@ from support import ROOT
 
 @pytest.fixture(scope="module")
 def report():
-    return Report(files_of(ROOT / "results/ham10000_frontier"))
+    return Report(files_of(ROOT / "results/ham10000"))
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 
 from medtokenbudget.evaluation.claims import LEVEL, MARGIN
 from medtokenbudget.evaluation.provenance import PUBLISHED
+from medtokenbudget.methods.registry import UNREDUCED
 from medtokenbudget.report import latex
 from medtokenbudget.report.absent import Absent, Lenient, is_absent
 from medtokenbudget.report.figures import latency, methods
@@ -138,11 +139,18 @@ def _work(results: Results, method: str) -> float:
     return 100 * _mean(results, method, "gflops") / _mean(results, results.unreduced, "gflops")
 
 
-def _deployed(report: Report, model: str, runtime: str, measure: str) -> Any:
-    if report.frontier is None:
+def _deployed(report: Report, model: str, runtime: str, measure: str, test_set: str = "") -> Any:
+    if not (found := report.recommendation):
         return Absent()
-    row = one_row(report.frontier, model=model, runtime=runtime)
-    return estimate(row, measure) if f"{measure}_low" in row else row[measure]
+    if not test_set:
+        row = one_row(found.frontier, model=model, runtime=runtime)
+        return estimate(row, measure) if f"{measure}_low" in row else row[measure]
+    if (table := found.measures) is None:
+        return Absent()
+    overall = table[table["by"].isna() & table["class"].isna()]
+    if measure.endswith("_lead"):
+        overall = overall.assign(against=UNREDUCED)
+    return one_row(overall, model=model, runtime=runtime, measure=measure, test_set=test_set)
 
 
 def _priors(results: Results) -> pd.Series:

@@ -36,7 +36,7 @@ class Recommendation:
     ) -> None:
         """`files` has the frontier's other tables by name, and `record` is the provenance."""
         self.frontier, self.record, self.max_ms = frontier, record, max_ms
-        self._measures = read_csv(files[DEPLOYED]) if DEPLOYED in files else None
+        self.measures = read_csv(files[DEPLOYED]) if DEPLOYED in files else None
         if (fitting := frontier[frontier["milliseconds"] <= max_ms]).empty:
             fastest = frontier.loc[frontier["milliseconds"].idxmin()]
             raise UserError(f"Nothing fits in {max_ms:g} ms. The fastest is {_named(fastest)}.")
@@ -126,7 +126,7 @@ class Recommendation:
 
     def _assessment(self, row: pd.Series, test_set: str = "test") -> Assessment | None:
         """Results before format 5 have none."""
-        if (table := self._measures) is None:
+        if (table := self.measures) is None:
             return None
         chosen = (table[[*KEY, "test_set"]] == [*row[KEY], test_set]).all(axis=1)
         threshold = None
