@@ -248,8 +248,7 @@ studies:
       vit_tiny: {backbone: vit_tiny_patch16_224.augreg_in21k_ft_in1k, revision: 7d3afdd0cf93ad84d986eb2d6bcc5812ebd0b106,
                  image_size: 112, steps: 2400, lr: 2.0e-04, any_orientation: true, frontier_only: true}
       # The study's own backbone at 112 pixels, with its first six blocks.
-      tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 4000, batch_size: 16, lr: 1.0e-04,
-                    any_orientation: true, frontier_only: true}
+      tuned_112_6: {method: downscale, keep: 0.25, blocks: 6, steps: 4000, batch_size: 16, lr: 1.0e-04, any_orientation: true, frontier_only: true}
     # Every run includes these timings, as `snakemake bench` does: speed, frontier or both.
     timed: [speed, frontier]
     # docs/own-data.md has `operating_point`, for a threshold, and `subgroups`.

@@ -168,8 +168,10 @@ def test_the_summary_does_not_overstate_the_winner():
     budgets = {row[0]: row[1] for row in summary.table.groups[0]}
     assert (budgets["Attention pool"], budgets["LATS"]) == ("\N{EN DASH}", "0.3")
     text = " ".join(summary.paragraphs)
-    assert "On the same images, LATS" in text
+    assert "The best of several scores tends to be too high" in text
     assert "the two scores cannot be compared" in text
+    paired = Summary(Report(files_of(ROOT / "results/bloodmnist")))
+    assert "comes next. On the same images, " in " ".join(paired.paragraphs)
 
 
 def test_the_document_holds_every_table(wide):
