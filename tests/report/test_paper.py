@@ -76,7 +76,7 @@ def test_a_folder_without_templates_is_left_alone(tmp_path, monkeypatch):
 def test_a_reversed_finding_is_listed_and_marked(clone):
     let_lats_beat_the_disc()
     problems = write_prose(STUDIES)
-    sentence = "LATS finds the lesion and beats its baselines, but a fixed disc does as well."
+    sentence = "LATS finds the lesion and beats its baselines, but a fixed disc classifies as well."
     assert f"paper/prose/README.md: no longer borne out: {sentence}" in problems
     assert len(problems) == 3  # the abstract and the results say it too
     page = Path("README.md").read_text()

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 from medtokenbudget.evaluation.frontier import CHOSEN_BY
 from medtokenbudget.report.figures.style import WIDTH, distinct, log_x, new_figure
@@ -43,6 +44,7 @@ def across_studies(reports: Mapping[str, Report], names: Mapping[str, str]) -> F
         for model, row in rows.iterrows():
             score = report.main.score(model) if is_pooled else estimate(row, "macro_f1")
             points[model] = _point(axes, row["milliseconds"], score, looks[model])
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))  # a panel has room for few
     figure.axes[0].set_ylabel("Test macro F1 (%)")
     legend = {names[model]: points[model] for model in names if model in points}
     figure.legend(legend.values(), legend, loc="outside upper center", ncols=4, frameon=False)
