@@ -71,7 +71,9 @@ def miniature(tmp_path_factory):
         (project.root / name).unlink()
     text = TEXT + r"\nocite{*}\bibliographystyle{plain}\bibliography{references}"
     (project.root / "paper/prose/paper.tex").write_text(text)
-    skin = {"methods": ["random", "oracle"], "seeds": [1], "external": None}
+    skin = {"methods": ["random", "oracle"], "seeds": [1], "external": None, "folds": None}
+    skin |= {"fine_tuning": {}, "timed": [], "frontier": None}
+    skin |= {"refit": False, "tune_priors": False}
     cells = {"methods": ["tome"], "keeps": [0.3], "seeds": [2], "tune_priors": False}
     params["studies"]["ham10000"] |= SMALL | skin
     params["studies"]["bloodmnist"] |= SMALL | cells
