@@ -84,6 +84,7 @@ def test_brain_mri_from_a_mirror_that_lacks_one_file(tmp_path):
     (*_, last), _ = save_brain_mri(project.root / "data")
     project.configure(study="brain_mri", mirror="data", allow_unofficial=True)
     project.configure_study(backbone="data/vit", methods=["lats", "oracle"], **SMALL)
+    project.configure_study(protocols=["strict"], fine_tuning={}, frontier=None)
     with Mirror({CATALOGUE[last.name].url.rpartition("/")[2]: last.read_bytes()}) as publisher:
         last.unlink()
         catalogue = "src/medtokenbudget/data/official/catalogue.py"
