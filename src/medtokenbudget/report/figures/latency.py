@@ -36,7 +36,7 @@ def across_studies(reports: Mapping[str, Report], names: Mapping[str, str]) -> F
     figure, points = new_figure(height=2.9), {}
     looks = dict(zip(names, distinct(), strict=False))
     for place, (title, report) in enumerate(reports.items(), 1):
-        if report.frontier is None:
+        if not isinstance(report.frontier, pd.DataFrame):
             raise LookupError(f"{title} has no frontier")
         axes = figure.add_subplot(1, len(reports), place, title=title, xlabel=_TIME)
         rows = report.frontier.query("runtime == 'onnx'").set_index("model").filter(names, axis=0)
